@@ -1,0 +1,1 @@
+"""Typed, frozen, documented settings, read from YAML and the command line."""

@@ -1,0 +1,143 @@
+"""A config with where it came from, so that every error can name its line."""
+
+import copy
+import os
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from nnlab.config import messages, yaml_text
+from nnlab.config.overrides import apply_override
+from nnlab.config.sections import Config, Data
+from nnlab.errors import InputError, KeyPath, SettingError, suggest
+from nnlab.files import reading
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the configs inside the package; a checkout, beside it.
+BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where each setting was written: on a line of the file, or on the command line."""
+
+    path: Path
+    lines: dict[KeyPath, int]
+    overrides: dict[KeyPath, str] = field(default_factory=dict)
+
+    def override_of(self, key: KeyPath) -> str | None:
+        return next((text for path, text in reversed(self.overrides.items()) if key[: len(path)] == path), None)
+
+    def where(self, key: KeyPath) -> str:
+        if override := self.override_of(key):
+            return override
+        if key not in self.lines:
+            for path, text in self.overrides.items():
+                if path[: len(key)] == key:
+                    return text
+        while key and key not in self.lines:
+            key = key[:-1]
+        return f"{self.path}:{self.lines[key]}" if key else str(self.path)
+
+    def resolve(self, key: KeyPath, path: str) -> Path:
+        """A path in the file is relative to the file; one typed as an override, to where it was typed."""
+        base = Path.cwd() if self.override_of(key) else self.path.parent
+        return Path(os.path.abspath(base / os.path.expanduser(path)))  # noqa: PTH100, PTH111 - these never raise
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    config: Config
+    origin: Origin
+    as_written: Config | None = None
+    """The config before its overrides, if there are any and it is valid without them."""
+
+    @property
+    def name(self) -> str:
+        path = self.origin.path
+        return path.resolve().parent.name if path.name == "config.yaml" else path.stem
+
+    def changed(self, **sections: Any) -> "ConfigFile":
+        return replace(self, config=self.config.model_copy(update=sections))
+
+    def with_absolute_paths(self, built_in: Container[str]) -> "ConfigFile":
+        if (data := self.config.data) is None:
+            return self
+        paths = {
+            key: str(self.origin.resolve(("data", key), value))
+            for key in ("source", "validation", "test", "images")
+            if isinstance(value := getattr(data, key), str) and value not in built_in
+        }
+        return self.changed(data=data.model_copy(update=paths))
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        try:
+            yield
+        except SettingError as error:
+            raise InputError(f"{self.origin.where(error.path)}: {error}") from None
+
+
+def configs_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix.lower() in (".yaml", ".yml"))
+
+
+def find_config(name: str | Path) -> Path:
+    """A file, a run folder's config, or a bundled config by name."""
+    path = Path(name)
+    for candidate in (path, path / "config.yaml", Path(f"{name}.yaml")):
+        if candidate.is_file():
+            return candidate
+    bundled = {config.stem: config for config in configs_in(BUNDLED)}
+    if str(name) in bundled:
+        return bundled[str(name)]
+    advice = suggest(path.stem, bundled)
+    raise InputError(f"{name}: there is no such config file, and no bundled config of that name. {advice}")
+
+
+def _validate(document: Any, origin: Origin) -> Config:
+    try:
+        return Config.model_validate(document)
+    except ValidationError as failure:
+        problems = messages.explain(failure, document)[:10]
+        raise InputError("\n".join(f"{origin.where(key)}: {text}" for key, text in problems)) from None
+
+
+def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
+    path = find_config(name)
+    with reading(path, "a config"), path.open("rb") as file:
+        document, lines = yaml_text.parse(file.read(yaml_text.MAX_BYTES + 1), str(path))
+    if not isinstance(document, dict):
+        raise InputError(
+            f"{path}: this is not a config. A config is a YAML file with a model: section; "
+            "`nnlab init DATA` writes one for your data."
+        )
+    as_written = None
+    if overrides:
+        with suppress(ValidationError):
+            as_written = Config.model_validate(copy.deepcopy(document))
+    origin = Origin(path, lines, {apply_override(document, text): text for text in overrides})
+    return ConfigFile(_validate(document, origin), origin, as_written)
+
+
+def data_from_options(settings: dict[str, Any]) -> Data:
+    try:
+        return Data.model_validate(settings)
+    except ValidationError as failure:
+        raise InputError(messages.explain(failure, settings)[0][1]) from None
+
+
+def _without_empty_expectations(value: Any) -> Any:
+    if isinstance(value, dict):
+        kept = {key: item for key, item in value.items() if (key, item) != ("expect", {})}
+        return {key: _without_empty_expectations(item) for key, item in kept.items()}
+    return [_without_empty_expectations(item) for item in value] if isinstance(value, list) else value
+
+
+def to_yaml(config: Config) -> str:
+    """Every setting, defaults included, so that a later release's defaults cannot change it."""
+    return yaml_text.dump(_without_empty_expectations(config.model_dump(mode="json", exclude_none=True)))

@@ -1,0 +1,146 @@
+"""The `train` section."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from nnlab.settings import Fraction, NonNegative, Positive, Settings, Size, Whole, named, typed
+
+
+class GradientOptimizer(Settings):
+    learning_rate: Positive = 1e-3
+    """The step size; under a schedule, its peak."""
+    weight_decay: NonNegative | None = None
+    """Shrinks every weight by learning_rate · weight_decay at each step, as in Keras."""
+    clipnorm: Positive | None = None
+    """The largest norm of each weight's gradient."""
+
+
+class SGD(GradientOptimizer):
+    type: Literal["SGD"]
+    learning_rate: Positive = 0.01
+    momentum: Fraction = 0.0
+    nesterov: bool = False
+
+    @property
+    def slots(self) -> int:
+        return int(self.momentum > 0)
+
+
+class Adam(GradientOptimizer):
+    type: Literal["Adam", "AdamW"]
+    """AdamW is Adam with a weight_decay of 0.004 unless you set one."""
+    beta_1: Fraction = 0.9
+    beta_2: Fraction = 0.999
+    epsilon: Positive = 1e-7
+    amsgrad: bool = False
+
+    @property
+    def slots(self) -> int:
+        return 2 + self.amsgrad
+
+
+class RMSprop(GradientOptimizer):
+    type: Literal["RMSprop"]
+    rho: Fraction = 0.9
+    momentum: Fraction = 0.0
+    epsilon: Positive = 1e-7
+    centered: bool = False
+
+    @property
+    def slots(self) -> int:
+        return 1 + (self.momentum > 0) + self.centered
+
+
+Optimizer = Adam | SGD | RMSprop
+
+
+class Schedule(Settings):
+    """How the learning rate changes over the run."""
+
+    type: Literal["constant", "cosine", "one_cycle"]
+    """After the warm-up, cosine falls to zero along half a cosine and one_cycle along a straight line."""
+    warmup: Fraction | None = None
+    """The share of all steps over which the rate climbs to its peak: 0.25 for one_cycle, else 0."""
+
+
+class EarlyStopping(Settings):
+    """Stops when validation no longer improves, and keeps the best weights."""
+
+    model_config = ConfigDict(title="early_stopping")
+
+    patience: Size = 10
+    """How many epochs to wait for an improvement."""
+    monitor: Literal["loss", "accuracy"] = "loss"
+    """The validation figure that decides."""
+    min_delta: NonNegative = 0.0
+    """A smaller improvement than this does not restart the wait."""
+
+
+class Augment(Settings):
+    """Random changes to each training image, drawn anew at every step."""
+
+    model_config = ConfigDict(title="augment")
+
+    flip: bool = False
+    """Mirrors half of the images left to right."""
+    shift: Whole = 0
+    """Moves by up to this many pixels along each axis."""
+    rotation: Annotated[float, Field(ge=0, le=180)] = 0.0
+    """Turns by up to this many degrees either way."""
+    zoom: Fraction = 0.0
+    """Enlarges or shrinks by up to this share."""
+    erasing: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance that a rectangle, up to half of each side, is blanked."""
+
+
+def _switch(given: Any) -> Any:
+    """`true` stands for a section with its defaults, `false` for none."""
+    states: dict[str, Any] = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
+    return states.get(str(given).casefold(), given)
+
+
+def _class_weight(given: Any) -> Any:
+    if isinstance(given, dict) or given is None:
+        return given
+    if str(given).casefold() not in ("balanced", "none"):
+        raise ValueError("expected balanced, or a weight for each class, such as {cat: 1, dog: 5}.")
+    return "balanced" if given.casefold() == "balanced" else None
+
+
+LossName = Literal[
+    "cross_entropy", "categorical_crossentropy", "sparse_categorical_crossentropy", "binary_crossentropy",
+    "mse", "mae", "huber",
+]  # fmt: skip
+_LOSS_ALIASES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
+
+
+class Recipe(Settings):
+    """How to train."""
+
+    model_config = ConfigDict(title="train")
+
+    optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = Adam(type="Adam")
+    """A name, or a section with Keras's argument names."""
+    schedule: Annotated[Schedule, typed(Schedule, "schedule")] = Schedule(type="constant")
+    """constant, cosine or one_cycle, or a section that adds a warmup."""
+    loss: Annotated[LossName, named(LossName, "loss", _LOSS_ALIASES)] | None = None
+    """Follows from the task and the last layer unless named here."""
+    epochs: Annotated[int, Field(ge=1, le=10**6)] = 10
+    """Passes over the training examples."""
+    batch_size: Size = 32
+    """Examples in each step."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Decides the first weights, the splits, the order of examples, dropout and augmentation."""
+    label_smoothing: Fraction = 0.0
+    """The share of each target's probability that is spread over all classes."""
+    class_weight: Annotated[dict[str, NonNegative] | Literal["balanced"] | None, BeforeValidator(_class_weight)] = None
+    """`balanced` weighs every class equally; or give weights by class name."""
+    early_stopping: Annotated[
+        EarlyStopping | None, BeforeValidator(_switch, json_schema_input_type=EarlyStopping | bool | None)
+    ] = None
+    """`true`, or a section."""
+    augment: Augment = Augment()
+    """For images."""
+    precision: Literal["float32", "mixed"] = "float32"
+    """`mixed` computes in bfloat16 where the processor has it."""

@@ -1,0 +1,111 @@
+"""The config as a whole, with its `data` and `model` sections."""
+
+from collections.abc import Container
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+
+from nnlab.config.recipe import Recipe
+from nnlab.encoding import ColumnKind, DateOrder, DecimalMark, Resize, Task
+from nnlab.layers.base import Expect, ExpectField
+from nnlab.layers.catalogue import AnyLayer
+from nnlab.settings import Settings, Size, as_list, named, problem_at
+
+Names = Annotated[tuple[str, ...], as_list(str)]
+
+
+def _share_or_path(given: Any) -> float | str:
+    if not isinstance(given, str | int | float):
+        raise ValueError("expected a fraction such as 0.2, or a path.")
+    try:
+        share = float(str(given).removesuffix("%")) / (100 if str(given).endswith("%") else 1)
+    except ValueError:
+        return str(given)
+    if not 0 <= share < 1:
+        raise ValueError(f"expected a fraction from 0 to below 1, such as 0.2, or a path, but found {given}.")
+    return share
+
+
+HeldOut = Annotated[float | str, PlainValidator(_share_or_path, json_schema_input_type=float | str)]
+
+
+class Data(Settings):
+    """What to learn from."""
+
+    model_config = ConfigDict(title="data")
+
+    source: Annotated[str, Field(min_length=1)]
+    """A built-in set, or a path relative to this file."""
+    validation: HeldOut | None = None
+    """A fraction or a path. Default: the source's own part, else 0.15 with early stopping, else none."""
+    test: HeldOut | None = None
+    """A fraction or a path. Default: the source's own part, else 0.2."""
+    limit: Size | None = None
+    """Trains on this many examples, chosen at random in the classes' proportions."""
+    target: Names = ()
+    """A table's column to predict, or several."""
+    task: Annotated[Task, named(Task, "task")] | None = None
+    """Follows from the targets unless named here."""
+    ignore: Names = ()
+    """Columns to leave out."""
+    columns: dict[str, Annotated[ColumnKind, named(ColumnKind, "kind of column")]] = Field(default_factory=dict)
+    """The kind of any column that should not be guessed."""
+    group: str | None = None
+    """A column whose rows with equal values stay on one side of every split."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, where the numbers themselves leave it open."""
+    date_order: DateOrder | None = None
+    """How to read 01/02/2024, where the dates themselves leave it open."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+    images: str | None = None
+    """The folder of the images that a table names."""
+    resize: Annotated[Resize, named(Resize, "way to resize")] = "crop"
+    """How an image of other proportions is brought to model.input."""
+    skip_bad: bool = False
+    """Leaves out, and counts, the rows and files that cannot be read."""
+
+    def shares(self, stops_early: bool, own_parts: Container[str]) -> dict[str, float]:
+        """The fractions to take out of the training part."""
+        defaults = {"test": 0.2, "validation": 0.15 * stops_early}
+        settings = {"test": self.test, "validation": self.validation}
+        given = {part: 0 if part in own_parts else defaults[part] for part in settings if settings[part] is None}
+        return {part: share for part, share in (settings | given).items() if isinstance(share, float) and share}
+
+    @model_validator(mode="after")
+    def _leave_something_to_train_on(self) -> Self:
+        if sum(self.shares(False, ["test"]).values()) >= 1:
+            raise problem_at("test", "validation and test together leave nothing to train on.")
+        return self
+
+
+class Model(Settings):
+    """The network."""
+
+    model_config = ConfigDict(title="model")
+
+    input: Annotated[tuple[Size, ...], Field(min_length=1, max_length=4), as_list(int)] | None = None
+    """The shape of one example. May be left out where the data tells it."""
+    layers: Annotated[tuple[AnyLayer, ...], Field(min_length=1, max_length=1000)]
+    """The layers in order, with Keras's own layer and argument names."""
+    expect: ExpectField = Expect()
+    """A hand calculation of the whole network."""
+
+
+def _source_alone(given: Any) -> Any:
+    return {"source": given} if isinstance(given, str) else given
+
+
+class Config(Settings):
+    """A network for nnlab to check, train and use."""
+
+    model_config = ConfigDict(title="an nnlab config")
+
+    data: Annotated[Data | None, BeforeValidator(_source_alone, json_schema_input_type=Data | str | None)] = None
+    model: Model
+    train: Recipe = Recipe()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_sections(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given

@@ -1,0 +1,69 @@
+"""Notices and progress, on standard error: bars for a terminal, plain lines for a pipe."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass
+class Process:
+    is_ours: bool = False
+    """True under the command line, where nothing else in the process can be disturbed."""
+    verbose: bool = False
+    training_command: str = "nnlab train CONFIG"
+    """As the user typed it, for advice that can be pasted."""
+
+
+process = Process()
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not be able to drive the terminal."""
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def notice(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. Notices appear above it."""
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("left"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as display:
+        task = display.add_task(printable(label), total=total, completed=done)
+        yield lambda amount: display.advance(task, amount)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def byte_size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"

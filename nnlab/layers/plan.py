@@ -1,0 +1,106 @@
+"""A network worked out by hand: the shape and the parameters at every layer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nnlab.errors import KeyPath, SettingError, dotted
+from nnlab.layers.base import Layer, Shape, ShapeError, Working
+
+_FLOAT_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """One layer in its place."""
+
+    path: KeyPath
+    layer: Layer
+    input_shape: Shape
+    working: Working
+    branches: tuple[tuple["Step", ...], ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Such as `layers.2`: its name in weight files, and after `model.` in an override."""
+        return dotted(self.path[1:])
+
+    @property
+    def shape(self) -> Shape:
+        return self.working.shape
+
+    @property
+    def all_params(self) -> int:
+        """With those of the layers inside it."""
+        return sum(step.working.params for step in walk([self]))
+
+    @property
+    def trainable_params(self) -> int:
+        return self.working.params - self.working.statistics if getattr(self.layer, "trainable", False) else 0
+
+
+def walk(steps: Sequence[Step]) -> Iterator[Step]:
+    """Every step in the config's order, a block before the layers inside it."""
+    for step in steps:
+        yield step
+        for branch in step.branches:
+            yield from walk(branch)
+
+
+@dataclass(frozen=True)
+class Plan:
+    input_shape: Shape
+    steps: tuple[Step, ...]
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.steps[-1].shape
+
+    @property
+    def params(self) -> int:
+        return sum(step.working.params for step in walk(self.steps))
+
+    @property
+    def trainable_params(self) -> int:
+        return sum(step.trainable_params for step in walk(self.steps))
+
+    @property
+    def multiply_adds(self) -> int:
+        return sum(step.working.multiply_adds for step in walk(self.steps))
+
+    @property
+    def weight_bytes(self) -> int:
+        return _FLOAT_BYTES * self.params
+
+    @property
+    def activation_bytes(self) -> int:
+        """What one example's input and every layer's output take."""
+        shapes = [self.input_shape, *(step.shape for step in walk(self.steps))]
+        return _FLOAT_BYTES * sum(map(math.prod, shapes))
+
+    def training_bytes(self, batch_size: int, optimizer_slots: int) -> int:
+        """Weights, gradients, optimizer state, and a batch's activations with their gradients."""
+        per_weight = _FLOAT_BYTES * self.trainable_params * (1 + optimizer_slots)
+        return self.weight_bytes + per_weight + 2 * batch_size * self.activation_bytes
+
+
+def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Step, ...]:
+    steps = []
+    for index, layer in enumerate(layers):
+        try:
+            steps.append(Step((*path, index), layer, shape, layer.work_out(shape)))
+        except ShapeError as error:
+            raise SettingError((*path, index), str(error)) from None
+        shape = steps[-1].shape
+    return tuple(steps)
+
+
+def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
+    plan = Plan(input_shape, _chain(layers, input_shape, ("model", "layers")))
+    names: set[str] = set()
+    for step in walk(plan.steps):
+        if step.layer.name in names:
+            raise SettingError((*step.path, "name"), f"two layers are named {step.layer.name}. Rename one.")
+        if step.layer.name:
+            names.add(step.layer.name)
+    return plan

@@ -1,0 +1,35 @@
+"""What this process may really use: cores, memory and a cache folder."""
+
+import math
+import os
+from pathlib import Path
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def _cgroup_numbers(*files: str) -> list[int]:
+    """The numbers in a container's control files; none where there is no file or no limit."""
+    try:
+        numbers = [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if all(number > 0 for number in numbers) else []
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def usable_memory() -> int:
+    import psutil
+
+    limit = _cgroup_numbers("memory.max") or _cgroup_numbers("memory/memory.limit_in_bytes")
+    return min([psutil.virtual_memory().total, *limit])
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("NNLAB_CACHE") or platformdirs.user_cache_dir("nnlab"))

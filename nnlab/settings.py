@@ -1,0 +1,92 @@
+"""The base of every settings class, and the field types that they share.
+
+Values arrive from YAML as text and each field converts its own, so `1e-4` is a number where a
+number belongs and `no` is text where a name belongs.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Union, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from nnlab.errors import quoted, suggest
+
+Size = Annotated[int, Field(ge=1, le=10**9)]
+Whole = Annotated[int, Field(ge=0, le=10**9)]
+Number = Annotated[float, Field(ge=-1e30, le=1e30)]
+Positive = Annotated[float, Field(gt=0, le=1e30)]
+NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                owner = cls.model_config.get("title") or cls.__name__
+                advice = suggest(key, cls.model_fields)
+                if key.isdigit():
+                    advice = "Inside { }, a comma starts a new setting: write numbers without commas."
+                raise problem_at(key, f"{owner} has no setting {quoted(key)}. {advice}")
+        return given
+
+
+def problem_at(key: str, text: str) -> PydanticCustomError:
+    """An error about a whole section that points at the line of one of its keys."""
+    return PydanticCustomError("section", "{text}", {"key": key, "text": text})
+
+
+def _spelling(name: str) -> str:
+    return name.replace("_", "").replace("-", "").replace(" ", "").casefold()
+
+
+def canonical(given: Any, names: Iterable[str], kind: str, aliases: Mapping[str, str] | None = None) -> str:
+    """The name that `given` spells, whatever its letter case and underscores."""
+    known = {name: name for name in names}
+    for spelling, name in (known | dict(aliases or {})).items():
+        if _spelling(spelling) == _spelling(str(given)):
+            return name
+    raise ValueError(f"there is no {kind} {quoted(given)}. {suggest(str(given), known)}")
+
+
+def named(choices: Any, kind: str, aliases: Mapping[str, str] | None = None) -> BeforeValidator:
+    """Lets a `Literal` field take any spelling of its choices."""
+    return BeforeValidator(lambda given: canonical(given, get_args(choices), kind, aliases))
+
+
+def typed(classes: Any, kind: str, aliases: Mapping[str, str] | None = None) -> BeforeValidator:
+    """Lets a union of sections be given as `{type: Name, ...}` or as just the name."""
+    members = get_args(classes) or (classes,)
+    names = [name for member in members for name in get_args(member.model_fields["type"].annotation)]
+
+    def expand(given: Any) -> Any:
+        if isinstance(given, Settings):
+            return given
+        section = given if isinstance(given, dict) else {"type": given}
+        if section.get("type") is None:
+            raise ValueError(f"needs a type, such as {{type: {names[0]}}}.")
+        if not isinstance(section["type"], str):
+            raise ValueError(f"expected one {kind}, such as {{type: {names[0]}}}, but found a list or section.")
+        return section | {"type": canonical(section["type"], names, kind, aliases)}
+
+    return BeforeValidator(expand, json_schema_input_type=Union[classes, str])  # noqa: UP007
+
+
+def as_list(item: Any, repeat: int = 1) -> BeforeValidator:
+    """Lets a list be given as a single value."""
+    return BeforeValidator(
+        lambda given: given if isinstance(given, list | tuple) else [given] * repeat,
+        json_schema_input_type=item | list[item],
+    )
