@@ -1,0 +1,1 @@
+"""Files to NumPy arrays: a reader a format, seeded splits and fitted preprocessing."""

@@ -1,0 +1,92 @@
+"""From a config's `data` section to training, validation and test examples."""
+
+from dataclasses import dataclass
+
+from nnlab.config.sections import Config, Data
+from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.examples import Examples
+from nnlab.data.inputs import encode_inputs, fit_inputs, fit_scaling
+from nnlab.data.partition import partition
+from nnlab.data.raw import Parts, Request
+from nnlab.data.shapes import model_shape_for
+from nnlab.data.sources import absence_of, read_part, read_source
+from nnlab.data.targets import encode_targets, fit_target, stray_class_hint, target_names, task_for
+from nnlab.encoding import Encoding, Pixels
+from nnlab.errors import InputError, SettingError
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Examples
+    validation: Examples | None
+    test: Examples | None
+    encoding: Encoding
+    stray_class_hint: str = ""
+
+    @property
+    def parts(self) -> dict[str, Examples]:
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {part: examples for part, examples in named.items() if examples}
+
+    def fingerprint(self) -> dict[str, str]:
+        return {part: examples.fingerprint() for part, examples in self.parts.items()}
+
+
+def data_of(config: Config) -> Data:
+    if config.data is None:
+        raise SettingError((), "this config has no data to train on. Add a section such as data: {source: mnist}.")
+    return config.data
+
+
+def _read_parts(data: Data, request: Request) -> Parts:
+    for key in ("source", "validation", "test", "images"):
+        if isinstance(source := getattr(data, key), str) and (problem := absence_of(source)):
+            raise SettingError(("data", key), problem)
+    parts = read_source(data.source, request)
+    if "train" not in parts:
+        raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
+    for part, setting in (("validation", data.validation), ("test", data.test)):
+        if isinstance(setting, str):
+            parts[part] = read_part(setting, request.with_form(parts["train"].form), part)
+        elif setting is not None:
+            parts.pop(part, None)
+    return parts
+
+
+def load_dataset(config: Config, known: Encoding | None = None) -> Dataset:
+    """With a run's `known` encoding, nothing is fitted again."""
+    data, model = data_of(config), config.model
+    is_toy = data.source in BUILT_IN and BUILT_IN[data.source].is_toy
+    form = known.inputs if known else None
+    if isinstance(form, Pixels):
+        form = form.model_copy(update={"framing": None})  # The training images define the form.
+    parts = _read_parts(data, Request(data, form, model.input))
+    pool = parts["train"]
+
+    units = next((layer.units for layer in reversed(model.layers) if hasattr(layer, "units")), None)
+    task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
+    names = known.target.names if known else target_names(pool, task, units)
+    targets = {part: encode_targets(raw, task, names) for part, raw in parts.items()}
+    chosen = partition(parts, targets["train"], data, config.train)
+
+    train_rows = chosen["train"][1]
+    inputs = known.inputs if known else fit_inputs(pool, train_rows)
+    shape = known.model_shape if known else model_shape_for(model, inputs.shape, data.source)
+    stores = {part: encode_inputs(raw, inputs) for part, raw in parts.items()}
+    examples = {
+        part: Examples(
+            stores[origin], rows, shape, targets[origin][rows], parts[origin].name_of,
+            parts[origin].copies if isinstance(inputs, Pixels) else None,
+        )
+        for part, (origin, rows) in chosen.items()
+    }  # fmt: skip
+    train = examples["train"]
+    encoding = known or Encoding(
+        inputs=inputs,
+        model_shape=shape,
+        scaling=None if is_toy else fit_scaling(inputs, model, train),
+        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not is_toy),
+    )
+    is_own = data.source not in BUILT_IN
+    hint = stray_class_hint(pool, targets["train"], names, units) if units and is_own else ""
+    return Dataset(train, examples.get("validation"), examples.get("test"), encoding, hint)

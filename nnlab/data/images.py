@@ -1,0 +1,163 @@
+"""Examples that are image files: loose, a folder a class, or named in a table."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nnlab.console import notice
+from nnlab.data.arrays import PART_NAMES
+from nnlab.data.image_file import SUFFIXES, UnreadableImage, open_image
+from nnlab.data.image_store import load_images
+from nnlab.data.problems import Problems
+from nnlab.data.raw import Labels, Parts, Raw, Request
+from nnlab.data.targets import labels_from_text, natural_order
+from nnlab.encoding import Pixels
+from nnlab.errors import InputError, SettingError, counted, listing
+
+_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
+_LARGEST_DEFAULT_SIDE = 64
+_MAX_MODEL_PIXELS = 4096 * 4096
+
+
+def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            found = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _CLUTTER]
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}.") from error
+    return sorted(found, key=lambda entry: entry.name)
+
+
+def image_files(folder: str | Path) -> list[str]:
+    """Every image in a folder and those below it, by name. Other files are counted aloud."""
+    images, others = [], []
+    pending, seen = [str(folder)], set()
+    while pending:
+        current = pending.pop()
+        if (real := os.path.realpath(current)) in seen:
+            continue
+        seen.add(real)
+        for entry in _entries(current):
+            if entry.is_dir():
+                pending.append(entry.path)
+            elif entry.name.lower().endswith(SUFFIXES) and (entry.is_file() or entry.is_symlink()):
+                images.append(entry.path)
+            else:
+                others.append(entry.name)
+    if others:
+        notice(f"Not images, so not read, in {folder}: {listing(others, 4)}.")
+    return sorted(images)
+
+
+def _usual_shape(files: Sequence[str], chosen_side: int | None) -> tuple[int, int, int]:
+    """The images' own size if they share a small one; grey if none of a sample has colour."""
+    sizes, has_colour = set(), False
+    for file in files[:: max(1, len(files) // 64)]:
+        try:
+            image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE)
+        except UnreadableImage:
+            continue
+        sizes.add((image.height, image.width))
+        has_colour = has_colour or np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8
+    channels, longest = 3 if has_colour else 1, max(map(max, sizes), default=1)
+    if len(sizes) == 1 and longest <= _LARGEST_DEFAULT_SIDE and not chosen_side:
+        return *sizes.pop(), channels
+    side = chosen_side or min(longest, _LARGEST_DEFAULT_SIDE)
+    return side, side, channels
+
+
+def _form_for(files: Sequence[str], request: Request, origin: str) -> Pixels:
+    if request.form:
+        if not isinstance(request.form, Pixels):
+            takes = "a table's rows" if request.form.kind == "table" else "arrays of numbers"
+            raise InputError(f"{origin}: this model takes {takes}, not images.")
+        return request.form
+    wanted = request.model_shape or ()
+    shape = wanted if len(wanted) > 1 else _usual_shape(files, request.image_side)
+    shape = (*shape, 1) if len(shape) == 2 else shape
+    if shape[2:] not in ((1,), (3,)) or shape[0] * shape[1] > _MAX_MODEL_PIXELS:
+        raise SettingError(
+            ("model", "input"), "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
+        )
+    return Pixels.model_validate({"shape": shape, "resize": request.data.resize})
+
+
+def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, problems: Problems) -> None:
+    _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
+    values = labels.values.reshape(len(files), -1)
+    differing = np.flatnonzero((values != values[first[copy_of]]).any(axis=1) & (digests != 0))
+    other = dict(zip(copy_of[differing].tolist(), differing.tolist(), strict=True))
+
+    def detail(row: int) -> str:
+        original = first[copy_of[row]]
+        twin = original if (values[row] != values[original]).any() else other[copy_of[row]]
+        return f"the same image as {files[twin]}, with another label"
+
+    problems.add(np.flatnonzero(np.isin(copy_of, copy_of[differing])), "copies with conflicting labels", detail)
+
+
+def image_examples(
+    files: Sequence[str], labels: Labels | None, origin: str, request: Request, problems: Problems | None = None
+) -> Raw:
+    if not files:
+        raise InputError(f"{origin} holds no images ({listing(SUFFIXES, 4)}).")
+    form = _form_for(files, request, origin)
+    decoded = load_images(files, form, origin)
+    problems = problems or Problems(origin, "image", files.__getitem__)
+    # A table's row with no file is already among the problems.
+    problems.add([row for row in sorted(decoded.faults) if files[row]], "unreadable images", decoded.faults.__getitem__)
+    if labels:
+        _add_conflicts(files, decoded.digests, labels, problems)
+    skipped = problems.settle(len(files), request.data.skip_bad)
+    for change, count in Counter(decoded.changes.values()).items():
+        which = files[min(row for row, text in decoded.changes.items() if text == change)]
+        notice(f"{which if count == 1 else counted(count, 'image')}: {change}, to match the training images.")
+    pixels = decoded.pixels if form.white == 255 else decoded.pixels * np.float32(form.white / 255)
+    return Raw(origin, form, pixels, labels, files.__getitem__, skipped=skipped, copies=decoded.digests)
+
+
+def _class_folders(folder: Path, request: Request) -> Raw:
+    entries = _entries(folder)
+    by_class = {entry.name: image_files(entry.path) for entry in entries if entry.is_dir()}
+    loose = [entry.name for entry in entries if entry.name.lower().endswith(SUFFIXES) and not entry.is_dir()]
+    if not any(by_class.values()):
+        raise InputError(
+            f"{folder} has no class folders with images. Put each class in a folder of its own ({folder}/cat/1.jpg), "
+            "or give a table of file names and labels with --images."
+        )
+    if loose:
+        notice(f"Not in a class folder, so not read, in {folder}: {listing(loose, 4)}.")
+    if empty := [name for name, files in by_class.items() if not files]:
+        notice(f"No images, so not a class, in {folder}: {listing(empty)}.")
+    by_class = {name: files for name, files in by_class.items() if files}
+    codes = np.repeat(np.arange(len(by_class)), [len(files) for files in by_class.values()])
+    files = [file for files in by_class.values() for file in files]
+    return image_examples(files, labels_from_text(list(by_class), codes), str(folder), request)
+
+
+def read_image_folder(folder: Path, request: Request) -> Parts:
+    if not request.labelled:
+        return {"train": image_examples(sorted(image_files(folder), key=natural_order), None, str(folder), request)}
+    folders = [entry.name for entry in _entries(folder) if entry.is_dir()]
+    if len(folders) == 1 and any(entry.is_dir() for entry in _entries(folder / folders[0])) and not request.form:
+        return read_image_folder(folder / folders[0], request)  # An archive unpacked into a folder of its name.
+    named = {PART_NAMES[name.lower()]: folder / name for name in folders if name.lower() in PART_NAMES}
+    # "train" may also be a class, among cars and planes; then it holds images, not folders.
+    if not any(entry.is_dir() for path in named.values() for entry in _entries(path)):
+        if len(named) == len(folders) > 1:
+            raise InputError(f"{folder}/{folders[0]} has no class folders. Put each class in a folder of its own.")
+        return {"train": _class_folders(folder, request)}
+    if others := [name for name in folders if folder / name not in named.values()]:
+        notice(f"Not train, val or test, so not read, in {folder}: {listing(others)}.")
+    parts: Parts = {}
+    for part in [part for part in ("train", "validation", "test") if part in named]:
+        if part == "test" and parts and not any(entry.is_dir() for entry in _entries(named[part])):
+            notice(f"{named[part]} has no class folders, so it cannot serve as the test set.")
+            continue
+        parts[part] = _class_folders(named[part], request)
+        request = replace(request, form=parts[part].form)
+    return parts

@@ -1,0 +1,61 @@
+"""Fits the preprocessing of inputs on training rows, and applies it."""
+
+import numpy as np
+
+from nnlab.config.sections import Model
+from nnlab.data.examples import Examples
+from nnlab.data.framing import find_framing
+from nnlab.data.raw import Raw
+from nnlab.data.shapes import can_reshape
+from nnlab.data.targets import encode_targets
+from nnlab.encoding import Encoding, Inputs, Pixels, Scaling, Table
+from nnlab.errors import InputError
+from nnlab.layers.base import show_shape
+
+
+def fit_inputs(raw: Raw, rows: np.ndarray) -> Inputs:
+    form = raw.form
+    if isinstance(form, Table):
+        from nnlab.data.tables.features import fit_table
+
+        return fit_table(form, raw.inputs, rows)
+    if isinstance(form, Pixels) and form.shape[2] == 1:
+        sample = raw.inputs[rows[:: max(1, len(rows) // 200)], :, :, 0] * np.float32(255 / form.white)
+        return form.model_copy(update={"framing": find_framing(sample)})
+    return form
+
+
+def fit_scaling(form: Inputs, model: Model, train: Examples) -> Scaling | None:
+    """What the model's own first layer will do. A leading Rescaling replaces it; tables come scaled."""
+    if isinstance(form, Table) or model.layers[0].type in ("Rescaling", "Embedding"):
+        return None
+    if isinstance(form, Pixels):
+        return Scaling(spread=(form.white,))
+    step, width = max(1, 4_000_000 // train.store[0].size), train.shape[-1]
+    origin = train.x(slice(1)).reshape(-1, width)[0].astype(np.float64)
+    total, squares, count = np.zeros(width), np.zeros(width), 0
+    for start in range(0, len(train), step):
+        values = train.x(slice(start, start + step)).reshape(-1, width) - origin
+        total, squares, count = total + values.sum(axis=0), squares + (values**2).sum(axis=0), count + len(values)
+    spread = np.sqrt((squares / count - (total / count) ** 2).clip(0))
+    return Scaling(mean=tuple(origin + total / count), spread=tuple(spread))
+
+
+def encode_inputs(raw: Raw, form: Inputs) -> np.ndarray:
+    if isinstance(form, Table) and isinstance(raw.form, Table):
+        from nnlab.data.tables.features import encode_table
+
+        return encode_table(form, raw)
+    if raw.form.kind != form.kind or not can_reshape(raw.form.shape, form.shape):
+        raise InputError(
+            f"{raw.origin} holds {raw.form.kind} of {show_shape(raw.form.shape)}, but this model takes {form.kind} "
+            f"of {show_shape(form.shape)}."
+        )
+    return np.asarray(raw.inputs)
+
+
+def encode(raw: Raw, encoding: Encoding) -> Examples:
+    """All usable examples, as a trained model takes them."""
+    rows, target = raw.rows, encoding.target
+    y = encode_targets(raw, target.task, target.names)[rows] if raw.labels else np.empty((len(rows), 0))
+    return Examples(encode_inputs(raw, encoding.inputs), rows, encoding.model_shape, y, raw.name_of)

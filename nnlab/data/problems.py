@@ -1,0 +1,43 @@
+"""Faults in the data, gathered so that the user sees them all at once."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nnlab.console import notice
+from nnlab.errors import InputError, counted
+
+_MOST_LISTED = 100
+
+
+class Problems:
+    def __init__(self, origin: str, noun: str, place_of: Callable[[int], str]) -> None:
+        self._origin, self._noun, self._place_of = origin, noun, place_of
+        self._rows: list[np.ndarray] = []
+        self._reasons: Counter[str] = Counter()
+        self._lines: list[tuple[int, str]] = []
+
+    def add(self, rows: Sequence[int] | np.ndarray, reason: str, detail: Callable[[int], str] | None = None) -> None:
+        if len(rows):
+            self._rows.append(np.asarray(rows))
+            self._reasons[reason] += len(rows)
+            self._lines += [(int(row), detail(int(row)) if detail else reason) for row in rows[:_MOST_LISTED]]
+
+    def settle(self, total: int, skip: bool) -> np.ndarray:
+        """The rows to leave out; or, unless the user chose to skip them, an error that lists them."""
+        if not self._rows:
+            return np.empty(0, int)
+        rows = np.unique(np.concatenate(self._rows))
+        share = f"{len(rows):,} of {counted(total, self._noun)}"
+        lines = [f"  {self._place_of(row)}: {text}" for row, text in sorted(self._lines)[:_MOST_LISTED]]
+        if unlisted := self._reasons.total() - len(lines):
+            lines.append(f"  and {unlisted:,} more")
+        if skip and len(rows) < total:
+            reasons = "; ".join(f"{reason} ({count:,})" for reason, count in self._reasons.items())
+            notice("\n".join([f"Skipping {share} of {self._origin}: {reasons}.", *lines[:10]]))
+            return rows
+        way_out = "\nMend them, or leave them out: --skip-bad, or data.skip_bad=true for train."
+        raise InputError(
+            f"{self._origin}: {share} cannot be used:\n" + "\n".join(lines) + way_out * (len(rows) < total)
+        )

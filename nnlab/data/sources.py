@@ -1,0 +1,49 @@
+"""Chooses the reader for a source."""
+
+import os
+from pathlib import Path
+
+from nnlab.data import arrays, images
+from nnlab.data.builtin import read_builtin
+from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.idx import idx_files
+from nnlab.data.image_file import SUFFIXES
+from nnlab.data.raw import Parts, Raw, Request
+from nnlab.errors import InputError, suggest
+
+
+def absence_of(source: str) -> str | None:
+    if source in BUILT_IN or os.path.exists(source):  # noqa: PTH110 - Path.exists raises for an overlong name
+        return None
+    folder, name = os.path.split(source)
+    neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []  # noqa: PTH112, PTH208
+    advice = suggest(name, [*BUILT_IN, *neighbours[:1000]])
+    if not advice.startswith("Did"):
+        advice = "" if "." in name else f"The built-in sets: {', '.join(BUILT_IN)}."
+    return f"there is no file or folder {source}. {advice}".strip()
+
+
+def read_source(source: str, request: Request) -> Parts:
+    if source in BUILT_IN:
+        return read_builtin(source)
+    path = Path(source)
+    if problem := absence_of(source):
+        raise InputError(problem)
+    if path.is_dir():
+        holds_arrays = idx_files(path) or arrays.npy_files(path)
+        return arrays.read_arrays(path, request) if holds_arrays else images.read_image_folder(path, request)
+    if path.suffix.lower() in (".npz", ".npy"):
+        return arrays.read_arrays(path, request)
+    if path.suffix.lower() in SUFFIXES:
+        if request.labelled:
+            raise InputError(f"{source} is one image, with no label. Give a folder with a folder for each class.")
+        return {"train": images.image_examples([source], None, source, request)}
+    from nnlab.data.tables.reader import read_table  # polars is slow to import
+
+    return {"train": read_table(path, request)}
+
+
+def read_part(source: str, request: Request, wanted: str) -> Raw:
+    """The part of that name if the source has one, else its last."""
+    parts = read_source(source, request)
+    return parts.get(wanted) or list(parts.values())[-1]

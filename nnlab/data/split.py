@@ -1,0 +1,45 @@
+"""Seeded, stratified splits that keep copies and groups on one side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def join_groups(keys: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """A number a row, equal for rows that any of the keys links, directly or through other rows."""
+    group = np.arange(count)
+    memberships = [np.unique(key, return_inverse=True)[1] for key in keys]
+    while True:
+        before = group
+        for members in memberships:
+            lowest = np.full(count, count)
+            np.minimum.at(lowest, members, group)
+            group = lowest[members]
+        group = group[group]
+        if len(memberships) < 2 or (group == before).all():
+            return group
+
+
+def draw(
+    rows: np.ndarray, count: int, strata: np.ndarray, groups: np.ndarray, random: np.random.RandomState, spare: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `count` of the rows, in whole groups and in the strata's proportions; and the rest.
+
+    With `spare`, the last group of every stratum stays in the rest.
+    """
+    _, first, member_of, sizes = np.unique(groups[rows], return_index=True, return_inverse=True, return_counts=True)
+    stratum = strata[rows[first]]
+    order = random.permutation(len(sizes))
+    order = order[np.argsort(stratum[order], kind="stable")]
+    stratum, sizes = stratum[order], sizes[order]
+    totals = np.bincount(stratum, sizes)
+    through = np.cumsum(sizes) - (np.cumsum(totals) - totals)[stratum]
+    # How far into its own stratum each group lies: taking the lowest takes the same share of each.
+    depth = (through - sizes / 2) / totals[stratum]
+    candidates = np.flatnonzero(through < totals[stratum]) if spare else np.arange(len(sizes))
+    ranked = candidates[np.argsort(depth[candidates], kind="stable")]
+    wanted = np.cumsum(sizes[ranked]) - sizes[ranked] / 2 < count
+    wanted[:1] = True
+    is_drawn = np.zeros(len(sizes), bool)
+    is_drawn[order[ranked[wanted]]] = True
+    return rows[is_drawn[member_of]], rows[~is_drawn[member_of]]

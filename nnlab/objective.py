@@ -1,0 +1,149 @@
+"""Which loss fits the task and the last layer; a combination that cannot be right is refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from nnlab.config.recipe import Recipe
+from nnlab.encoding import Target, Task
+from nnlab.errors import SettingError, counted, listing, suggest
+from nnlab.layers.base import STEP_ACTIVATIONS, show_shape
+from nnlab.layers.core import Activation, Dense, Softmax
+from nnlab.layers.plan import Plan, Step
+
+Squash = Literal["softmax", "sigmoid"]
+Loss = Literal["cross_entropy", "mse", "mae", "huber", "perceptron"]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The network gives *scores*: its output before a final softmax or sigmoid, so losses see logits."""
+
+    task: Task
+    loss: Loss
+    units: int
+    squash: Squash | None
+    """What turns scores into outputs."""
+
+
+def final_squash(steps: Sequence[Step]) -> Squash | None:
+    last = steps[-1].layer
+    if not isinstance(last, Dense | Activation | Softmax):
+        return None
+    return {"softmax": "softmax", "sigmoid": "sigmoid"}.get(last.output_activation)  # type: ignore[return-value]
+
+
+def scoring_steps(steps: Sequence[Step]) -> tuple[Step, ...]:
+    """The steps without their final softmax or sigmoid."""
+    *body, last = steps
+    if not final_squash(steps):
+        return tuple(steps)
+    if isinstance(last.layer, Dense):
+        body.append(replace(last, layer=last.layer.model_copy(update={"activation": "linear"})))
+    return tuple(body)
+
+
+def _head(plan: Plan) -> list[Step]:
+    """The last layer that has weights, and those after it."""
+    weighted = [index for index, step in enumerate(plan.steps) if step.all_params]
+    return list(plan.steps[weighted[-1] if weighted else 0 :])
+
+
+def check_head(plan: Plan) -> None:
+    """Faults of the last layers that no data could put right."""
+    *before, last = _head(plan)
+    for step in before:
+        activation = step.layer.output_activation
+        if activation == "softmax" or (activation == "sigmoid" and final_squash(plan.steps)):
+            twice = f", and {last.layer.output_activation} is applied again" if final_squash(plan.steps) else ""
+            raise SettingError(step.path, f"this {activation} is not the last layer{twice}. Keep one, at the very end.")
+    if last.layer.output_activation == "softmax" and last.shape[-1] == 1:
+        raise SettingError(
+            last.path, "a softmax over one unit is always 1. Use activation: sigmoid, or a unit for each class."
+        )
+
+
+def _check_units(plan: Plan, task: Task, names: Sequence[str], source: str, hint: str) -> None:
+    last = _head(plan)[0]
+    if len(plan.output_shape) > 1:
+        raise SettingError(
+            plan.steps[-1].path,
+            f"the network gives {show_shape(plan.output_shape)} numbers an example, but the targets are a "
+            f"vector of {len(names)}. Put a Flatten layer before the first Dense.",
+        )
+    units = plan.output_shape[0]
+    if units != len(names) and (task, len(names), units) != ("classification", 2, 1):
+        noun = {"classification": "class", "multilabel": "label", "regression": "target"}[task]
+        fix = f"Set units: {len(names)}" if isinstance(last.layer, Dense) else f"End with a Dense of {len(names)}"
+        raise SettingError(
+            last.path,
+            f"the last layer has {counted(units, 'unit')}, but {source} has {counted(len(names), noun)} "
+            f"({listing(names, 12)}). {fix}.{hint}",
+        )
+
+
+def _classifier(plan: Plan, task: Task, loss: str) -> Objective:
+    units, last = plan.output_shape[0], plan.steps[-1]
+    fitting: Squash = "softmax" if task == "classification" and units > 1 else "sigmoid"
+    squash = final_squash(plan.steps)
+    what = "several labels at once" if task == "multilabel" else counted(units, "output unit")
+    if loss == "mse" and squash and (task, squash) != ("multilabel", "softmax"):
+        return Objective(task, "mse", units, squash)
+    if loss in ("mse", "mae", "huber"):
+        raise SettingError(
+            ("train", "loss"),
+            f"{loss} does not fit classes with this last layer. Leave loss out, end with {fitting} and use "
+            "mse, or set data.task: regression.",
+        )
+    if loss.endswith("_crossentropy") and (loss == "binary_crossentropy") != (fitting == "sigmoid"):
+        raise SettingError(("train", "loss"), f"{loss} does not fit {what}. Leave loss out, or use cross_entropy.")
+    if squash != fitting and last.layer.output_activation != "linear":
+        raise SettingError(
+            last.path, f"with {what}, probabilities come from {fitting}, not {last.layer.output_activation}. "
+            f"Set activation: {fitting}."
+        )  # fmt: skip
+    return Objective(task, "cross_entropy", units, fitting)
+
+
+def _regressor(plan: Plan, recipe: Recipe) -> Objective:
+    loss = recipe.loss or "mse"
+    if loss not in ("mse", "mae", "huber"):
+        raise SettingError(("train", "loss"), f"{loss} needs classes, but this is regression. Use mse, mae or huber.")
+    if final_squash(plan.steps) == "softmax":
+        raise SettingError(plan.steps[-1].path, "softmax gives probabilities, but this is regression. Remove it.")
+    if recipe.label_smoothing or recipe.class_weight:
+        key = "label_smoothing" if recipe.label_smoothing else "class_weight"
+        raise SettingError(("train", key), "this needs classes, but the task is regression. Remove it.")
+    if recipe.early_stopping and recipe.early_stopping.monitor == "accuracy":
+        raise SettingError(("train", "early_stopping", "monitor"), "regression has no accuracy. Use loss.")
+    return Objective("regression", loss, plan.output_shape[0], final_squash(plan.steps))
+
+
+def class_weights(recipe: Recipe, target: Target) -> list[float]:
+    if isinstance(recipe.class_weight, dict):
+        given = {name.casefold(): weight for name, weight in recipe.class_weight.items()} | recipe.class_weight
+        return [given.get(name, given.get(name.casefold(), 1.0)) for name in target.names]
+    present = sum(share > 0 for share in target.prior)
+    return [1 / (present * share) if share else 1.0 for share in target.prior]
+
+
+def _check_class_weight(recipe: Recipe, task: Task, names: Sequence[str]) -> None:
+    if recipe.class_weight and task == "multilabel":
+        raise SettingError(("train", "class_weight"), "this needs one class an example, not several labels. Remove it.")
+    for name in recipe.class_weight if isinstance(recipe.class_weight, dict) else ():
+        if name.casefold() not in map(str.casefold, names):
+            raise SettingError(("train", "class_weight", name), f"there is no such class. {suggest(name, names)}")
+
+
+def choose_objective(
+    plan: Plan, recipe: Recipe, task: Task, names: Sequence[str], source: str, hint: str = ""
+) -> Objective:
+    """`source` and `hint` word the error for a wrong number of output units."""
+    check_head(plan)
+    _check_units(plan, task, names, source, hint)
+    if task == "regression":
+        return _regressor(plan, recipe)
+    _check_class_weight(recipe, task, names)
+    if plan.steps[-1].layer.output_activation in STEP_ACTIVATIONS:
+        return Objective(task, "perceptron", plan.output_shape[0], None)
+    return _classifier(plan, task, recipe.loss or "cross_entropy")
