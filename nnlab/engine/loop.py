@@ -1,0 +1,185 @@
+"""The one training loop: order, schedule, validation, early stopping and checkpoints, for every backend."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlab import metrics
+from nnlab.config.recipe import Recipe
+from nnlab.data.dataset import Dataset
+from nnlab.engine.stepper import Arrays, Stepper
+from nnlab.engine.timetable import Timetable
+from nnlab.errors import Failure, Interrupted
+from nnlab.layers.plan import Plan, walk
+from nnlab.objective import Objective
+from nnlab.runs.checkpoint import Checkpoint, Epoch, Position
+
+_STRETCH_SECONDS = 0.5
+_STRETCH_VALUES = 8_000_000
+_CHECKPOINT_SECONDS = 60
+_CHECKPOINT_SHARE = 0.02
+_CALIBRATION_EXAMPLES = 1024
+_CALIBRATION_BATCH = 128
+_CALIBRATION_MULTIPLY_ADDS = 2e10
+
+
+@dataclass(frozen=True)
+class Hooks:
+    save: Callable[[Checkpoint], None] | None = None
+    on_steps: Callable[[int], None] = lambda count: None
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None
+    wants_stop: Callable[[], bool] = lambda: False
+
+
+class Loop:
+    def __init__(
+        self, stepper: Stepper, plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, hooks: Hooks
+    ) -> None:
+        self._stepper, self._plan, self._dataset = stepper, plan, dataset
+        self._objective, self._recipe, self._hooks = objective, recipe, hooks
+        self.timetable = Timetable(recipe, len(dataset.train))
+        self.position = Position()
+        self.best: Arrays = {}
+        self._calibrated_at = -1
+        self._saved_at, self._save_cost = time.perf_counter(), 0.0
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.best:
+            self._stepper.restore(checkpoint.best)  # Only to check its shapes now, not at the end.
+        self._stepper.restore(checkpoint.weights, checkpoint.optimizer)
+        self.position, self.best = checkpoint.position, checkpoint.best
+
+    @property
+    def stopped_early(self) -> bool:
+        rule = self._recipe.early_stopping
+        return rule is not None and len(self.position.history) - self.position.improved_epoch >= rule.patience
+
+    def run(self) -> None:
+        """Trains to the end, and leaves the weights to keep in the stepper."""
+        try:
+            self._train()
+        except Interrupted:
+            self._save()
+            raise
+        self._save()
+        self._calibrate()
+        if self._recipe.early_stopping:
+            self._stepper.restore(self.best)
+        if not all(np.isfinite(weight).all() for weight in self._stepper.weights().values()):
+            raise self._divergence()
+
+    def _train(self) -> None:
+        position, an_epoch = self.position, self.timetable.steps_an_epoch
+        longest = max(1, _STRETCH_VALUES // (self.timetable.batch_size * math.prod(self._plan.input_shape)))
+        length = 1
+        self._close_epoch_if_due()
+        while position.step < self.timetable.steps and not self.stopped_early:
+            self._stop_if_asked()
+            # Without validation nothing needs the weights at an epoch's end, so short epochs share a call.
+            short_epochs = self._dataset.validation is None and length >= 2 * an_epoch
+            end = self.timetable.steps if short_epochs else (position.step // an_epoch + 1) * an_epoch
+            count = min(length - length % an_epoch if short_epochs else length, end - position.step)
+            epochs_before = len(position.history)
+            seconds = self._stretch(count)
+            length = int(np.clip(count * _STRETCH_SECONDS / seconds, 1, min(16 * length, longest)))
+            waited = time.perf_counter() - self._saved_at
+            is_due = len(position.history) > epochs_before or waited > _CHECKPOINT_SECONDS
+            if is_due and self._save_cost <= _CHECKPOINT_SHARE * waited:
+                self._save()
+
+    def _stretch(self, count: int) -> float:
+        position, started = self.position, time.perf_counter()
+        steps = range(position.step, position.step + count)
+        batches = [self.timetable.batch(step) for step in steps]
+        sums = self._stepper.train(batches, self.timetable.rates(np.array(steps)), position.step)
+        if not np.isfinite(sums).all():
+            raise self._divergence()
+        seconds = time.perf_counter() - started
+        self._hooks.on_steps(count)
+        # Step by step, so that the totals do not depend on where the stretches happened to end.
+        for loss, correct in sums.tolist():
+            position.step += 1
+            position.loss += loss
+            position.correct += correct
+            position.seconds += seconds / count
+            self._close_epoch_if_due()
+        return seconds
+
+    def _close_epoch_if_due(self) -> None:
+        position, examples = self.position, len(self._dataset.train)
+        if position.step < (len(position.history) + 1) * self.timetable.steps_an_epoch:
+            return
+        started = time.perf_counter()
+        epoch: Epoch = {"epoch": len(position.history) + 1, "loss": position.loss / examples}
+        if self._objective.task != "regression":
+            epoch["accuracy"] = position.correct / examples
+        epoch |= self._validate()
+        epoch["seconds"] = position.seconds + time.perf_counter() - started
+        position.history.append(epoch)
+        position.loss = position.correct = position.seconds = 0.0
+        if "val_loss" in epoch:
+            self._note_improvement(epoch)
+        self._hooks.on_epoch(epoch)
+
+    def _validate(self) -> Epoch:
+        if (validation := self._dataset.validation) is None:
+            return {}
+        self._calibrate()
+        scores = self._stepper.scores(validation, self._stop_if_asked)
+        if not np.isfinite(scores).all():
+            raise self._divergence()
+        judged = (scores, validation.y, self._objective, self._dataset.encoding.target)
+        figures = {"val_loss": metrics.mean_loss(*judged)}
+        return (
+            figures if self._objective.task == "regression" else figures | {"val_accuracy": metrics.accuracy(*judged)}
+        )
+
+    def _note_improvement(self, epoch: Epoch) -> None:
+        position, rule = self.position, self._recipe.early_stopping
+
+        def fault(row: Epoch) -> float:
+            return -row["val_accuracy"] if rule and rule.monitor == "accuracy" else row["val_loss"]
+
+        def beats(number: int, margin: float) -> bool:
+            return not number or fault(epoch) < fault(position.history[number - 1]) - margin
+
+        if beats(position.improved_epoch, rule.min_delta if rule else 0):
+            position.improved_epoch = len(position.history)
+        if beats(position.best_epoch, 0):
+            position.best_epoch, self.best = len(position.history), self._stepper.weights()
+
+    def _calibrate(self) -> None:
+        """BatchNormalization's moving averages lag the weights, badly so in a short run; measure afresh."""
+        measures = any(step.working.statistics and step.layer.mixes_examples for step in walk(self._plan.steps))
+        if measures and self._calibrated_at != self.position.step:
+            affordable = _CALIBRATION_MULTIPLY_ADDS / max(self._plan.multiply_adds, 1)
+            rows = self.timetable.order(0)[: int(np.clip(affordable, 32, _CALIBRATION_EXAMPLES))]
+            size = _CALIBRATION_BATCH if affordable > _CALIBRATION_EXAMPLES else self.timetable.batch_size
+            self._stepper.calibrate(np.array_split(rows, -(-len(rows) // size)))
+            self._calibrated_at = self.position.step
+
+    def _stop_if_asked(self) -> None:
+        if self._hooks.wants_stop():
+            raise Interrupted
+
+    def _save(self) -> None:
+        if self._hooks.save:
+            started = time.perf_counter()
+            self._calibrate()
+            weights = self._stepper.weights()
+            if not all(np.isfinite(weight).all() for weight in weights.values()):
+                raise self._divergence()
+            self._hooks.save(Checkpoint(self.position, weights, self._stepper.optimizer_state(), self.best))
+            self._saved_at = time.perf_counter()
+            self._save_cost = self._saved_at - started
+
+    def _divergence(self) -> Failure:
+        rate = self._recipe.optimizer.learning_rate
+        return Failure(
+            f"The loss became NaN or infinite in epoch {min(len(self.position.history) + 1, self._recipe.epochs)}. "
+            f"The likely cause is a learning rate that is too high: try train.optimizer.learning_rate={rate / 10:g} "
+            "or lower. Very large inputs or initial weights can also cause it."
+        )

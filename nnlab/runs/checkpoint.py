@@ -1,0 +1,63 @@
+"""Everything that training needs to go on, in one file, so that its parts always belong together."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from nnlab.data.npz import read_npz
+from nnlab.files import reading, writing
+
+Epoch = dict[str, float]
+"""A row of history.csv."""
+
+_GROUPS = ("weights", "optimizer", "best")
+
+
+@dataclass
+class Position:
+    """How far training has come. The order of examples and all randomness follow from `step`."""
+
+    step: int = 0
+    loss: float = 0.0
+    correct: float = 0.0
+    seconds: float = 0.0
+    """With `loss` and `correct`, sums over the current epoch so far."""
+    history: list[Epoch] = field(default_factory=list)
+    best_epoch: int = 0
+    improved_epoch: int = 0
+    """The last epoch that beat the best by early stopping's `min_delta`."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    position: Position
+    weights: dict[str, np.ndarray]
+    optimizer: dict[str, np.ndarray]
+    best: dict[str, np.ndarray]
+    """The weights of `best_epoch`; empty without validation."""
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    with writing(path) as scratch, scratch.open("xb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    arrays = {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(checkpoint, group).items()}
+    write_arrays(path, arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.position)).encode(), np.uint8)})
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    arrays = read_npz(path)
+    with reading(path, "a checkpoint"):
+        position = TypeAdapter(Position).validate_json(arrays["position"].tobytes())
+        if not 0 <= position.improved_epoch <= position.best_epoch <= len(position.history) <= position.step:
+            raise ValueError("its counts of steps and epochs disagree")
+    groups = (
+        {name.removeprefix(f"{group}/"): array for name, array in arrays.items() if name.startswith(f"{group}/")}
+        for group in _GROUPS
+    )
+    return Checkpoint(position, *groups)

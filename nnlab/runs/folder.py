@@ -1,0 +1,100 @@
+"""Reading a run folder."""
+
+import hashlib
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nnlab.config import yaml_text
+from nnlab.config.file import ConfigFile, load_config
+from nnlab.data.npz import read_npz
+from nnlab.errors import InputError, listing
+from nnlab.files import reading
+from nnlab.runs.checkpoint import Checkpoint, read_checkpoint
+from nnlab.runs.record import Record, read_record
+
+CONFIG, RECORD, CHECKPOINT, HISTORY = "config.yaml", "run.json", "checkpoint.npz", "history.csv"
+WEIGHTS, KERAS_MODEL, ONNX_MODEL = "weights.npz", "model.keras", "model.onnx"
+CURVES, REPORT = "curves.png", "report.html"
+MODEL_FILES = (WEIGHTS, KERAS_MODEL, ONNX_MODEL)
+RUNS = Path("runs")
+
+
+def file_checksum(path: Path) -> str:
+    with reading(path, "a file of this run"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def settings_checksum(config_text: str | bytes) -> str:
+    """Of the text's `model` and `train` sections but for `epochs`; comments and layout do not count."""
+    document, _ = yaml_text.parse(config_text, CONFIG)
+    recipe = {key: value for key, value in (document.get("train") or {}).items() if key != "epochs"}
+    return hashlib.sha256(json.dumps([document.get("model"), recipe], sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    file: ConfigFile
+    record: Record
+
+    @property
+    def is_finished(self) -> bool:
+        return self.record.status == "finished"
+
+    def command(self, name: str) -> str:
+        return f"nnlab {name} {shlex.quote(str(self.path))}"
+
+    def checkpoint(self) -> Checkpoint | None:
+        return read_checkpoint(self.path / CHECKPOINT) if (self.path / CHECKPOINT).exists() else None
+
+    def damaged_files(self) -> list[Path]:
+        listed = {
+            self.path / name: self.record.checksums[name] for name in MODEL_FILES if name in self.record.checksums
+        }
+        return [path for path, checksum in listed.items() if not path.is_file() or file_checksum(path) != checksum]
+
+    def check_files(self) -> None:
+        if damaged := self.damaged_files():
+            raise InputError(
+                f"{listing(damaged)}: missing, damaged or from another run (the checksum in {RECORD} differs). "
+                f"Copy the run again, or rebuild it from its checkpoint: {self.command('resume')}"
+            )
+
+    def weights(self) -> tuple[dict[str, np.ndarray], Path]:
+        """The final weights or, while unfinished, the best so far; and the file that they came from."""
+        if self.is_finished:
+            return read_npz(self.path / WEIGHTS), self.path / WEIGHTS
+        if (checkpoint := self.checkpoint()) is None:
+            raise InputError(
+                f"{self.path} has no weights: its training ended before it saved any. See {self.command('resume')}"
+            )
+        return checkpoint.best or checkpoint.weights, self.path / CHECKPOINT
+
+
+def is_run(path: Path) -> bool:
+    return (path / RECORD).exists()
+
+
+def open_run(name: str | Path) -> Run:
+    path = Path(name)
+    if not is_run(path):
+        if path.is_dir() and (path / CONFIG).exists():
+            raise InputError(
+                f"{path / RECORD} is missing. To train afresh: nnlab train {shlex.quote(str(path / CONFIG))}"
+            )
+        known = sorted((run for run in RUNS.glob("[!.]*") if is_run(run)), key=lambda run: -run.stat().st_mtime)
+        advice = f"The latest runs here: {listing(known, 3)}." if known else "`nnlab train CONFIG` makes one."
+        raise InputError(f"{path} is not a run folder: it has no {RECORD}. {advice}")
+    record = read_record(path / RECORD)
+    with reading(path / CONFIG, "the run's config"):
+        file = load_config(path / CONFIG)
+        if settings_checksum((path / CONFIG).read_bytes()) != record.settings_checksum:
+            raise InputError(
+                f"{path / CONFIG} does not match {RECORD}: its model or train section is not the one that was trained. "
+                "Undo the change; to vary a run, use nnlab train RUN KEY=VALUE."
+            )
+    return Run(path, file, record)

@@ -1,0 +1,73 @@
+"""run.json."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from nnlab.encoding import Encoding
+from nnlab.errors import InputError, dotted
+from nnlab.files import reading, write_text
+from nnlab.settings import Settings
+
+FORMAT_VERSION = 1
+_MAX_BYTES = 100_000_000
+
+ThreadCount = Annotated[int, Field(ge=1, le=1024)]
+
+
+class Record(Settings):
+    format_version: int = FORMAT_VERSION
+    status: Literal["training", "interrupted", "failed", "finished"] = "training"
+    name: str
+    params: int
+    epochs: int = 0
+    """How many were trained."""
+    best_epoch: int | None = None
+    """The epoch whose weights early stopping kept."""
+    seconds: float = 0.0
+    device: str | None = None
+    metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Of the saved weights, on validation and on test."""
+    examples: dict[str, int]
+    class_names: tuple[str, ...]
+    preprocessing: Encoding
+    data_fingerprint: dict[str, str]
+    """Of the train, validation and test examples, as the model takes them."""
+    shards: ThreadCount
+    threads_per_operation: ThreadCount
+    versions: dict[str, str] = Field(default_factory=dict)
+    settings_checksum: str
+    """Of the settings in config.yaml that decide what the weights mean."""
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each file of the finished model."""
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def write_record(path: Path, record: Record) -> None:
+    content = record.model_dump(mode="json")
+    write_text(path, json.dumps(content | {"checksum": _checksum(content)}, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_record(path: Path) -> Record:
+    with reading(path, "a run's record"), path.open("rb") as file:
+        content = json.loads(file.read(_MAX_BYTES))
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if type(version) is not int or version < 1:
+            raise ValueError("it has no format_version")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: this run has format version {version}, and this nnlab reads up to {FORMAT_VERSION}. "
+                "Upgrade nnlab to open it."
+            )
+        if content.pop("checksum", None) != _checksum(content):
+            raise ValueError("it was damaged or edited after it was written (its checksum differs)")
+        try:
+            return Record.model_validate(content)
+        except ValidationError as failure:
+            raise ValueError(f"{dotted(failure.errors()[0]['loc'])}: {failure.errors()[0]['msg']}") from None
