@@ -1,0 +1,85 @@
+"""Training workloads: nnlab and each peer on the same model, batch size, optimizer and epochs."""
+
+import csv
+import json
+import statistics
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from measure import Result, measure
+
+from nnlab.config.file import load_config
+from nnlab.encoding import Pixels, Table
+from nnlab.layers.base import Layer
+from nnlab.workflows.job import Job, prepare
+
+HERE = Path(__file__).parent.resolve()
+NNLAB = [sys.executable, "-m", "nnlab"]
+PEERS = {"stock Keras": ["keras_train.py"], "tuned Keras": ["keras_train.py", "--tuned"]}
+
+
+@dataclass(frozen=True)
+class Workload:
+    config: str
+    quick: tuple[str, ...] = ("train.epochs=1",)
+    """Overrides for the quick mode."""
+
+
+WORKLOADS = {
+    "mnist_mlp": Workload("mnist_mlp", ("train.epochs=3",)),
+    "fashion_cnn": Workload("fashion_cnn"),
+}
+
+
+def _as_keras_arguments(layer: Layer) -> dict:
+    inside = {"layers": list(map(_as_keras_arguments, layer.layers))} if layer.type == "Residual" else {}
+    return layer.model_dump(exclude_defaults=True, exclude={"expect"}) | inside
+
+
+def _job_for_peers(job: Job, folder: Path) -> Path:
+    """Peers get arrays ready-made and unpacked, which only favours them; a table they read themselves."""
+    config, dataset, form = job.file.config, job.dataset, job.dataset.encoding.inputs
+    data = config.data.source if isinstance(form, Table) else str(folder / "data.npz")
+    if not isinstance(form, Table):
+        parts = dataset.parts.items()
+        np.savez(data, **{f"x_{n}": part.x(slice(None)) for n, part in parts}, **{f"y_{n}": p.y for n, p in parts})
+    description = {
+        "data": data,
+        "target": next(iter(config.data.target), None),
+        "test_examples": len(dataset.test),
+        "white": form.white if isinstance(form, Pixels) else 1,
+        "layers": list(map(_as_keras_arguments, config.model.layers)),
+        "train": config.train.model_dump(exclude_none=True),
+    }
+    (folder / "job.json").write_text(json.dumps(description))
+    return folder / "job.json"
+
+
+def train_with_nnlab(config: str, overrides: list[str], folder: Path) -> Result:
+    result = measure([*NNLAB, "train", config, *overrides, "--json"], folder)
+    with (folder / result.facts["run"] / "history.csv").open() as file:
+        epoch = statistics.median(float(row["seconds"]) for row in csv.DictReader(file))
+    result.facts |= {"accuracy": result.facts["test"]["accuracy"], "epoch": epoch}
+    return result
+
+
+def epoch_flops(job: Job) -> float:
+    """Forward, and twice that backward, but the first layer needs no gradient of its input."""
+    first = next(step.working.multiply_adds for step in job.plan.steps if step.working.multiply_adds)
+    return 2 * (3 * job.plan.multiply_adds - first) * len(job.dataset.train)
+
+
+def race(workload: Workload, peers: list[str], quick: bool, repeats: int, folder: Path) -> tuple[dict, float]:
+    """Each contender's results, taken in turns, and the FLOPs of an epoch."""
+    overrides = list(workload.quick) * quick
+    job = prepare(load_config(workload.config, overrides))
+    description = _job_for_peers(job, folder)
+    results: dict[str, list[Result]] = {name: [] for name in ["nnlab", *peers]}
+    for _ in range(repeats):
+        results["nnlab"].append(train_with_nnlab(workload.config, overrides, folder))
+        for name in peers:
+            script, *switches = PEERS[name]
+            results[name].append(measure([sys.executable, HERE / "peers" / script, description, *switches], folder))
+    return results, epoch_flops(job)

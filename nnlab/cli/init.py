@@ -1,0 +1,47 @@
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnlab.cli import options
+from nnlab.cli.output import print_json, say
+
+
+@click.command("init", short_help="Write a config for your own data.")
+@click.argument("source", metavar="DATA", type=click.Path())
+@click.option("--target", multiple=True, metavar="COLUMN", help="The column to predict; repeat it for several.")
+@click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="CONFIG", help="Default: DATA's name, with .yaml.")
+@click.option(
+    "--task", type=options.choice("classification", "multilabel", "regression"), help="If the targets leave it open."
+)
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
+@click.option("--column", "kinds", multiple=True, metavar="NAME=KIND", help="number, category, boolean or date.")
+@click.option("--group", metavar="COLUMN", help="Keep rows that share this column's value on one side of each split.")
+@click.option("--size", type=click.IntRange(8, 4096), metavar="PIXELS", help="The side to which images are resized.")
+@click.option("--resize", type=options.choice("crop", "pad", "stretch"), default="crop", help="How. Default: crop.")
+@options.reading_options
+@options.json_option
+@options.verbose_option
+def command(output: Path | None, size: int | None, kinds: Sequence[str], as_json: bool, **settings: Any) -> None:
+    """Look at DATA (a table, a folder of images, or arrays) and write a commented config with a
+    network and a recipe that fit it.
+
+    \b
+    Examples:
+      nnlab init flowers.csv --target species
+      nnlab init photos/
+      nnlab init labels.xlsx --images photos/
+      nnlab init signals.npz -o signals.yaml
+    """
+    from nnlab.config.file import data_from_options
+    from nnlab.workflows.init import init
+
+    columns = {name: kind for name, _, kind in (text.rpartition("=") for text in kinds)}
+    draft = init(data_from_options(settings | {"columns": columns}), output, size)
+    if as_json:
+        facts = {"task": draft.task, "examples": draft.examples, "names": draft.names, "left_out": draft.left_out}
+        print_json([{"config": str(draft.path)} | facts])
+    else:
+        say(f"{draft.description}\nWrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")

@@ -1,0 +1,77 @@
+"""The `nnlab` command."""
+
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from nnlab import __version__
+from nnlab.cli.options import verbose_option
+from nnlab.console import notice, process
+from nnlab.errors import Interrupted, NnlabError
+
+COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "schema")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"nnlab.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="nnlab")
+@verbose_option
+def nnlab() -> None:
+    """Describe a neural network in YAML; check its arithmetic, train it and use it.
+
+    \b
+    Start here:
+      nnlab summary fashion_cnn
+      nnlab train fashion_cnn data.source=fashion_mnist_sample
+    """
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        return int(nnlab.main(arguments, "nnlab", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except NnlabError as error:
+        notice(str(error))
+        return error.exit_status
+    except (click.Abort, KeyboardInterrupt):
+        notice("Interrupted.")
+        return Interrupted.exit_status
+    except MemoryError:
+        notice("Out of memory. Use a smaller model, a smaller train.batch_size or less data (data.limit).")
+        return 1
+    except OSError as error:
+        notice(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        return 2 if error.filename else 1
+
+
+def run() -> NoReturn:
+    """The entry point. The process is ours, which allows a quiet start and a quick end."""
+    process.is_ours = True
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    # A descriptor of its own, since number 2 is silenced while TensorFlow loads.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="replace")
+    status = main()
+    with suppress(OSError):
+        sys.stdout.flush()
+    # Unloading TensorFlow takes most of a second, and every file is already on the disk.
+    os._exit(status)

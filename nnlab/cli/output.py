@@ -1,0 +1,81 @@
+"""Results on standard output: tables for people, JSON for programs."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnlab.console import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+Cell = str | tuple[str, str]
+"""Text, or text and its style."""
+
+_METRIC_LABELS = {
+    "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "exact_match": "all labels right",
+    "macro_f1": "macro F1", "roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "loss": "loss",
+}  # fmt: skip
+
+
+def say(text: str = "", **style: Any) -> None:
+    click.secho(printable(text), **style)
+
+
+def print_json(records: Iterable[Mapping[str, Any]]) -> None:
+    sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
+    sys.stdout.flush()
+
+
+def console() -> "Console":
+    """A pipe has no width, so nothing is folded there."""
+    from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False, markup=False, emoji=False)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], align: str, totals: int = 0) -> "Table":
+    """`align` has an l or an r for each column. A rule sets off the last `totals` rows."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    rules = box.Box("    \n    \n ── \n    \n ── \n    \n    \n    \n")
+    grid = Table(box=rules, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), border_style="dim")
+    for header, side in zip(headers, align, strict=True):
+        grid.add_column(Text(printable(header)), justify="right" if side == "r" else "left", overflow="fold")
+    rows = list(rows)
+    for index, row in enumerate(rows, 1):
+        cells = [(cell, "") if isinstance(cell, str) else cell for cell in row]
+        grid.add_row(*(Text(printable(text), style) for text, style in cells), end_section=index == len(rows) - totals)
+    return grid
+
+
+def mark(is_right: bool) -> Cell:
+    return ("✓", "green") if is_right else ("✗", "bold red")
+
+
+def metric_text(key: str, value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    if key in ("accuracy", "balanced_accuracy", "exact_match"):
+        return f"{value:.2%}"
+    if key in ("rmse", "mae"):
+        return f"{value:,.0f}" if 1e4 <= value < 1e15 else f"{value:.4g}"
+    return f"{value:.4f}"
+
+
+def metric_line(metrics: Mapping[str, Any]) -> str:
+    shown = [key for key in _METRIC_LABELS if key in metrics]
+    if metrics.get("balanced_accuracy", -1) >= metrics.get("accuracy", 0) - 0.02:
+        shown.remove("balanced_accuracy")  # It tells something only where rare classes fare worse.
+    return ", ".join(f"{_METRIC_LABELS[key]} {metric_text(key, metrics[key])}" for key in shown)
+
+
+def say_result(title: str, metrics: Mapping[str, Any]) -> None:
+    say(f"{title} ({metrics['examples']:,} examples): {metric_line(metrics)}", bold=True)
+    say(f"Trivial baseline ({metrics['baseline']['rule']}): {metric_line(metrics['baseline'])}")

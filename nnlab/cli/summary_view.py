@@ -1,0 +1,182 @@
+"""How `summary` looks. The hand calculation is shown at once, and Keras's counts when Keras has loaded."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Group
+from rich.text import Text
+
+from nnlab.cli.output import Cell, console, mark, print_json, say, table
+from nnlab.config.file import load_config
+from nnlab.console import byte_size, notice, printable
+from nnlab.errors import KeyPath, NnlabError, counted
+from nnlab.layers.base import show_shape
+from nnlab.layers.plan import Step, walk
+from nnlab.workflows.expectations import Claim, show
+from nnlab.workflows.summary import Summary, confirm, work_out
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+
+def _title(step: Step) -> str:
+    activation = getattr(step.layer, "activation", "linear")
+    number = ".".join(str(key) for key in step.path if isinstance(key, int))
+    indent = "  " * sum(key in ("layers", "branches", "shortcut") for key in step.path[2:])
+    is_frozen = not getattr(step.layer, "trainable", True)
+    return f"{indent}{number} {step.layer.type}" + f" {activation}" * (activation != "linear") + " (frozen)" * is_frozen
+
+
+def _arithmetic(step: Step) -> str:
+    if step.branches:
+        return f"{step.all_params:,} inside"
+    return "0" if step.working.formula == "0" else f"{step.working.formula} = {step.working.params:,}"
+
+
+def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
+    stated = [claims[*path, "expect", key] for key in ("shape", "params")]
+    text = "; ".join(show(claim.expected) for claim in stated if claim.expected is not None)
+    return text, not any(claim.is_wrong for claim in stated)
+
+
+def _rows(summary: Summary) -> Iterator[list[Cell]]:
+    claims = summary.claims
+
+    def checks(path: KeyPath, keras_count: int | None, keras_agrees: bool) -> list[Cell]:
+        expected, is_right = _expected(claims, path)
+        verdict = mark(is_right and keras_agrees) if keras_count is not None or expected else ""
+        return [(expected, "" if is_right else "red"), "…" if keras_count is None else f"{keras_count:,}", verdict]
+
+    yield [("input", "dim"), show_shape(summary.plan.input_shape), "", "", "", ""]
+    for step in walk(summary.plan.steps):
+        count = summary.keras_layers[step.path][1] if summary.keras_layers else None
+        yield [
+            _title(step),
+            show_shape(step.shape),
+            _arithmetic(step),
+            *checks(step.path, count, summary.keras_agrees(step)),
+        ]
+    agrees = summary.keras_params in (None, summary.plan.params)
+    yield [
+        ("total", "bold"),
+        "",
+        (f"{summary.plan.params:,}", "bold"),
+        *checks(("model",), summary.keras_params, agrees),
+    ]
+
+
+def _totals(summary: Summary) -> str:
+    plan, batch_size = summary.plan, summary.file.config.train.batch_size
+    lines = []
+    if fixed := plan.params - plan.trainable_params:
+        statistics = sum(step.working.statistics for step in walk(plan.steps))
+        kinds = [
+            f"{count:,} {kind}" for count, kind in ((fixed - statistics, "frozen"), (statistics, "statistics")) if count
+        ]
+        lines.append(f"Trainable      {plan.trainable_params:,}; non-trainable {fixed:,} ({', '.join(kinds)})")
+    lines += [
+        f"Multiply-adds  {plan.multiply_adds:,} an example",
+        f"Memory         {byte_size(plan.weight_bytes)} of weights; about {byte_size(summary.training_bytes)} to train",
+    ]
+    if summary.iterations:
+        reason = f"{summary.train_examples:,} examples in batches of {batch_size:,}"
+        lines.append(f"Iterations     {summary.iterations:,} an epoch ({reason})")
+    return "\n".join(lines)
+
+
+def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bool, totals: int = 0) -> "Table":
+    kept = [index for index, header in enumerate(headers) if with_keras or header != "Keras"]
+    return table(
+        [headers[index] for index in kept], ([row[index] for index in kept] for row in rows),
+        "".join(align[index] for index in kept), totals,
+    )  # fmt: skip
+
+
+def _detail(summary: Summary, with_keras: bool) -> Group:
+    headers = ["Layer", "Output", "Parameters", "Expected", "Keras", ""]
+    grid = _grid(headers, list(_rows(summary)), "llrrrl", with_keras, totals=1)
+    return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(_totals(summary)))
+
+
+def _show_then_confirm(draw: Callable[[bool], "Group | Table"], ask_keras: Callable[[], None]) -> bool:
+    """A terminal has the Keras column filled in where it stands; returns whether that was possible."""
+    screen = console()
+    if screen.is_terminal and len(screen.render_lines(draw(True))) < screen.height - 1:
+        from rich.live import Live
+
+        with Live(draw(True), console=screen, auto_refresh=False, redirect_stderr=False) as live:
+            ask_keras()
+            live.update(draw(True))
+        return True
+    screen.print(draw(False))
+    ask_keras()
+    return False
+
+
+def show_one(summary: Summary, as_json: bool) -> int:
+    def ask_keras() -> None:
+        nonlocal summary
+        summary = confirm(summary)
+
+    if as_json:
+        ask_keras()
+        print_json([summary.as_json()])
+    else:
+        if not _show_then_confirm(lambda with_keras: _detail(summary, with_keras), ask_keras) and summary.keras_layers:
+            counts = " + ".join(f"{summary.keras_layers[step.path][1]:,}" for step in summary.plan.steps)
+            agrees = summary.keras_params == summary.plan.params and all(
+                map(summary.keras_agrees, walk(summary.plan.steps))
+            )
+            say(f"Keras counts   {counts} = {summary.keras_params:,} {mark(agrees)[0]}")
+        for mismatch in summary.mismatches:
+            say(f"✗ {mismatch}", fg="red")
+    return int(bool(summary.mismatches))
+
+
+def _row(name: str, result: Summary | NnlabError) -> list[Cell]:
+    if isinstance(result, NnlabError):
+        return [name, ("cannot be read", "red"), "", "", "", "", mark(False)]
+    expected, _ = _expected(result.claims, ("model",))
+    shapes = f"{show_shape(result.plan.input_shape)} → {show_shape(result.plan.output_shape)}"
+    keras_count = "…" if result.keras_params is None else f"{result.keras_params:,}"
+    layers = str(len(list(walk(result.plan.steps))))
+    return [name, shapes, layers, f"{result.plan.params:,}", expected, keras_count, mark(not result.mismatches)]
+
+
+def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> int:
+    def attempt(name: str) -> tuple[str, Summary | NnlabError]:
+        try:
+            summary = work_out(load_config(name, overrides))
+        except NnlabError as error:
+            return Path(name).stem, error
+        return summary.file.name, summary
+
+    def ask_keras() -> None:
+        results[:] = [(name, confirm(result) if isinstance(result, Summary) else result) for name, result in results]
+
+    def draw(with_keras: bool) -> "Table":
+        headers = ["Config", "Input → output", "Layers", "Parameters", "Expected", "Keras", ""]
+        return _grid(headers, [_row(*result) for result in results], "llrrrrl", with_keras)
+
+    results = [attempt(name) for name in names]
+    if as_json:
+        ask_keras()
+        broken: dict[str, object] = {"params": None, "ok": False, "layers": []}
+        print_json(
+            result.as_json() if isinstance(result, Summary) else {"name": name, **broken, "error": str(result)}
+            for name, result in results
+        )
+    else:
+        _show_then_confirm(draw, ask_keras)
+    summaries = [result for _, result in results if isinstance(result, Summary)]
+    errors = [result for _, result in results if isinstance(result, NnlabError)]
+    mismatches = [mismatch for summary in summaries for mismatch in summary.mismatches]
+    if not as_json:
+        agreeing = sum(not summary.mismatches for summary in summaries)
+        say(f"\nExpectation, formula and Keras agree on {agreeing} of {counted(len(results), 'config')}.")
+        for mismatch in mismatches:
+            say(f"✗ {mismatch}", fg="red")
+    for error in errors:
+        notice(str(error))
+    return max([int(bool(mismatches)), *(error.exit_status for error in errors)])

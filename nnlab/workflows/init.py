@@ -1,0 +1,165 @@
+"""`nnlab init`: looks at the data, and writes a config for it."""
+
+import os
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnlab.config.sections import Data
+from nnlab.config.yaml_text import comment, inline
+from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.raw import MAX_CATEGORIES, Parts, Raw, Request
+from nnlab.data.sources import read_source
+from nnlab.data.targets import encode_targets, evident_task, labels_of, target_names
+from nnlab.encoding import Pixels, Table, Task
+from nnlab.errors import InputError, counted, listing, quoted
+from nnlab.files import write_text
+from nnlab.layers.base import show_shape
+from nnlab.workflows.starters import Starter, choose_starter
+
+_MOST_NUMBERED_CLASSES = 20
+_IMBALANCE = 4
+
+
+@dataclass(frozen=True)
+class Draft:
+    path: Path
+    task: Task
+    examples: int
+    names: tuple[str, ...]
+    left_out: dict[str, str]
+    description: str
+
+
+def _task_of(raw: Raw) -> Task:
+    """Whole numbers are classes if they number them 0, 1, 2…, and amounts if they take many values."""
+    labels = labels_of(raw)
+    parts = {part.strip() for name in labels.classes for part in name.replace("|", ";").split(";")}
+    if any(";" in name or "|" in name for name in labels.classes) and len(parts) < len(labels.classes):
+        return "multilabel"
+    if task := evident_task(raw):
+        return task
+    values, counts = np.unique(labels.values[raw.rows], return_counts=True)
+    is_numbering = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    is_even = counts.min() >= max(2, counts.mean() / 4)
+    if len(values) <= 2 or (is_numbering and (is_even or len(values) <= 10)):
+        return "classification"
+    if (len(values) > _MOST_NUMBERED_CLASSES and not is_even) or len(values) > len(raw.rows) / 2:
+        return "regression"
+    raise InputError(
+        f"The targets of {raw.origin} are whole numbers ({listing([f'{value:g}' for value in values])}), which "
+        "could be "
+        "classes or amounts. Say which: --task classification or --task regression."
+    )
+
+
+def _describe_column(raw: Raw, name: str, kind: str) -> str:
+    values = raw.inputs[name]
+    if kind == "category":
+        categories = values.drop_nulls().unique().sort().to_list()
+        if len(categories) > MAX_CATEGORIES:
+            raise InputError(
+                f"Column {quoted(name)} has {len(categories):,} categories; the limit is {MAX_CATEGORIES:,}. Leave it "
+                "out with --ignore."
+            )
+        text = f"one-hot: {listing(categories, 4)}"
+    elif kind == "number":
+        text = f"{values.min():.4g} to {values.max():.4g}" if values.count() else "empty"
+    else:
+        text = "as a trend, and as the time of year, week and day" if kind == "date" else "0 or 1"
+    return f"{text}; {values.null_count():,} missing" if values.has_nulls() else text
+
+
+def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
+    if left_out := dict.fromkeys(data.ignore, "as you asked") | raw.left_out:
+        yield "  ignore:"
+        yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
+    if isinstance(raw.form, Table):
+        yield f"  columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"
+        for column in raw.form.columns:
+            description = comment(_describe_column(raw, column.name, column.kind))
+            yield f"    {inline(column.name)}: {column.kind}  {description}"
+
+
+def _data_lines(parts: Parts, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
+    def relative(path: str) -> str:
+        if path in BUILT_IN:
+            return path
+        found = Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+        return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
+
+    raw = parts["train"]
+    settings: dict[str, Any] = {"source": relative(data.source), "images": data.images and relative(data.images)}
+    settings["target"] = raw.target_columns[0] if len(raw.target_columns) == 1 else list(raw.target_columns)
+    settings |= {"task": task} | data.model_dump(include={"group", "sheet", "decimal", "date_order", "skip_bad"})
+    yield "data:"
+    yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
+    if raw.copies is not None and isinstance(raw.form, Pixels):
+        yield f"  resize: {data.resize}  # to model.input: crop, pad or stretch"
+    yield "  # The source has its own test set." if "test" in parts else "  test: 0.2  # only ever reported"
+    if "validation" not in parts:
+        yield f"  validation: {starter.validation}  # chooses the best epoch"
+    yield from _column_lines(raw, data)
+
+
+def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool) -> Iterator[str]:
+    yield "model:"
+    if not isinstance(raw.form, Table):
+        yield f"  input: {list(raw.form.shape)}"
+    yield f"  {comment(starter.note)}"
+    yield "  layers:"
+    yield from (f"    - {inline(layer)}" for layer in starter.layers)
+    yield "train:"
+    yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
+    if is_imbalanced:
+        yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
+
+
+def _describe(raw: Raw, task: Task, names: tuple[str, ...], counts: np.ndarray | None) -> str:
+    form = raw.form
+    if isinstance(form, Table):
+        inputs = f"{counted(len(raw.rows), 'row')} with {counted(len(form.columns), 'input column')}"
+    else:
+        inputs = f"{counted(len(raw.rows), 'image' if form.kind == 'pixels' else 'array')} of {show_shape(form.shape)}"
+    if counts is not None:
+        shares = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)]
+        return f"{inputs}, in {counted(len(names), 'class')}: {listing(shares, 12)}."
+    return f"{inputs}; {'regression on' if task == 'regression' else 'several labels at once:'} {listing(names)}."
+
+
+def init(data: Data, path: Path | None = None, size: int | None = None) -> Draft:
+    """`size` is the side to which images are brought."""
+    source = Path(data.source)
+    path = path or Path(f"{source.resolve().name if source.is_dir() else source.stem}.yaml")
+    if path.exists():
+        raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
+    parts = read_source(data.source, Request(data, image_side=size))
+    if (raw := parts.get("train")) is None:
+        raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
+    task = data.task or _task_of(raw)
+    names = target_names(raw, task)
+    y = encode_targets(raw, task, names)[raw.rows]
+    counts = np.bincount(y, minlength=len(names)) if task == "classification" else None
+    if counts is not None and len(names) > max(len(y) / 2, 20):
+        raise InputError(
+            f"Nearly every example of {raw.origin} has a class of its own ({listing(names, 4)}). Check --target."
+        )
+
+    form = raw.form
+    if isinstance(form, Table):
+        from nnlab.data.tables.features import fit_table
+
+        form = fit_table(form, raw.inputs, raw.rows)
+    starter = choose_starter(form, task, len(names), max(1, round(len(y) * (0.85 if "test" in parts else 0.65))))
+    description = _describe(raw, task, names, counts)
+    lines = [
+        *map(comment, textwrap.wrap(description, 110)),
+        *_data_lines(parts, data, task, starter, path.parent),
+        *_network_lines(raw, starter, counts is not None and counts.max() > _IMBALANCE * counts.min()),
+    ]
+    write_text(path, "\n".join(lines) + "\n")
+    return Draft(path, task, len(y), names, raw.left_out, description)

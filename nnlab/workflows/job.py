@@ -1,0 +1,73 @@
+"""A training job: a config whose data, arithmetic and loss have all been checked, without TensorFlow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nnlab.config.file import ConfigFile
+from nnlab.config.recipe import Augment, Recipe
+from nnlab.console import byte_size
+from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.dataset import Dataset, data_of, load_dataset
+from nnlab.encoding import Encoding, Pixels
+from nnlab.errors import Failure, InputError, SettingError
+from nnlab.layers.plan import Plan, walk
+from nnlab.machine import usable_memory
+from nnlab.objective import Objective, choose_objective
+from nnlab.workflows.summary import Summary, checked_plan, work_out
+
+
+@dataclass(frozen=True)
+class Job:
+    file: ConfigFile
+    plan: Plan
+    dataset: Dataset
+    objective: Objective
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.file.config.train
+
+
+def _check(summary: Summary) -> None:
+    if summary.mismatches:
+        raise Failure("\n".join([*summary.mismatches, "Not training until the hand calculations agree."]))
+    if not summary.plan.trainable_params:
+        raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
+
+
+def _check_memory(summary: Summary) -> None:
+    if summary.training_bytes > (available := usable_memory()):
+        largest = max(walk(summary.plan.steps), key=lambda step: step.working.params)
+        is_batch = summary.plan.training_bytes(1, summary.file.config.train.optimizer.slots) < available
+        fix = (
+            "Lower train.batch_size"
+            if is_batch
+            else f"Shrink model.{largest.key} ({largest.working.params:,} parameters)"
+        )
+        raise InputError(
+            f"{summary.file.origin.path}: training needs about {byte_size(summary.training_bytes)} of memory, and this "
+            f"machine has {byte_size(available)}. {fix}."
+        )
+
+
+def prepare(file: ConfigFile, known: Encoding | None = None, before_reading: Callable[[], None] = lambda: None) -> Job:
+    with file.locating():
+        data = data_of(file.config)
+        if not known and (file.config.model.input or data.source in BUILT_IN):
+            early = work_out(file)  # A wrong count or shape is told before any data is read.
+            _check(early)
+            file = early.file
+        file = file.with_absolute_paths(BUILT_IN)
+        before_reading()
+        dataset = load_dataset(file.config, known)
+        encoding, recipe = dataset.encoding, file.config.train
+        summary = checked_plan(file, encoding.model_shape, len(dataset.train))
+        target = encoding.target
+        objective = choose_objective(
+            summary.plan, recipe, target.task, target.names, data.source, dataset.stray_class_hint
+        )
+        _check(summary)
+        _check_memory(summary)
+        if recipe.augment != Augment() and not isinstance(encoding.inputs, Pixels):
+            raise SettingError(("train", "augment"), f"this is for images, and {data.source} holds none. Remove it.")
+    return Job(summary.file, summary.plan, dataset, objective)

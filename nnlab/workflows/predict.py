@@ -1,0 +1,74 @@
+"""`nnlab predict`: what a run makes of new examples."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnlab.data import images
+from nnlab.data.examples import Examples
+from nnlab.data.image_file import SUFFIXES
+from nnlab.data.inputs import encode
+from nnlab.data.sources import absence_of, read_part
+from nnlab.data.typed import read_typed
+from nnlab.errors import InputError, quoted
+from nnlab.metrics import outputs_of
+from nnlab.workflows.predictions import Predictions
+from nnlab.workflows.trained import Trained
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to predict; the results come in this order."""
+
+    sources: Sequence[str] = ()
+    typed: Sequence[str] = ()
+    """Vectors such as `0,1`."""
+    test_indices: Sequence[str] = ()
+    """Each such as `7`, `0,5` or `0-11`."""
+    reading: Mapping[str, Any] | None = None
+
+
+def _indices(texts: Sequence[str], count: int) -> np.ndarray:
+    indices: list[int] = []
+    for text in ",".join(texts).split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,12})(?:-([0-9]{1,12}))?\s*", text)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) < count:
+            raise InputError(
+                f"--test-index: expected a number or a range from 0 to {count - 1}, such as 7 or 0-3, "
+                f"but found {quoted(text)}."
+            )
+        indices += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return np.array(indices)
+
+
+def _read(trained: Trained, wanted: Wanted) -> Iterator[Examples]:
+    request = trained.request(False, wanted.reading)
+    if problem := next(filter(None, map(absence_of, wanted.sources)), None):
+        raise InputError(problem)
+    # Image files are read together, so that their faults are listed together.
+    for are_images, group in groupby(wanted.sources, lambda source: Path(source).suffix.lower() in SUFFIXES):
+        sources = list(group)
+        if are_images:
+            yield encode(images.image_examples(sources, None, str(Path(sources[0]).parent), request), trained.encoding)
+        else:
+            yield from (encode(read_part(source, request, "test"), trained.encoding) for source in sources)
+    for text in wanted.typed:
+        yield encode(read_typed(text, request), trained.encoding)
+    if wanted.test_indices:
+        test = trained.test_set()
+        yield test.subset(_indices(wanted.test_indices, len(test)))
+
+
+def predict(trained: Trained, wanted: Wanted) -> Predictions:
+    if not (wanted.sources or wanted.typed or wanted.test_indices):
+        raise InputError(
+            f"Nothing to predict. Name files or a folder, or try: {trained.run.command('predict')} --test-index 0"
+        )
+    parts = list(_read(trained, wanted))
+    scores = np.concatenate([trained.scores(part) for part in parts])
+    return Predictions(trained.encoding, parts, outputs_of(scores, trained.objective, trained.encoding.target))

@@ -1,0 +1,131 @@
+"""`nnlab train`: from a config to a finished run folder."""
+
+import importlib.metadata
+import platform
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nnlab import __version__
+from nnlab.config.file import ConfigFile, to_yaml
+from nnlab.console import notice, progress
+from nnlab.engine import runtime
+from nnlab.engine.loop import Hooks, Loop
+from nnlab.engine.runtime import DeviceChoice, Threads
+from nnlab.errors import Failure, Interrupted, counted
+from nnlab.files import reading, writing
+from nnlab.metrics import Metrics, headline, measure
+from nnlab.report.painter import Painter
+from nnlab.runs import folder
+from nnlab.runs.checkpoint import write_arrays
+from nnlab.runs.folder import Run
+from nnlab.runs.record import Record
+from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
+from nnlab.workflows.epoch_lines import EpochLines
+from nnlab.workflows.job import Job, prepare
+from nnlab.workflows.signals import stop_requests
+
+if TYPE_CHECKING:
+    from nnlab.engine.network import Network
+    from nnlab.engine.stepper import Stepper
+
+
+def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
+    encoding = job.dataset.encoding
+    return Record(
+        name=job.file.name,
+        params=job.plan.params,
+        examples={part: len(examples) for part, examples in job.dataset.parts.items()},
+        class_names=encoding.target.names if encoding.target.task != "regression" else (),
+        preprocessing=encoding,
+        data_fingerprint=job.dataset.fingerprint(),
+        shards=threads.shards,
+        threads_per_operation=threads.per_operation,
+        versions={"nnlab": __version__, "python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in ("keras", "numpy")},
+        settings_checksum=folder.settings_checksum(config_text),
+    )
+
+
+def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "auto") -> Run:
+    started = time.perf_counter()
+    if out:
+        check_is_free(out)
+    job = prepare(file, before_reading=runtime.load_framework_meanwhile)
+    threads = runtime.choose_threads(
+        job.plan, min(job.recipe.batch_size, len(job.dataset.train)), runtime.thread_budget()
+    )
+    if device == "gpu":  # So that a missing GPU leaves no folder behind.
+        from nnlab.engine.devices import select_device
+
+        select_device(device, threads)
+    config_text = to_yaml(job.file.config)
+    path = create_run(out, config_text, _first_record(job, config_text, threads))
+    with writing_run(path) as (run, writer):
+        return carry_out(job, run, writer, device, started)
+
+
+def carry_out(job: Job, run: Run, writer: RunWriter, device: DeviceChoice, started: float) -> Run:
+    """Trains from the run's checkpoint, or from the start if it has none, and finishes the folder."""
+    try:
+        with closing(Painter()) as painter:
+            _train_and_save(job, run, writer, device, started, painter)
+    except (Interrupted, KeyboardInterrupt, Failure) as error:
+        has_failed = isinstance(error, Failure)
+        if writer.record.status != "finished":
+            with suppress(Failure):
+                seconds = run.record.seconds + time.perf_counter() - started
+                writer.update(status="failed" if has_failed else "interrupted", seconds=seconds)
+        if has_failed:
+            raise
+        raise Interrupted(f"Stopped, and saved. To go on:\n  {run.command('resume')}") from None
+    return Run(run.path, job.file, writer.record)
+
+
+def _train_and_save(
+    job: Job, run: Run, writer: RunWriter, choice: DeviceChoice, started: float, painter: Painter
+) -> None:
+    checkpoint, threads = run.checkpoint(), Threads(run.record.shards, run.record.threads_per_operation)
+    sizes = ", ".join(f"{count:,} {part}" for part, count in run.record.examples.items())
+    notice(f"{run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
+    from nnlab.engine.backends import make_stepper
+
+    network, stepper, device = make_stepper(job.plan, job.dataset, job.objective, job.recipe, threads, choice)
+    notice(f"Training on {device.name}")
+    writer.update(status="training", device=device.kind, checksums={}, metrics={})
+
+    done = checkpoint.position.step if checkpoint else 0
+    total = -(-len(job.dataset.train) // job.recipe.batch_size) * job.recipe.epochs
+    with stop_requests() as wants_stop, progress("Training", total, done) as advance:
+        lines = EpochLines(job.recipe.epochs, bool(job.recipe.early_stopping))
+        hooks = Hooks(writer.save_checkpoint, advance, lines, wants_stop)
+        loop = Loop(stepper, job.plan, job.dataset, job.objective, job.recipe, hooks)
+        if checkpoint:
+            with reading(run.path / folder.CHECKPOINT, "this run's checkpoint"):
+                loop.restore(checkpoint)
+        loop.run()
+
+    history = loop.position.history
+    best_epoch = loop.position.best_epoch if job.recipe.early_stopping else None
+    if best_epoch:
+        ending = f"Stopped early after epoch {len(history)}; keeping" if loop.stopped_early else "Keeping"
+        notice(f"{ending} the weights of epoch {best_epoch}, the best on validation.")
+    painter.begin(run.path / folder.CURVES, run.record.name, history, best_epoch)
+    model_files, metrics = _save_model(job, run, network, stepper)
+    painter.wait()
+    seconds = run.record.seconds + time.perf_counter() - started
+    writer.finish(model_files, epochs=len(history), best_epoch=best_epoch, metrics=metrics, seconds=seconds)
+
+
+def _save_model(job: Job, run: Run, network: "Network", stepper: "Stepper") -> tuple[list[str], dict[str, Metrics]]:
+    write_arrays(run.path / folder.WEIGHTS, network.weights())
+    with writing(run.path / folder.KERAS_MODEL) as scratch:
+        network.model.save(scratch)
+    target = job.dataset.encoding.target
+    metrics = {
+        part: headline(measure(stepper.scores(examples, lambda: None), examples.y, job.objective, target))
+        for part, examples in job.dataset.parts.items()
+        if part != "train"
+    }
+    return [folder.WEIGHTS, folder.KERAS_MODEL], metrics

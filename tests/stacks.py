@@ -1,0 +1,85 @@
+"""One example of every layer type, and random stacks of them."""
+
+from hypothesis import strategies as st
+from pydantic import TypeAdapter, ValidationError
+
+from nnlab.layers.base import ShapeError
+from nnlab.layers.catalogue import AnyLayer
+
+IMAGE, SEQUENCE, VECTOR = (9, 8, 4), (9, 4), (6,)
+L2 = {"type": "L2", "l2": 0.05}
+
+EXAMPLES = [
+    (VECTOR, {"type": "Dense", "units": 5, "activation": "tanh", "kernel_regularizer": L2, "bias_regularizer": "l1"}),
+    (SEQUENCE, {"type": "Dense", "units": 3, "use_bias": False, "kernel_initializer": "he_normal"}),
+    (SEQUENCE, {"type": "Conv1D", "filters": 4, "kernel_size": 3, "padding": "causal", "dilation_rate": 2}),
+    (SEQUENCE, {"type": "Conv1D", "filters": 4, "kernel_size": 2, "strides": 2, "groups": 2}),
+    (IMAGE, {"type": "Conv2D", "filters": 3, "kernel_size": [3, 2], "strides": 2, "padding": "same"}),
+    (IMAGE, {"type": "Conv2D", "filters": 4, "kernel_size": 3, "groups": 2, "activation": "gelu"}),
+    (IMAGE, {"type": "Conv2D", "filters": 2, "kernel_size": 3, "dilation_rate": 2, "activation": "relu"}),
+    (IMAGE, {"type": "SeparableConv2D", "filters": 3, "kernel_size": 3, "depth_multiplier": 2, "padding": "same"}),
+    (IMAGE, {"type": "DepthwiseConv2D", "kernel_size": 2, "strides": 2, "depth_multiplier": 2}),
+    (SEQUENCE, {"type": "MaxPooling1D", "pool_size": 2}),
+    (SEQUENCE, {"type": "AveragePooling1D", "pool_size": 4, "strides": 2, "padding": "same"}),
+    (IMAGE, {"type": "MaxPooling2D", "pool_size": 3, "strides": 2, "padding": "same"}),
+    (IMAGE, {"type": "AveragePooling2D", "pool_size": 2}),
+    (SEQUENCE, {"type": "GlobalMaxPooling1D"}),
+    (SEQUENCE, {"type": "GlobalAveragePooling1D", "keepdims": True}),
+    (IMAGE, {"type": "GlobalMaxPooling2D"}),
+    (IMAGE, {"type": "GlobalAveragePooling2D"}),
+    (IMAGE, {"type": "ZeroPadding2D", "padding": [[1, 0], [2, 1]]}),
+    (IMAGE, {"type": "Flatten"}),
+    (IMAGE, {"type": "Reshape", "target_shape": [-1, 6]}),
+    (VECTOR, {"type": "Dropout", "rate": 0.4}),
+    (IMAGE, {"type": "SpatialDropout2D", "rate": 0.4}),
+    (IMAGE, {"type": "BatchNormalization", "momentum": 0.7}),
+    (VECTOR, {"type": "BatchNormalization", "scale": False}),
+    (IMAGE, {"type": "BatchNormalization", "axis": 1}),
+    (IMAGE, {"type": "BatchNormalization", "trainable": False}),
+    (IMAGE, {"type": "LayerNormalization", "axis": [1, 3]}),
+    (VECTOR, {"type": "LayerNormalization"}),
+    (VECTOR, {"type": "Rescaling", "scale": 0.5, "offset": -1}),
+    (VECTOR, {"type": "Activation", "activation": "softplus"}),
+    (VECTOR, {"type": "ReLU", "max_value": 1, "negative_slope": 0.1, "threshold": 0.2}),
+    (VECTOR, {"type": "LeakyReLU"}),
+    (VECTOR, {"type": "Softmax"}),
+]
+
+_small = st.integers(1, 4)
+_pair = st.one_of(_small, st.lists(_small, min_size=2, max_size=2))
+_window = st.one_of(st.just(1), _small, _pair)
+_ARGUMENTS = {
+    "units": _small,
+    "filters": st.integers(1, 6),
+    "kernel_size": _pair,
+    "pool_size": _pair,
+    "strides": _window,
+    "dilation_rate": _window,
+    "groups": st.integers(1, 2),
+    "depth_multiplier": _small,
+    "target_shape": st.sampled_from([[-1], [-1, 2], [2, -1, 1], [-1, 1]]),
+    "axis": st.sampled_from([-1, 1, 2, -2]),
+    "padding": st.one_of(st.sampled_from(["valid", "same", "causal"]), _pair),
+} | dict.fromkeys(["use_bias", "center", "keepdims", "trainable"], st.booleans())
+
+parse_layer = TypeAdapter(AnyLayer).validate_python
+
+
+@st.composite
+def stacks(draw):
+    """An input shape and valid layers: examples whose arguments are changed at random, one at a time."""
+    shape = input_shape = tuple(draw(st.lists(st.integers(1, 12), min_size=1, max_size=3)))
+    layers = []
+    for _, example in draw(st.lists(st.sampled_from(EXAMPLES), min_size=6, max_size=12)):
+        settings, chosen = example, None
+        for key in [None, *(key for key in _ARGUMENTS if key in type(parse_layer(example)).model_fields)]:
+            trial = settings | ({key: draw(_ARGUMENTS[key])} if key else {})
+            try:
+                chosen = parse_layer(trial), parse_layer(trial).work_out(shape).shape
+                settings = trial
+            except (ValidationError, ShapeError):
+                continue
+        if chosen:
+            layers.append(chosen[0])
+            shape = chosen[1]
+    return input_shape, layers or [parse_layer("Flatten")]

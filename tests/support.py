@@ -1,0 +1,105 @@
+"""Ways to run the real command."""
+
+import contextlib
+import csv
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from nnlab.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "nnlab"]
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def json(self):
+        (line,) = self.lines
+        return line
+
+
+def _checked(result, status):
+    assert status is None or result.status == status, f"exit {result.status}\n{result.out}\n{result.err}"
+    return result
+
+
+def nnlab(*arguments, status=0):
+    """In this process, which saves loading TensorFlow again."""
+    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
+        code = main(list(map(str, arguments)))
+    return _checked(Result(code, out.getvalue(), err.getvalue()), status)
+
+
+def nnlab_process(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+    return _checked(Result(done.returncode, done.stdout, done.stderr), status)
+
+
+def refusal(*arguments, status=2):
+    return nnlab(*arguments, status=status).err
+
+
+def write_config(layers, data=None, train=None, path="net.yaml", **model):
+    sections = {"data": data, "model": model | {"layers": layers}, "train": train}
+    Path(path).write_text(yaml.safe_dump(sections, sort_keys=False, allow_unicode=True))
+    return path
+
+
+def dense(units, activation="linear", **more):
+    return {"type": "Dense", "units": units, "activation": activation} | more
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def probabilities(result):
+    return np.array([list(line["probabilities"].values()) for line in result.lines])
+
+
+def weights_of(run):
+    with np.load(Path(run) / "weights.npz") as saved:
+        return dict(saved)
+
+
+def assert_same_weights(run, other):
+    ours, theirs = weights_of(run), weights_of(other)
+    assert list(ours) == list(theirs)
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
+
+
+def sample(name="mnist_sample", part="test"):
+    from nnlab.data.builtin import read_builtin
+
+    raw = read_builtin(name)[part]
+    return raw.inputs[..., 0], raw.labels.values
+
+
+def record_of(run):
+    return json.loads((Path(run) / "run.json").read_text())
+
+
+def load(source, seed=0, **data):
+    from nnlab.config.sections import Config
+    from nnlab.data.dataset import load_dataset
+
+    sections = {"data": {"source": source} | data, "model": {"layers": ["Flatten"]}, "train": {"seed": seed}}
+    return load_dataset(Config.model_validate(sections))

@@ -1,0 +1,133 @@
+"""The tuned step against plain Keras's `train_on_batch`, from the same weights and batches."""
+
+import numpy as np
+import pytest
+from stacks import EXAMPLES, parse_layer
+from support import dense
+
+from nnlab.config.recipe import Recipe
+from nnlab.data.dataset import Dataset
+from nnlab.data.examples import Examples
+from nnlab.encoding import Encoding, Numbers, Scaling, Target
+from nnlab.engine.backends import make_stepper
+from nnlab.engine.framework import keras
+from nnlab.engine.network import build_network, keras_object
+from nnlab.engine.runtime import Threads, choose_threads, mixes_examples
+from nnlab.layers.plan import make_plan
+from nnlab.objective import choose_objective
+
+BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
+RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
+SOFTMAX = ["Flatten", dense(3, "softmax")]
+
+
+def compare(shape, layers, recipe=None, task="classification", loss="categorical_crossentropy", batches=BATCHES):
+    recipe = Recipe.model_validate({"optimizer": "SGD", "batch_size": 8} | (recipe or {}))
+    plan = make_plan([parse_layer(layer) for layer in layers], shape)
+    random, units = np.random.default_rng(0), plan.output_shape[0]
+    x = random.normal(size=(38, *shape)).astype("float32")
+    names = tuple("abc"[: max(units, 2 * (task == "classification"))])
+    y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
+    target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
+    scaling = Scaling(mean=(0.5,), spread=(2,))
+    encoding = Encoding(inputs=Numbers(shape=shape), model_shape=shape, scaling=scaling, target=target)
+    objective = choose_objective(plan, recipe, task, names, "test")
+    examples = Examples(x, np.arange(38), shape, y, str)
+    threads = Threads(shards=1 if mixes_examples(plan) else 3)
+    network, stepper, _ = make_stepper(plan, Dataset(examples, None, None, encoding), objective, recipe, threads, "cpu")
+
+    plain = build_network(plan, recipe.seed, encoding, objective).model
+    plain.set_weights(network.model.get_weights())
+    plain.compile(keras_object(keras.optimizers, recipe.optimizer), loss, run_eagerly=True)
+    wanted = np.eye(len(names))[y][:, -units:] if task == "classification" else y
+    weights = np.array([(recipe.class_weight or {}).get(name, 1.0) for name in names])
+    losses = []
+    for batch, rate in zip(batches, RATES, strict=False):
+        plain.optimizer.learning_rate = rate
+        plain.reset_metrics()
+        losses.append(plain.train_on_batch(x[batch], wanted[batch], weights[y[batch]] if recipe.class_weight else None))
+
+    sums = np.vstack([stepper.train(batches[:2], RATES[:2], 0), stepper.train(batches[2:], RATES[2:], 2)])
+    np.testing.assert_allclose(sums[:, 0] / list(map(len, batches)), losses, rtol=2e-5)
+    for ours, theirs in zip(network.model.weights, plain.weights, strict=True):
+        np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-4, atol=5e-6, err_msg=ours.path)
+    outputs = keras.activations.get(objective.squash)(keras.ops.array(stepper.scores(examples, lambda: None)))
+    np.testing.assert_allclose(outputs, plain(x), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(("shape", "layer"), EXAMPLES, ids=[layer["type"] for _, layer in EXAMPLES])
+def test_every_layer(shape, layer):
+    # A layer with weights below it, so that the gradient must pass through.
+    compare(shape, [dense(shape[-1]), layer, *SOFTMAX])
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        {"type": "SGD"},
+        {"type": "SGD", "momentum": 0.9},
+        {"type": "SGD", "momentum": 0.9, "nesterov": True, "weight_decay": 0.1},
+        {"type": "SGD", "clipnorm": 0.1},
+        {"type": "Adam"},
+        {"type": "Adam", "beta_1": 0.8, "beta_2": 0.9, "epsilon": 1e-3},
+        {"type": "Adam", "amsgrad": True},
+        {"type": "AdamW"},
+        {"type": "AdamW", "weight_decay": 0.5},
+        {"type": "RMSprop"},
+        {"type": "RMSprop", "momentum": 0.8, "rho": 0.7},
+        {"type": "RMSprop", "centered": True},
+    ],
+    ids=str,
+)
+def test_every_optimizer(optimizer):
+    compare((6,), [dense(5, "tanh"), {"type": "Dropout", "rate": 0.3}, *SOFTMAX], {"optimizer": optimizer})
+
+
+@pytest.mark.parametrize(
+    ("last", "recipe", "task", "loss"),
+    [
+        (dense(3), {}, "classification", "categorical_crossentropy"),
+        (dense(1, "sigmoid"), {}, "classification", "binary_crossentropy"),
+        (dense(3, "sigmoid"), {"loss": "mse"}, "classification", "mse"),
+        (dense(3, "softmax"), {"class_weight": {"a": 3, "c": 0.5}}, "classification", "categorical_crossentropy"),
+        (
+            dense(3, "softmax"),
+            {"label_smoothing": 0.2},
+            "classification",
+            keras.losses.CategoricalCrossentropy(False, 0.2),
+        ),
+        (dense(3, "sigmoid"), {"label_smoothing": 0.2}, "multilabel", keras.losses.BinaryCrossentropy(False, 0.2)),
+        (dense(1), {}, "regression", "mse"),
+        (dense(2), {"loss": "mae"}, "regression", "mae"),
+        (dense(2, "softplus"), {"loss": "huber"}, "regression", "huber"),
+    ],
+)
+def test_every_loss(last, recipe, task, loss):
+    compare((6,), [dense(5, "relu"), last], recipe, task, loss)
+
+
+@pytest.mark.parametrize("second", [{}, {"padding": "same"}, {"strides": 2, "padding": "same"}, {"strides": [1, 2]}])
+def test_cropping_pooling_first_and_product_gradients(second):
+    convolution = {"type": "Conv2D", "kernel_size": 3, "activation": "relu", "bias_initializer": "random_normal"}
+    first, last = convolution | {"filters": 16}, convolution | {"filters": 64} | second
+    compare((17, 20, 1), [first, "MaxPooling2D", last, "MaxPooling2D", *SOFTMAX])
+
+
+def test_a_batch_with_fewer_examples_than_shards():
+    layers = [{"type": "Conv2D", "filters": filters, "kernel_size": 2, "activation": "relu"} for filters in (16, 64)]
+    layers += ["MaxPooling2D", {"type": "Dropout", "rate": 0.2}, "LayerNormalization", "GlobalMaxPooling2D", *SOFTMAX]
+    compare((6, 6, 1), layers, batches=[*BATCHES[:4], np.array([33])])
+
+
+@pytest.mark.parametrize(
+    ("units", "batch_size", "cores", "expected"),
+    [
+        (300, 100, 1, (1, 1)),
+        (300, 100, 2, (2, 1)),
+        (3000, 32, 64, (4, 64)),
+        (3000, 512, 16, (16, 1)),
+        (3, 10, 64, (1, 1)),
+    ],
+)
+def test_threads_follow_cores_and_work(units, batch_size, cores, expected):
+    assert choose_threads(make_plan([parse_layer(dense(units))], (784,)), batch_size, cores) == Threads(*expected)
