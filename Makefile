@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint bench schema
+.PHONY: install demo test lint soak mutate bench schema
 
 install: $(VENV)/.installed
 
@@ -36,6 +36,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+soak: install
+	$(BIN)/python scripts/soak.py --kills 100
+
+# Each of the tests' nine shares gets 1,112 cases: 10,008 in all. A case that takes two minutes ends the run.
+mutate: $(VENV)/.dev
+	ulimit -d 8000000 && NNLAB_CASES=1112 $(BIN)/pytest --numprocesses 2 tests/test_mutations.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(BENCH)

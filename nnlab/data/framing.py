@@ -28,7 +28,7 @@ def _extents(images: np.ndarray) -> np.ndarray:
     return np.asarray(((last - first) / images.shape[1:]).max(axis=1))
 
 
-def _is_framed(images: np.ndarray, framing: Framing, tolerance: float) -> np.ndarray:
+def is_framed(images: np.ndarray, framing: Framing, tolerance: float = 0.08) -> np.ndarray:
     size = np.array(images.shape[1:])
     is_dark = np.median(images[:, [0, 0, -1, -1], [0, -1, 0, -1]], axis=1) <= _INK
     is_centred = (np.abs(_centres(images, framing.centre) - size / 2) <= tolerance * size).all(axis=1)
@@ -39,7 +39,7 @@ def find_framing(images: np.ndarray) -> Framing | None:
     """The form that nearly all of these grey images share, if they share one."""
     for centre in ("mass", "box"):
         framing = Framing(extent=float(np.median(_extents(images))), centre=centre)
-        if min(images.shape[1:]) >= 16 and _is_framed(images, framing, tolerance=0.04).mean() >= 0.95:
+        if min(images.shape[1:]) >= 16 and is_framed(images, framing, tolerance=0.04).mean() >= 0.95:
             return framing
     return None
 
@@ -47,13 +47,13 @@ def find_framing(images: np.ndarray) -> Framing | None:
 def reframe(image: Image.Image, framing: Framing, height: int, width: int) -> tuple[np.ndarray, str]:
     """The grey image in the training images' form, and what was done to it, if anything."""
     pixels = np.asarray(image)
-    if pixels.shape == (height, width) and _is_framed(pixels[None], framing, tolerance=0.08)[0]:
+    if pixels.shape == (height, width) and is_framed(pixels[None], framing)[0]:
         return pixels, ""
     edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
     is_inverted = np.median(corners) > pixels.mean()
     ink, edge = (255 - pixels, 255 - edge) if is_inverted else (pixels, edge)
-    if ink.shape == (height, width) and _is_framed(ink[None], framing, tolerance=0.08)[0]:
+    if ink.shape == (height, width) and is_framed(ink[None], framing)[0]:
         return ink, "inverted to light on black"
     # Paper is seldom evenly white; its brighter edge pixels mark the level of the background.
     background = float(np.percentile(edge, 90 if np.median(edge) > _INK else 50))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from nnlab.console import progress
+from nnlab.data.framing import is_framed
 from nnlab.data.image_file import UnreadableImage, read_image
+from nnlab.data.plain_png import read_plain_pngs
 from nnlab.data.raw import content_number
 from nnlab.encoding import Pixels
 from nnlab.files import writing
@@ -45,7 +48,7 @@ def _stamp(file: str) -> tuple[int, int, int]:
 def _decode(files: Sequence[str], form: Pixels, threads: int, into: Decoded) -> Iterator[np.ndarray]:
     """Yields the pixels a chunk at a time, and notes the rest in `into`."""
 
-    def one(index: int) -> np.ndarray:
+    def read(index: int) -> np.ndarray:
         try:
             pixels, change = read_image(files[index], form)
         except UnreadableImage as fault:
@@ -53,21 +56,33 @@ def _decode(files: Sequence[str], form: Pixels, threads: int, into: Decoded) -> 
             return np.zeros(form.shape, np.uint8)
         if change:
             into.changes[index] = change
-        into.digests[index] = content_number(pixels.tobytes())
         return pixels
 
-    step = max(1, min(_CHUNK_BYTES // int(np.prod(form.shape)), 32 * threads if threads > 1 else 2000))
+    step = max(1, min(_CHUNK_BYTES // math.prod(form.shape), 32 * threads if threads > 1 else 2000))
     with ThreadPoolExecutor(threads) as pool, progress("Reading images", len(files)) as advance:
         for start in range(0, len(files), step):
-            indices = range(start, min(start + step, len(files)))
-            yield np.stack(list((pool.map if threads > 1 else map)(one, indices)))
-            advance(len(indices))
+            names = files[start : start + step]
+            if threads == 1:
+                chunk, is_read = read_plain_pngs(names, form.shape)
+            else:
+                chunk, is_read = np.zeros((len(names), *form.shape), np.uint8), np.zeros(len(names), bool)
+            if form.framing:
+                is_read &= is_framed(chunk[..., 0], form.framing)
+            rest = np.flatnonzero(~is_read).tolist()
+            for row, pixels in zip(
+                rest, (pool.map if threads > 1 else map)(read, [start + row for row in rest]), strict=True
+            ):
+                chunk[row] = pixels
+            into.digests[start : start + step] = [content_number(pixels) for pixels in chunk]
+            yield chunk
+            advance(len(names))
+    into.digests[list(into.faults)] = 0
 
 
 def _read_cache(path: Path, signature: str, shape: tuple[int, ...]) -> Decoded | None:
     """The file holds the pixels, then the digests, then notes in JSON."""
     with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
-        file.seek(int(np.prod(shape)))
+        file.seek(math.prod(shape))
         digests = np.frombuffer(file.read(8 * shape[0]), np.uint64)
         notes = json.loads(file.read(100 * _CHUNK_BYTES) if file.peek(1)[:1] == b"{" else "")
         if notes["signature"] == signature:

@@ -29,7 +29,7 @@ def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
             found = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _CLUTTER]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}.") from error
-    return sorted(found, key=lambda entry: entry.name)
+    return found
 
 
 def image_files(folder: str | Path) -> list[str]:
@@ -49,7 +49,7 @@ def image_files(folder: str | Path) -> list[str]:
             else:
                 others.append(entry.name)
     if others:
-        notice(f"Not images, so not read, in {folder}: {listing(others, 4)}.")
+        notice(f"Not images, so not read, in {folder}: {listing(sorted(others), 4)}.")
     return sorted(images)
 
 
@@ -121,7 +121,7 @@ def image_examples(
 
 
 def _class_folders(folder: Path, request: Request) -> Raw:
-    entries = _entries(folder)
+    entries = sorted(_entries(folder), key=lambda entry: entry.name)
     by_class = {entry.name: image_files(entry.path) for entry in entries if entry.is_dir()}
     loose = [entry.name for entry in entries if entry.name.lower().endswith(SUFFIXES) and not entry.is_dir()]
     if not any(by_class.values()):
@@ -142,7 +142,7 @@ def _class_folders(folder: Path, request: Request) -> Raw:
 def read_image_folder(folder: Path, request: Request) -> Parts:
     if not request.labelled:
         return {"train": image_examples(sorted(image_files(folder), key=natural_order), None, str(folder), request)}
-    folders = [entry.name for entry in _entries(folder) if entry.is_dir()]
+    folders = sorted(entry.name for entry in _entries(folder) if entry.is_dir())
     if len(folders) == 1 and any(entry.is_dir() for entry in _entries(folder / folders[0])) and not request.form:
         return read_image_folder(folder / folders[0], request)  # An archive unpacked into a folder of its name.
     named = {PART_NAMES[name.lower()]: folder / name for name in folders if name.lower() in PART_NAMES}

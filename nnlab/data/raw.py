@@ -71,8 +71,8 @@ Parts = dict[str, Raw]
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, spacing or Unicode composition."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """Equal for names that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def content_number(content: Any) -> int:

@@ -22,7 +22,7 @@ class Painter:
     def begin(self, path: Path, name: str, history: Sequence[dict[str, float]], best_epoch: int | None) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `wait` reports it.
-            self._process.stdin.write(json.dumps([str(path.resolve()), name, history, best_epoch]).encode() + b"\n")
+            self._process.stdin.write(json.dumps([str(path), name, history, best_epoch]).encode() + b"\n")
             self._process.stdin.flush()
 
     def wait(self) -> None:

@@ -41,7 +41,7 @@ def _for_features(shape: tuple[int, ...], task: Task, outputs: int, examples: in
     width = _power_of_two(max(4 * math.prod(shape), 2 * outputs), 64, 256 if examples > 1000 else 128)
     # A prior on the weights counts for less the more examples there are to overrule it.
     penalty = {
-        "kernel_regularizer": {"type": "L2", "l2": float(f"{(3 if task == 'regression' else 0.3) / examples:.1g}")}
+        "kernel_regularizer": {"type": "L2", "l2": float(f"{(3 if task == 'regression' else 1) / examples:.1g}")}
     }
     layers: list[Section] = [{"type": "Flatten"}] * (len(shape) > 1)
     layers += [{"type": "Dense", "units": width, "activation": "silu"} | penalty] * 2

@@ -1,7 +1,7 @@
 """What kind of thing a column holds, whether it is worth learning from, and its parsed values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -33,10 +33,14 @@ def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series, spell: Callable[[str], str] | None = None) -> pl.Series:
     """Trimmed, null where missing, and with 3.0 as 3, whichever program wrote it."""
-    text = cells.cast(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "$1").str.replace(r"^(-?[0-9]+)\.0$", "$1")
-    return text.set(is_missing(cells, "category"), None)
+    distinct = cells.unique()
+    text = distinct.cast(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "$1")
+    text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1").set(is_missing(distinct, "category"), None)
+    if spell:
+        text = pl.Series([name and spell(name) for name in text], dtype=pl.String)
+    return cells.replace_strict(distinct, text)
 
 
 def _mostly(cells: pl.Series, parsed: pl.Series) -> bool:
@@ -88,12 +92,6 @@ def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> 
     return "it only counts the rows" if is_counter else None
 
 
-def _categories(cells: pl.Series) -> pl.Series:
-    spellings = cells.unique()
-    keys = [text and name_key(text) for text in as_text(spellings)]
-    return cells.replace_strict(spellings, pl.Series(keys, dtype=pl.String))
-
-
 def parse_columns(
     grid: Grid, kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
 ) -> dict[str, pl.Series]:
@@ -104,7 +102,7 @@ def parse_columns(
         if kind == "number":
             parsed[name] = parse_numbers(cells, marks.of(name))
         elif kind != "date":
-            parsed[name] = _categories(cells)
+            parsed[name] = as_text(cells, name_key)
         if kind == "boolean":
             parsed[name] = parsed[name].replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
     return {name: parsed[name].alias(name) for name in kinds}

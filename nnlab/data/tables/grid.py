@@ -96,7 +96,9 @@ def _read_text(path: Path, known_names: Collection[str]) -> Grid:
     check_unpacked_size(path, 16 * width * text.count("\n"))
     # One column more than the header has, to catch rows with too many cells.
     names = [str(index) for index in range(width + 1)]
-    body = f"{separator.join(names)}\n{text[layout.offset_of_row(head, separator, start + has_header) :]}".encode()
+    above = head[: layout.offset_of_row(head, separator, start + has_header)]
+    body = text.replace(above, f"{separator.join(names)}\n", 1).encode()
+    del text
     frame = pl.read_csv(body, separator=separator, infer_schema=False, truncate_ragged_lines=True)
     return _assemble(
         str(path), rows[start] if has_header else None, frame.get_columns(), start + has_header + 1, separator

@@ -1,0 +1,88 @@
+"""Kills real trainings at seeded random moments, and checks that each resumes to the undisturbed run's weights.
+
+python scripts/soak.py --kills 100
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+NNLAB = [sys.executable, "-m", "nnlab"]
+# Dropout, BatchNormalization, augmentation, a schedule, a short last batch and a "best" to lose.
+TRAIN = [
+    Path(__file__).parents[1].resolve() / "configs/smoke/cnn.yaml",
+    "train.epochs=30",
+    "train.early_stopping.patience=30",
+]
+
+
+def start(run: Path) -> subprocess.Popen:
+    """Returns once the folder exists, since before that there is no run to lose."""
+    command = ["resume", run] if run.exists() else ["train", *TRAIN, "--out", run]
+    process = subprocess.Popen([*NNLAB, *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    process.stderr.readline()
+    return process
+
+
+def finish(run: Path) -> float:
+    process, started = start(run), time.perf_counter()
+    errors = process.communicate()[1]
+    if process.returncode:
+        raise SystemExit(f"{run} did not finish:\n{errors}")
+    return time.perf_counter() - started
+
+
+def outcome(run: Path) -> list:
+    with np.load(run / "weights.npz") as weights:
+        history = [line.rpartition(",")[0] for line in (run / "history.csv").read_text().splitlines()]
+        return [{name: array.tobytes() for name, array in weights.items()}, history]
+
+
+def kill_once(run: Path, moment: float) -> str:
+    """Says how far the run had come."""
+    process = start(run)
+    time.sleep(moment)
+    process.kill()
+    process.communicate()
+    if json.loads((run / "run.json").read_text())["status"] == "finished":
+        return "finished"
+    if not (run / "checkpoint.npz").exists():
+        return "nothing saved"
+    with np.load(run / "checkpoint.npz") as checkpoint:
+        return f"step {json.loads(checkpoint['position'].tobytes())['step']}"
+
+
+def soak(kills: int, seed: int, jobs: int, folder: Path) -> int:
+    duration = finish(folder / "undisturbed")
+    expected = outcome(folder / "undisturbed")
+
+    def case(number: int) -> bool:
+        run, moment = folder / f"run-{number}", random.Random(f"{seed} {number}").uniform(0, duration * 1.05)
+        state = kill_once(run, moment)
+        finish(run)
+        is_equal = outcome(run) == expected
+        print(f"{number:3} killed at {moment:4.1f} s, {state}: {'equal' if is_equal else 'DIFFERENT'}", flush=True)
+        return is_equal
+
+    with ThreadPoolExecutor(jobs) as pool:
+        equal = sum(pool.map(case, range(kills)))
+    print(f"{equal} of {kills} resumed to the undisturbed run's weights and history")
+    return int(equal < kills)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1, help="cases at a time")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(soak(options.kills, options.seed, options.jobs, Path(scratch)))

@@ -1,0 +1,27 @@
+"""Runs written by each released format version must open, whole, in every later release."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, nnlab, record_of
+
+from nnlab.runs.record import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("task", ["images", "binary", "multilabel", "regression"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_released_run_predicts_evaluates_and_resumes(version, task):
+    shutil.copytree(ROOT / f"tests/runs/v{version}", "old")
+    run = f"old/{task}"
+    lines = nnlab("predict", run, "--test-index", "0-4", "--json").lines
+    expected = json.loads(Path(f"{run}.json").read_text())
+    assert [line.get("probabilities", line["prediction"]) for line in lines] == [
+        pytest.approx(e, 1e-4) for e in expected
+    ]
+    assert nnlab("evaluate", run, "--json").json["loss"] == pytest.approx(
+        record_of(run)["metrics"]["test"]["loss"], 1e-4
+    )
+    assert nnlab("summary", run, "--json").json["params"] == record_of(run)["params"]
+    assert nnlab("resume", run, "train.epochs=4", "--json").json["epochs"] == 4
