@@ -61,6 +61,8 @@ class Pixels(Settings):
 class Numbers(Settings):
     kind: Literal["numbers"] = "numbers"
     shape: Annotated[tuple[Size, ...], Field(min_length=1)]
+    tokens: Size | None = None
+    """For an Embedding: every value is a whole number below this."""
 
 
 class Column(Settings):

@@ -9,7 +9,7 @@ from nnlab.encoding import Target, Task
 from nnlab.errors import SettingError, counted, listing, suggest
 from nnlab.layers.base import STEP_ACTIVATIONS, show_shape
 from nnlab.layers.core import Activation, Dense, Softmax
-from nnlab.layers.plan import Plan, Step
+from nnlab.layers.plan import Plan, Step, walk
 
 Squash = Literal["softmax", "sigmoid"]
 Loss = Literal["cross_entropy", "mse", "mae", "huber", "perceptron"]
@@ -33,10 +33,14 @@ def final_squash(steps: Sequence[Step]) -> Squash | None:
     return {"softmax": "softmax", "sigmoid": "sigmoid"}.get(last.output_activation)  # type: ignore[return-value]
 
 
+def _ends_in_threshold(steps: Sequence[Step]) -> bool:
+    return isinstance(steps[-1].layer, Dense | Activation) and steps[-1].layer.output_activation in STEP_ACTIVATIONS
+
+
 def scoring_steps(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """The steps without their final softmax or sigmoid."""
+    """The steps without their final softmax, sigmoid or threshold."""
     *body, last = steps
-    if not final_squash(steps):
+    if not final_squash(steps) and not _ends_in_threshold(steps):
         return tuple(steps)
     if isinstance(last.layer, Dense):
         body.append(replace(last, layer=last.layer.model_copy(update={"activation": "linear"})))
@@ -109,8 +113,8 @@ def _regressor(plan: Plan, recipe: Recipe) -> Objective:
     loss = recipe.loss or "mse"
     if loss not in ("mse", "mae", "huber"):
         raise SettingError(("train", "loss"), f"{loss} needs classes, but this is regression. Use mse, mae or huber.")
-    if final_squash(plan.steps) == "softmax":
-        raise SettingError(plan.steps[-1].path, "softmax gives probabilities, but this is regression. Remove it.")
+    if (last := plan.steps[-1].layer.output_activation) in ("softmax", *STEP_ACTIVATIONS):
+        raise SettingError(plan.steps[-1].path, f"{last} is for classes, but this is regression. Remove it.")
     if recipe.label_smoothing or recipe.class_weight:
         key = "label_smoothing" if recipe.label_smoothing else "class_weight"
         raise SettingError(("train", key), "this needs classes, but the task is regression. Remove it.")
@@ -139,11 +143,49 @@ def choose_objective(
     plan: Plan, recipe: Recipe, task: Task, names: Sequence[str], source: str, hint: str = ""
 ) -> Objective:
     """`source` and `hint` word the error for a wrong number of output units."""
+    objective = _main_objective(plan, recipe, task, names, source, hint)
+    for step in [step for step in walk(plan.steps) if step.layer.type == "Output"]:
+        head = Plan(step.input_shape, step.branches[0])
+        if _main_objective(head, recipe, task, names, source, hint) != objective:
+            raise SettingError(head.steps[-1].path, "an auxiliary output must end as the main one does.")
+    return objective
+
+
+def check_trainable(plan: Plan, recipe: Recipe) -> None:
+    steps = list(walk(plan.steps))
+    learning = [index for index, step in enumerate(steps) if step.trainable_params]
+    if not learning:
+        raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
+    if late := [step for step in steps[learning[0] + 1 :] if step.layer.type == "Embedding"]:
+        raise SettingError(
+            late[0].path, "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
+        )
+    thresholds = [step for step in steps[learning[0] :] if step.layer.output_activation in STEP_ACTIVATIONS]
+    is_one_layer = len(learning) == 1 and steps[learning[0]].layer.type == "Dense" and thresholds == steps[-1:]
+    if recipe.optimizer.type == "Perceptron":
+        if not is_one_layer or recipe.loss:
+            raise SettingError(
+                ("train", "optimizer"),
+                "the perceptron rule trains one Dense layer with a heaviside or sign activation, and takes no loss. "
+                "It has no "
+                "error signal for hidden units; use sigmoid units and another optimizer.",
+            )
+    elif thresholds:
+        fix = "Set train.optimizer: perceptron, or use" if is_one_layer else "Use"
+        raise SettingError(
+            thresholds[0].path,
+            f"backpropagation cannot pass through {thresholds[0].layer.output_activation}: a step's slope is 0 "
+            "wherever it "
+            f"has one, so no weight would change. {fix} sigmoid or tanh.",
+        )
+
+
+def _main_objective(plan: Plan, recipe: Recipe, task: Task, names: Sequence[str], source: str, hint: str) -> Objective:
     check_head(plan)
     _check_units(plan, task, names, source, hint)
     if task == "regression":
         return _regressor(plan, recipe)
     _check_class_weight(recipe, task, names)
-    if plan.steps[-1].layer.output_activation in STEP_ACTIVATIONS:
+    if _ends_in_threshold(plan.steps):
         return Objective(task, "perceptron", plan.output_shape[0], None)
     return _classifier(plan, task, recipe.loss or "cross_entropy")

@@ -3,11 +3,13 @@
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from nnlab.layers.base import ShapeError
+from nnlab.errors import SettingError
 from nnlab.layers.catalogue import AnyLayer
+from nnlab.layers.plan import make_plan
 
 IMAGE, SEQUENCE, VECTOR = (9, 8, 4), (9, 4), (6,)
 L2 = {"type": "L2", "l2": 0.05}
+SAME = {"type": "Conv2D", "filters": 4, "kernel_size": 3, "padding": "same"}
 
 EXAMPLES = [
     (VECTOR, {"type": "Dense", "units": 5, "activation": "tanh", "kernel_regularizer": L2, "bias_regularizer": "l1"}),
@@ -43,6 +45,15 @@ EXAMPLES = [
     (VECTOR, {"type": "ReLU", "max_value": 1, "negative_slope": 0.1, "threshold": 0.2}),
     (VECTOR, {"type": "LeakyReLU"}),
     (VECTOR, {"type": "Softmax"}),
+    (VECTOR, {"type": "Embedding", "input_dim": 7, "output_dim": 3, "embeddings_regularizer": L2}),
+    (SEQUENCE, {"type": "SimpleRNN", "units": 3, "activation": "relu"}),
+    (SEQUENCE, {"type": "LSTM", "units": 3, "return_sequences": True, "recurrent_regularizer": L2}),
+    (SEQUENCE, {"type": "LSTM", "units": 3, "dropout": 0.3, "recurrent_dropout": 0.2, "use_bias": False}),
+    (SEQUENCE, {"type": "GRU", "units": 3}),
+    (SEQUENCE, {"type": "GRU", "units": 3, "reset_after": False, "return_sequences": True}),
+    (IMAGE, {"type": "Residual", "layers": [SAME, "BatchNormalization"], "activation": "relu"}),
+    (IMAGE, {"type": "Residual", "layers": [SAME | {"strides": 2}], "shortcut": [SAME | {"strides": 2}]}),
+    (SEQUENCE, {"type": "Parallel", "branches": [[], [{"type": "Dense", "units": 2}, "ReLU"]]}),
 ]
 
 _small = st.integers(1, 4)
@@ -60,7 +71,7 @@ _ARGUMENTS = {
     "target_shape": st.sampled_from([[-1], [-1, 2], [2, -1, 1], [-1, 1]]),
     "axis": st.sampled_from([-1, 1, 2, -2]),
     "padding": st.one_of(st.sampled_from(["valid", "same", "causal"]), _pair),
-} | dict.fromkeys(["use_bias", "center", "keepdims", "trainable"], st.booleans())
+} | dict.fromkeys(["use_bias", "center", "keepdims", "trainable", "reset_after", "return_sequences"], st.booleans())
 
 parse_layer = TypeAdapter(AnyLayer).validate_python
 
@@ -75,9 +86,9 @@ def stacks(draw):
         for key in [None, *(key for key in _ARGUMENTS if key in type(parse_layer(example)).model_fields)]:
             trial = settings | ({key: draw(_ARGUMENTS[key])} if key else {})
             try:
-                chosen = parse_layer(trial), parse_layer(trial).work_out(shape).shape
+                chosen = parse_layer(trial), make_plan([parse_layer(trial)], shape).output_shape
                 settings = trial
-            except (ValidationError, ShapeError):
+            except (ValidationError, SettingError):
                 continue
         if chosen:
             layers.append(chosen[0])

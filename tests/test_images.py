@@ -56,7 +56,7 @@ def test_the_png_short_cut_gives_pillows_pixels_or_declines(channels):
     image = Image.fromarray(np.dstack(sample()[0][:3])).convert("L" if channels == 1 else "RGB")
     expected = [seen(image, "a.png", form, dpi=(72, 72)), seen(ImageOps.invert(image), "b.png", form, optimize=True)]
     content = bytearray(Path("a.png").read_bytes())
-    content[-30] ^= 1
+    content[100] ^= 0xFF
     Path("damaged.png").write_bytes(content)
     image.save("keyed.png", transparency=0 if channels == 1 else (0, 0, 0))
     image.resize((14, 56)).save("tall.png")

@@ -52,7 +52,7 @@ def mutated_text(draw, text):
 
 @st.composite
 def mutated_bytes(draw, content):
-    start = draw(st.integers(0, min(len(content), 150)) | st.integers(0, len(content)))
+    start = draw(st.integers(0, 150) | st.integers(0, 10**5)) % (len(content) + 1)
     new = draw(st.binary(max_size=4))
     return content[:start] + new + content[start + draw(st.sampled_from([len(new), len(new), 0, len(content)])) :]
 
@@ -157,7 +157,11 @@ def test_arrays_of_any_shape_and_type(x_shape, y_shape, x_type, y_type, values):
 
 
 @settings(max_examples=2 * CASES)
-@given(st.data(), st.sampled_from(["images", "binary"]), st.sampled_from(["predict", "evaluate", "resume", "summary"]))
+@given(
+    st.data(),
+    st.sampled_from(["images", "binary"]),
+    st.sampled_from(["predict", "evaluate", "resume", "summary", "report"]),
+)
 def test_run_folders(data, task, command):
     shutil.rmtree(task)
     shutil.copytree(FIXTURES / task, task)

@@ -13,7 +13,7 @@ from nnlab.engine.backends import make_stepper
 from nnlab.engine.framework import keras
 from nnlab.engine.network import build_network, keras_object
 from nnlab.engine.runtime import Threads, choose_threads, mixes_examples
-from nnlab.layers.plan import make_plan
+from nnlab.layers.plan import make_plan, walk
 from nnlab.objective import choose_objective
 
 BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
@@ -21,11 +21,21 @@ RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
 SOFTMAX = ["Flatten", dense(3, "softmax")]
 
 
-def compare(shape, layers, recipe=None, task="classification", loss="categorical_crossentropy", batches=BATCHES):
+def compare(
+    shape,
+    layers,
+    recipe=None,
+    task="classification",
+    loss="categorical_crossentropy",
+    batches=BATCHES,
+    loss_weights=None,
+):
     recipe = Recipe.model_validate({"optimizer": "SGD", "batch_size": 8} | (recipe or {}))
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
     x = random.normal(size=(38, *shape)).astype("float32")
+    if plan.steps[0].layer.type == "Embedding":
+        x = 2 * random.integers(1, 8, x.shape).astype("float32") - 1.5  # Whole numbers once they are scaled.
     names = tuple("abc"[: max(units, 2 * (task == "classification"))])
     y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
     target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
@@ -38,27 +48,36 @@ def compare(shape, layers, recipe=None, task="classification", loss="categorical
 
     plain = build_network(plan, recipe.seed, encoding, objective).model
     plain.set_weights(network.model.get_weights())
-    plain.compile(keras_object(keras.optimizers, recipe.optimizer), loss, run_eagerly=True)
+    plain.compile(keras_object(keras.optimizers, recipe.optimizer), loss, loss_weights=loss_weights, run_eagerly=True)
     wanted = np.eye(len(names))[y][:, -units:] if task == "classification" else y
     weights = np.array([(recipe.class_weight or {}).get(name, 1.0) for name in names])
+    inputs = [step.layer.features for step in walk(plan.steps) if step.layer.type == "Input"]
+
+    def split(x):
+        return [x[:, features] for features in inputs] or x
+
     losses = []
     for batch, rate in zip(batches, RATES, strict=False):
         plain.optimizer.learning_rate = rate
         plain.reset_metrics()
-        losses.append(plain.train_on_batch(x[batch], wanted[batch], weights[y[batch]] if recipe.class_weight else None))
+        targets = [wanted[batch]] * 2 if loss_weights else wanted[batch]
+        logs = plain.train_on_batch(
+            split(x[batch]), targets, weights[y[batch]] if recipe.class_weight else None, return_dict=True
+        )
+        losses.append(logs["loss"])
 
     sums = np.vstack([stepper.train(batches[:2], RATES[:2], 0), stepper.train(batches[2:], RATES[2:], 2)])
     np.testing.assert_allclose(sums[:, 0] / list(map(len, batches)), losses, rtol=2e-5)
     for ours, theirs in zip(network.model.weights, plain.weights, strict=True):
         np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-4, atol=5e-6, err_msg=ours.path)
     outputs = keras.activations.get(objective.squash)(keras.ops.array(stepper.scores(examples, lambda: None)))
-    np.testing.assert_allclose(outputs, plain(x), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(outputs, keras.tree.flatten(plain(split(x)))[0], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "layer"), EXAMPLES, ids=[layer["type"] for _, layer in EXAMPLES])
 def test_every_layer(shape, layer):
     # A layer with weights below it, so that the gradient must pass through.
-    compare(shape, [dense(shape[-1]), layer, *SOFTMAX])
+    compare(shape, [dense(shape[-1])] * (layer["type"] != "Embedding") + [layer, *SOFTMAX])
 
 
 @pytest.mark.parametrize(
@@ -111,6 +130,13 @@ def test_cropping_pooling_first_and_product_gradients(second):
     convolution = {"type": "Conv2D", "kernel_size": 3, "activation": "relu", "bias_initializer": "random_normal"}
     first, last = convolution | {"filters": 16}, convolution | {"filters": 64} | second
     compare((17, 20, 1), [first, "MaxPooling2D", last, "MaxPooling2D", *SOFTMAX])
+
+
+def test_two_inputs_and_an_auxiliary_output():
+    auxiliary = {"type": "Output", "name": "aux", "loss_weight": 0.3, "layers": [dense(3, "softmax")]}
+    wide, deep = ({"type": "Input", "name": name, "features": f} for name, f in (("w", [0, 2]), ("d", [5, 2, 3])))
+    layers = [{"type": "Parallel", "branches": [[wide], [deep, dense(4, "tanh"), auxiliary]]}, dense(3, "softmax")]
+    compare((6,), layers, loss=["categorical_crossentropy"] * 2, loss_weights=[1, 0.3])
 
 
 def test_a_batch_with_fewer_examples_than_shards():

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnlab.cli.options import device_option, json_option, reading_options, run_argument, verbose_option
-from nnlab.cli.output import Cell, console, metric_text, print_json, say, say_result, table
+from nnlab.cli.output import Cell, console, print_json, say, say_result, table
+from nnlab.report.wording import figure_rows
 
 if TYPE_CHECKING:
     from nnlab.engine.runtime import DeviceChoice
@@ -40,17 +41,9 @@ def _show_confusion(names: list[str], matrix: list[list[int]]) -> None:
 
 def _show(title: str, metrics: dict[str, Any]) -> None:
     say_result(title, metrics)
-    if per_class := metrics.get("per_class"):
-        rows = (
-            [name, *(f"{figures[key]:.3f}" for key in ("precision", "recall", "f1")), f"{figures['examples']:,}"]
-            for name, figures in per_class.items()
-        )
+    if rows := figure_rows(metrics):
         say()
-        console().print(table(["Class", "Precision", "Recall", "F1", "Examples"], rows, "lrrrr"))
-    if len(per_target := metrics.get("per_target", ())) > 1:
-        rows = ([name, *(metric_text(*figure) for figure in figures.items())] for name, figures in per_target.items())
-        say()
-        console().print(table(["Target", "RMSE", "MAE", "R²"], rows, "lrrr"))
+        console().print(table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r")))
     if "confusion_matrix" in metrics:
         _show_confusion(list(metrics["per_class"]), metrics["confusion_matrix"])
 

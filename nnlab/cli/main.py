@@ -14,7 +14,7 @@ from nnlab.cli.options import verbose_option
 from nnlab.console import notice, process
 from nnlab.errors import Interrupted, NnlabError
 
-COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "schema")
+COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "report", "trace", "schema")
 
 
 class _Commands(click.Group):

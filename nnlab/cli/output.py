@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnlab.console import printable
+from nnlab.report.wording import figures
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -15,11 +16,6 @@ if TYPE_CHECKING:
 
 Cell = str | tuple[str, str]
 """Text, or text and its style."""
-
-_METRIC_LABELS = {
-    "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "exact_match": "all labels right",
-    "macro_f1": "macro F1", "roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "loss": "loss",
-}  # fmt: skip
 
 
 def say(text: str = "", **style: Any) -> None:
@@ -59,23 +55,6 @@ def mark(is_right: bool) -> Cell:
     return ("✓", "green") if is_right else ("✗", "bold red")
 
 
-def metric_text(key: str, value: float | None) -> str:
-    if value is None:
-        return "undefined"
-    if key in ("accuracy", "balanced_accuracy", "exact_match"):
-        return f"{value:.2%}"
-    if key in ("rmse", "mae"):
-        return f"{value:,.0f}" if 1e4 <= value < 1e15 else f"{value:.4g}"
-    return f"{value:.4f}"
-
-
-def metric_line(metrics: Mapping[str, Any]) -> str:
-    shown = [key for key in _METRIC_LABELS if key in metrics]
-    if metrics.get("balanced_accuracy", -1) >= metrics.get("accuracy", 0) - 0.02:
-        shown.remove("balanced_accuracy")  # It tells something only where rare classes fare worse.
-    return ", ".join(f"{_METRIC_LABELS[key]} {metric_text(key, metrics[key])}" for key in shown)
-
-
 def say_result(title: str, metrics: Mapping[str, Any]) -> None:
-    say(f"{title} ({metrics['examples']:,} examples): {metric_line(metrics)}", bold=True)
-    say(f"Trivial baseline ({metrics['baseline']['rule']}): {metric_line(metrics['baseline'])}")
+    say(f"{title} ({metrics['examples']:,} examples): {figures(metrics)}", bold=True)
+    say(f"Trivial baseline ({metrics['baseline']['rule']}): {figures(metrics['baseline'])}")

@@ -72,12 +72,14 @@ def command(
     **reading: Any,
 ) -> None:
     """Predict with RUN for each INPUT: an image, a folder of images, a table or an array.
+    RUN may also be a config that sets all of its weights.
 
     \b
     Examples:
       nnlab predict runs/mnist_mlp-1 seven.png scans/
       nnlab predict runs/fashion_cnn-1 --test-index 0-11 --plot predictions.png
       nnlab predict runs/softmax_toy-1 --input 0,2
+      nnlab predict xnor_gates --input 0,1
       nnlab predict runs/flowers-1 new.csv -o predictions.csv
     """
     from nnlab.workflows.predict import Wanted, predict

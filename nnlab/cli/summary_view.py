@@ -21,17 +21,7 @@ if TYPE_CHECKING:
 
 
 def _title(step: Step) -> str:
-    activation = getattr(step.layer, "activation", "linear")
-    number = ".".join(str(key) for key in step.path if isinstance(key, int))
-    indent = "  " * sum(key in ("layers", "branches", "shortcut") for key in step.path[2:])
-    is_frozen = not getattr(step.layer, "trainable", True)
-    return f"{indent}{number} {step.layer.type}" + f" {activation}" * (activation != "linear") + " (frozen)" * is_frozen
-
-
-def _arithmetic(step: Step) -> str:
-    if step.branches:
-        return f"{step.all_params:,} inside"
-    return "0" if step.working.formula == "0" else f"{step.working.formula} = {step.working.params:,}"
+    return f"{'  ' * step.depth}{step.number} {step.title}"
 
 
 def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
@@ -54,7 +44,7 @@ def _rows(summary: Summary) -> Iterator[list[Cell]]:
         yield [
             _title(step),
             show_shape(step.shape),
-            _arithmetic(step),
+            step.arithmetic,
             *checks(step.path, count, summary.keras_agrees(step)),
         ]
     agrees = summary.keras_params in (None, summary.plan.params)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from nnlab.cli.options import device_option, json_option, verbose_option
-from nnlab.cli.output import metric_line, print_json, say, say_result
+from nnlab.cli.output import print_json, say, say_result
 from nnlab.console import duration, process
 from nnlab.errors import counted
+from nnlab.report.wording import figures
 
 if TYPE_CHECKING:
     from nnlab.engine.runtime import DeviceChoice
@@ -23,10 +24,15 @@ def show_run(run: "Run", as_json: bool) -> None:
         return
     say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
     if "validation" in record.metrics:
-        say(f"Validation: {metric_line(record.metrics['validation'])}")
+        say(f"Validation: {figures(record.metrics['validation'])}")
     if "test" in record.metrics:
         say_result("Test", record.metrics["test"])
-    say("\nNext:")
+    from nnlab.runs.folder import REPORT
+    from nnlab.workflows.compare import run_warning
+
+    if warning := run_warning(run):
+        say(warning, fg="yellow")
+    say(f"\nOpen {run.path / REPORT}, or try:")
     if "test" in record.metrics:
         last = min(record.examples["test"], 12) - 1
         say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")

@@ -52,7 +52,19 @@ class RMSprop(GradientOptimizer):
         return 1 + (self.momentum > 0) + self.centered
 
 
-Optimizer = Adam | SGD | RMSprop
+class Perceptron(Settings):
+    """The perceptron rule, for threshold units: Δw = learning_rate · (target − output) · input."""
+
+    type: Literal["Perceptron"]
+    learning_rate: Positive = 0.1
+
+    @property
+    def slots(self) -> int:
+        return 0
+
+
+GradientOptimizers = Adam | SGD | RMSprop
+Optimizer = GradientOptimizers | Perceptron
 
 
 class Schedule(Settings):
@@ -144,3 +156,9 @@ class Recipe(Settings):
     """For images."""
     precision: Literal["float32", "mixed"] = "float32"
     """`mixed` computes in bfloat16 where the processor has it."""
+
+    @property
+    def update_rule(self) -> GradientOptimizers:
+        """The perceptron rule is plain descent, on the loss that the learner gives it."""
+        rule = self.optimizer
+        return SGD(type="SGD", learning_rate=rule.learning_rate) if isinstance(rule, Perceptron) else rule

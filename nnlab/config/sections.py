@@ -11,7 +11,7 @@ from nnlab.layers.base import Expect, ExpectField
 from nnlab.layers.catalogue import AnyLayer
 from nnlab.settings import Settings, Size, as_list, named, problem_at
 
-Names = Annotated[tuple[str, ...], as_list(str)]
+Names = Annotated[tuple[str, ...], as_list(str | int)]
 
 
 def _share_or_path(given: Any) -> float | str:
@@ -42,6 +42,8 @@ class Data(Settings):
     """A fraction or a path. Default: the source's own part, else 0.2."""
     limit: Size | None = None
     """Trains on this many examples, chosen at random in the classes' proportions."""
+    classes: Names = ()
+    """Keeps only the examples of these classes."""
     target: Names = ()
     """A table's column to predict, or several."""
     task: Annotated[Task, named(Task, "task")] | None = None
@@ -79,6 +81,17 @@ class Data(Settings):
         return self
 
 
+class Transfer(Settings):
+    """Starts the lower layers from a trained run's. `trainable: false` on a layer freezes it."""
+
+    model_config = ConfigDict(title="transfer")
+
+    run: Annotated[str, Field(min_length=1)]
+    """A run folder; or a config, whose latest run in ./runs is taken, and trained first if there is none."""
+    layers: Size
+    """How many entries of the layer list to take, from the first."""
+
+
 class Model(Settings):
     """The network."""
 
@@ -90,6 +103,19 @@ class Model(Settings):
     """The layers in order, with Keras's own layer and argument names."""
     expect: ExpectField = Expect()
     """A hand calculation of the whole network."""
+    transfer: Transfer | None = None
+
+    @property
+    def has_hand_set_weights(self) -> bool:
+        return any(getattr(layer, "weights", None) for layer in self.layers)
+
+    @model_validator(mode="after")
+    def _take_no_more_than_there_is(self) -> Self:
+        if self.transfer and self.transfer.layers > len(self.layers):
+            raise problem_at(
+                "transfer", f"transfer takes {self.transfer.layers} layers, but there are {len(self.layers)}."
+            )
+        return self
 
 
 def _source_alone(given: Any) -> Any:

@@ -32,6 +32,10 @@ def read_builtin(name: str) -> Parts:
     def labelled(part: str, x: np.ndarray, y: np.ndarray) -> Raw:
         is_classes = facts.task == "classification"
         labels = Labels(y.astype(int), classes=facts.names) if is_classes else Labels(y, columns=facts.names)
-        return Raw(name, form, x.reshape(-1, *facts.shape), labels, lambda row: f"{name} {part}[{row}]")
+
+        def name_of(row: int) -> str:
+            return ",".join(f"{value:g}" for value in x[row]) if facts.test <= 10 else f"{name} {part}[{row}]"
+
+        return Raw(name, form, x.reshape(-1, *facts.shape), labels, name_of)
 
     return {part: labelled(part, x, y) for part, (x, y) in _pairs(name).items()}

@@ -27,4 +27,9 @@ BUILT_IN = {
     "fashion_mnist_sample": BuiltIn(_IMAGE, "classification", _CLOTHES, 4_000, 800, is_toy=False),
     "onehot": BuiltIn((10,), "classification", _DIGITS, 10, 10),
     "blobs": BuiltIn((2,), "classification", ("a", "b", "c"), 300, 300),
-}
+    "line": BuiltIn((1,), "regression", ("y",), 200, 200),
+    "curves": BuiltIn((8,), "regression", ("wave", "bowl"), 2_000, 500),
+    "regions": BuiltIn((2,), "multilabel", ("right", "upper", "inner"), 1_000, 500),
+    "tokens": BuiltIn((12,), "classification", ("1 first", "2 first"), 1_000, 500),
+    "not": BuiltIn((1,), "classification", ("0", "1"), 2, 2),
+} | {gate: BuiltIn((2,), "classification", ("0", "1"), 4, 4) for gate in ("and", "or", "xor", "xnor")}

@@ -10,7 +10,7 @@ from nnlab.data.partition import partition
 from nnlab.data.raw import Parts, Request
 from nnlab.data.shapes import model_shape_for
 from nnlab.data.sources import absence_of, read_part, read_source
-from nnlab.data.targets import encode_targets, fit_target, stray_class_hint, target_names, task_for
+from nnlab.data.targets import check_classes_exist, encode_targets, fit_target, stray_class_hint, target_names, task_for
 from nnlab.encoding import Encoding, Pixels
 from nnlab.errors import InputError, SettingError
 
@@ -53,11 +53,15 @@ def _read_parts(data: Data, request: Request) -> Parts:
     return parts
 
 
-def load_dataset(config: Config, known: Encoding | None = None) -> Dataset:
-    """With a run's `known` encoding, nothing is fitted again."""
+def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encoding | None = None) -> Dataset:
+    """With a run's `known` encoding, nothing is fitted again.
+
+    With a `borrowed` one, inputs are prepared as its run's layers learnt to take them.
+    """
     data, model = data_of(config), config.model
-    is_toy = data.source in BUILT_IN and BUILT_IN[data.source].is_toy
-    form = known.inputs if known else None
+    as_they_are = model.has_hand_set_weights or (data.source in BUILT_IN and BUILT_IN[data.source].is_toy)
+    given = known or borrowed
+    form = given.inputs if given else None
     if isinstance(form, Pixels):
         form = form.model_copy(update={"framing": None})  # The training images define the form.
     parts = _read_parts(data, Request(data, form, model.input))
@@ -66,11 +70,12 @@ def load_dataset(config: Config, known: Encoding | None = None) -> Dataset:
     units = next((layer.units for layer in reversed(model.layers) if hasattr(layer, "units")), None)
     task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
     names = known.target.names if known else target_names(pool, task, units)
+    check_classes_exist(data.classes, names)
     targets = {part: encode_targets(raw, task, names) for part, raw in parts.items()}
     chosen = partition(parts, targets["train"], data, config.train)
 
     train_rows = chosen["train"][1]
-    inputs = known.inputs if known else fit_inputs(pool, train_rows)
+    inputs = given.inputs if given else fit_inputs(pool, train_rows, model)
     shape = known.model_shape if known else model_shape_for(model, inputs.shape, data.source)
     stores = {part: encode_inputs(raw, inputs) for part, raw in parts.items()}
     examples = {
@@ -84,8 +89,8 @@ def load_dataset(config: Config, known: Encoding | None = None) -> Dataset:
     encoding = known or Encoding(
         inputs=inputs,
         model_shape=shape,
-        scaling=None if is_toy else fit_scaling(inputs, model, train),
-        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not is_toy),
+        scaling=given.scaling if given else None if as_they_are else fit_scaling(inputs, model, train),
+        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not as_they_are),
     )
     is_own = data.source not in BUILT_IN
     hint = stray_class_hint(pool, targets["train"], names, units) if units and is_own else ""

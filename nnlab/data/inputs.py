@@ -8,17 +8,24 @@ from nnlab.data.framing import find_framing
 from nnlab.data.raw import Raw
 from nnlab.data.shapes import can_reshape
 from nnlab.data.targets import encode_targets
-from nnlab.encoding import Encoding, Inputs, Pixels, Scaling, Table
-from nnlab.errors import InputError
+from nnlab.encoding import Encoding, Inputs, Numbers, Pixels, Scaling, Table
+from nnlab.errors import InputError, SettingError
 from nnlab.layers.base import show_shape
+from nnlab.layers.sequence import Embedding
 
 
-def fit_inputs(raw: Raw, rows: np.ndarray) -> Inputs:
-    form = raw.form
+def fit_inputs(raw: Raw, rows: np.ndarray, model: Model) -> Inputs:
+    form, first = raw.form, model.layers[0]
+    if isinstance(first, Embedding):
+        if isinstance(form, Table):
+            raise SettingError(
+                ("model", "layers", 0), "an Embedding takes arrays of token numbers (.npz), not a table."
+            )
+        return Numbers(shape=form.shape, tokens=first.input_dim)
     if isinstance(form, Table):
         from nnlab.data.tables.features import fit_table
 
-        return fit_table(form, raw.inputs, rows)
+        return fit_table(form, raw.inputs, rows, standardize=not model.has_hand_set_weights)
     if isinstance(form, Pixels) and form.shape[2] == 1:
         sample = raw.inputs[rows[:: max(1, len(rows) // 200)], :, :, 0] * np.float32(255 / form.white)
         return form.model_copy(update={"framing": find_framing(sample)})
@@ -41,12 +48,25 @@ def fit_scaling(form: Inputs, model: Model, train: Examples) -> Scaling | None:
     return Scaling(mean=tuple(origin + total / count), spread=tuple(spread))
 
 
+def _check_tokens(raw: Raw, tokens: int) -> None:
+    values = np.asarray(raw.inputs).reshape(len(raw.inputs), -1)
+    is_wrong = (values < 0) | (values >= tokens) | (values % 1 != 0)
+    if len(rows := raw.rows[is_wrong.any(axis=1)[raw.rows]]):
+        raise InputError(
+            f"{raw.where(rows[0])} holds {values[rows[0]][is_wrong[rows[0]]][0]:g}, but the Embedding takes whole "
+            "numbers "
+            f"from 0 to {tokens - 1} (its input_dim is {tokens})."
+        )
+
+
 def encode_inputs(raw: Raw, form: Inputs) -> np.ndarray:
     if isinstance(form, Table) and isinstance(raw.form, Table):
         from nnlab.data.tables.features import encode_table
 
         return encode_table(form, raw)
-    if raw.form.kind != form.kind or not can_reshape(raw.form.shape, form.shape):
+    if isinstance(form, Numbers) and form.tokens:
+        _check_tokens(raw, form.tokens)
+    elif raw.form.kind != form.kind or not can_reshape(raw.form.shape, form.shape):
         raise InputError(
             f"{raw.origin} holds {raw.form.kind} of {show_shape(raw.form.shape)}, but this model takes {form.kind} "
             f"of {show_shape(form.shape)}."

@@ -9,6 +9,7 @@ from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.idx import idx_files
 from nnlab.data.image_file import SUFFIXES
 from nnlab.data.raw import Parts, Raw, Request
+from nnlab.data.targets import only_classes
 from nnlab.errors import InputError, suggest
 
 
@@ -23,7 +24,7 @@ def absence_of(source: str) -> str | None:
     return f"there is no file or folder {source}. {advice}".strip()
 
 
-def read_source(source: str, request: Request) -> Parts:
+def _read(source: str, request: Request) -> Parts:
     if source in BUILT_IN:
         return read_builtin(source)
     path = Path(source)
@@ -41,6 +42,13 @@ def read_source(source: str, request: Request) -> Parts:
     from nnlab.data.tables.reader import read_table  # polars is slow to import
 
     return {"train": read_table(path, request)}
+
+
+def read_source(source: str, request: Request) -> Parts:
+    parts = _read(source, request)
+    if request.data.classes and request.labelled:
+        return {part: only_classes(raw, request.data.classes) for part, raw in parts.items()}
+    return parts
 
 
 def read_part(source: str, request: Request, wanted: str) -> Raw:

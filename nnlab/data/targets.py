@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from nnlab.config.sections import Model
 from nnlab.console import notice
 from nnlab.data.raw import MAX_CATEGORIES, Labels, Raw, name_key
 from nnlab.encoding import Scaling, Target, Task
-from nnlab.errors import InputError, SettingError, listing, quoted, suggest
+from nnlab.errors import InputError, SettingError, counted, listing, quoted, suggest
 
 _ALPHABET = 12
 _OUTPUT_RANGES = {
@@ -165,6 +166,20 @@ def encode_targets(raw: Raw, task: Task, names: Sequence[str]) -> np.ndarray:
     if len(found) != len(names) or labels_of(raw).classes:
         raise InputError(f"{raw.origin} has the targets {listing(found)}, but the model's are {listing(names)}.")
     return labels.values
+
+
+def only_classes(raw: Raw, wanted: Sequence[str]) -> Raw:
+    labels = _as_classes(raw)
+    others = np.flatnonzero((_positions(labels.classes, wanted) < 0)[labels.values])
+    if len(others := np.union1d(others, raw.skipped)) == len(labels.values):
+        raise InputError(f"{raw.origin} has no example of {listing(wanted)}, the classes in data.classes.")
+    notice(f"Keeping the {counted(len(labels.values) - len(others), 'example')} of {listing(wanted)} in {raw.origin}.")
+    return replace(raw, skipped=others)
+
+
+def check_classes_exist(wanted: Sequence[str], names: Sequence[str]) -> None:
+    for name in np.array(wanted)[_positions(wanted, names) < 0]:
+        raise SettingError(("data", "classes"), f"the data has no class {quoted(name)}.")
 
 
 def stray_class_hint(raw: Raw, y: np.ndarray, names: Sequence[str], units: int) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nnlab.config.recipe import SGD, Adam, Optimizer
+from nnlab.config.recipe import SGD, Adam, GradientOptimizers
 from nnlab.engine.framework import tf
 from nnlab.engine.kernels import Tensor
 
 
-def can_fuse(settings: Optimizer) -> bool:
+def can_fuse(settings: GradientOptimizers) -> bool:
     is_variant = getattr(settings, "amsgrad", False) or getattr(settings, "centered", False)
     # The RMSprop kernel needs a momentum slot, which Keras makes only when momentum is set.
     lacks_slot = settings.type == "RMSprop" and not settings.slots > 1
@@ -16,7 +16,7 @@ def can_fuse(settings: Optimizer) -> bool:
 
 
 def apply_fused(
-    settings: Optimizer, optimizer: Any, weights: Sequence[Any], gradients: Sequence[Tensor], rate: Tensor
+    settings: GradientOptimizers, optimizer: Any, weights: Sequence[Any], gradients: Sequence[Tensor], rate: Tensor
 ) -> None:
     def slots(name: str) -> list[Tensor]:
         return [variable.value.handle for variable in optimizer.variables if variable.name.endswith(f"_{name}")]

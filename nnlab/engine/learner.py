@@ -32,11 +32,15 @@ class Outcome(NamedTuple):
     statistics: list[tuple[Any, Tensor, Tensor]]
 
 
-def _example_losses(scores: Tensor, wanted: Tensor, objective: Objective) -> Tensor:
+def example_losses(scores: Tensor, wanted: Tensor, objective: Objective) -> Tensor:
     if objective.loss == "cross_entropy":
         if objective.squash == "softmax":
             return -ops.sum(wanted * ops.log_softmax(scores), axis=1)
         return ops.mean(ops.binary_crossentropy(wanted, scores, from_logits=True), axis=1)
+    if objective.loss == "perceptron":
+        # Its value is the share of wrong units, and its gradient the rule: −error for each unit's sum.
+        error = wanted - ops.cast(scores > 0, "float32")
+        return ops.mean(ops.abs(error), axis=1) - ops.sum(error * (scores - ops.stop_gradient(scores)), axis=1)
     outputs = keras.activations.get(objective.squash)(scores)
     by_name = {"mse": keras.losses.mean_squared_error, "mae": keras.losses.mean_absolute_error}
     return by_name.get(objective.loss, keras.losses.huber)(wanted, outputs)
@@ -73,7 +77,9 @@ class Learner:
             x = augment(x, self.encoding.inputs.shape, self.recipe.augment, draws, self.recipe.seed)
         forward = Pass(self.network, kernels, "train", draws)
         scores = forward.scores(x)
-        losses = _example_losses(scores, batch.wanted, self.objective)
+        losses = example_losses(scores, batch.wanted, self.objective)
+        for weight, auxiliary in forward.auxiliary_scores:
+            losses = losses + weight * example_losses(auxiliary, batch.wanted, self.objective)
         loss = ops.sum(losses * batch.weights if self.recipe.class_weight else losses)
         return Outcome(loss, _correct(ops.stop_gradient(scores), batch.wanted, self.objective), forward.statistics)
 

@@ -1,7 +1,7 @@
 """Builds the Keras model that a plan describes."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,11 @@ import numpy as np
 
 from nnlab.encoding import Encoding, Scaling
 from nnlab.engine.framework import keras
-from nnlab.errors import KeyPath
-from nnlab.layers.core import Dropout
+from nnlab.engine.wiring import Wiring, split_activation
+from nnlab.errors import KeyPath, dotted
+from nnlab.layers.base import Shape
+from nnlab.layers.catalogue import Output
+from nnlab.layers.core import Dense, Dropout
 from nnlab.layers.plan import Plan, Step, walk
 from nnlab.objective import Objective, final_squash
 from nnlab.settings import Settings
@@ -22,14 +25,19 @@ def keras_object(namespace: Any, settings: Settings) -> Any:
     return getattr(namespace, arguments.pop("type"))(**arguments)
 
 
+def _name(step: Step) -> str:
+    return step.layer.name or step.key.replace(".", "-")
+
+
 def _keras_layer(step: Step) -> Any:
-    arguments = step.layer.keras_arguments()
+    arguments = step.layer.keras_arguments() | {"name": _name(step)}
     for key, value in arguments.items():
         if isinstance(value, Settings):
             arguments[key] = keras_object(keras.initializers if "initializer" in key else keras.regularizers, value)
+    if "activation" in arguments:
+        arguments["activation"] = split_activation(arguments["activation"])[0]
     if isinstance(step.layer, Dropout):
         arguments["seed"] = random.randrange(1, 10**9)
-    arguments["name"] = step.layer.name or step.key.replace(".", "-")
     return getattr(keras.layers, step.layer.type)(**arguments)
 
 
@@ -40,12 +48,14 @@ class Network:
     model: Any
     """What a user of stock Keras gets: raw inputs in, probabilities or amounts out."""
     scaling: Scaling | None
+    outputs: dict[KeyPath, Any]
+    """Each step's symbolic output."""
 
     def variables(self) -> dict[str, Any]:
         return {
-            f"{step.key}.{variable.name}": variable
-            for step in walk(self.plan.steps)
-            for variable in self.layers[step.path].variables
+            f"{dotted(path[1:])}.{variable.name}": variable
+            for path, layer in self.layers.items()
+            for variable in layer.variables
         }
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -73,28 +83,105 @@ def _rescaling(scale: list[float], offset: list[float], name: str) -> Any:
     return keras.layers.Rescaling(*((scale, offset) if len(scale) > 1 else (scale[0], offset[0])), name=name)
 
 
+class _Builder(Wiring):
+    """Calls Keras layers on symbolic tensors."""
+
+    def __init__(self, encoding: Encoding | None, objective: Objective | None) -> None:
+        self._scaling = encoding.scaling if encoding else None
+        self._units = encoding.target.scaling if encoding else None
+        self._squash = objective.squash if objective else None
+        self.layers: dict[KeyPath, Any] = {}
+        self.outputs: dict[KeyPath, Any] = {}
+        self.inputs: list[Any] = []
+        self.auxiliary_outputs: list[Any] = []
+        self.called: list[Any] = []
+
+    def _call(self, layer: Any, x: Any) -> Any:
+        self.called.append(layer)
+        return layer(x)
+
+    def start(self, name: str, shape: Shape, features: Sequence[int] | None = None) -> Any:
+        self.inputs.append(x := keras.Input(shape, name=name))
+        if not self._scaling:
+            return x
+        scale, offset = self._scaling.scale, self._scaling.offset
+        if features and len(scale) > 1:
+            scale, offset = [scale[index] for index in features], [offset[index] for index in features]
+        return self._call(_rescaling(scale, offset, f"scale-{name}"), x)
+
+    def finish(self, name: str, steps: Sequence[Step], x: Any) -> Any:
+        if self._squash and not final_squash(steps):
+            x = self._call(keras.layers.Activation(self._squash, name=f"{name}-probabilities"), x)
+        if self._units:
+            x = self._call(_rescaling(list(self._units.spread), list(self._units.mean), f"{name}-in-own-units"), x)
+        return x
+
+    def apply(self, step: Step, x: Any) -> Any:
+        self.outputs[step.path] = super().apply(step, x)
+        return self.outputs[step.path]
+
+    def layer(self, step: Step, x: Any) -> Any:
+        self.layers[step.path] = _keras_layer(step)
+        return self._call(self.layers[step.path], x)
+
+    def add(self, step: Step, ends: list[Any]) -> Any:
+        total, (activation, _) = (
+            keras.layers.Add(name=_name(step))(ends),
+            split_activation(step.layer.output_activation),
+        )
+        return (
+            total
+            if activation == "linear"
+            else keras.layers.Activation(activation, name=f"{_name(step)}-{activation}")(total)
+        )
+
+    def concatenate(self, step: Step, ends: list[Any]) -> Any:
+        return keras.layers.Concatenate(name=_name(step))(ends)
+
+    def select(self, step: Step, features: Sequence[int], x: Any) -> Any:
+        return self.start(_name(step), step.shape, features)
+
+    def sign(self, step: Step, x: Any) -> Any:
+        return self._call(keras.layers.Activation(keras.ops.sign, name=f"{_name(step)}-sign"), x)
+
+    def auxiliary(self, step: Step, settings: Output, x: Any) -> None:
+        output = self.finish(settings.name, step.branches[0], self.chain(step.branches[0], x))
+        self.auxiliary_outputs.append(keras.layers.Identity(name=settings.name)(output))
+
+
+def _assemble(plan: Plan, encoding: Encoding | None, objective: Objective | None) -> Network:
+    builder, types = _Builder(encoding, objective), {step.layer.type for step in walk(plan.steps)}
+    x = None if "Input" in types else builder.start("raw-input", plan.input_shape)
+    output = builder.finish("main", plan.steps, builder.chain(plan.steps, x))
+    if any(step.branches for step in plan.steps):
+        inputs, outputs = builder.inputs, [output, *builder.auxiliary_outputs]
+        model = keras.Model(*(tensors if len(tensors) > 1 else tensors[0] for tensors in (inputs, outputs)))
+    else:
+        model = keras.Sequential([*builder.inputs, *builder.called])
+    return Network(plan, builder.layers, model, encoding.scaling if encoding else None, builder.outputs)
+
+
 def build_network(
     plan: Plan, seed: int = 0, encoding: Encoding | None = None, objective: Objective | None = None
 ) -> Network:
     keras.utils.set_random_seed(seed)
-    layers = {step.path: _keras_layer(step) for step in walk(plan.steps)}
-    scaling = encoding.scaling if encoding else None
-    before = [_rescaling(scaling.scale, scaling.offset, "scale-input")] if scaling else []
-    after = []
-    if objective and objective.squash and not final_squash(plan.steps):
-        after.append(keras.layers.Activation(objective.squash, name="to-probabilities"))
-    if encoding and (units := encoding.target.scaling):
-        after.append(_rescaling(list(units.spread), list(units.mean), "to-target-units"))
-    model = keras.Sequential([keras.Input(plan.input_shape), *before, *layers.values(), *after])
-    return Network(plan, layers, model, scaling)
+    network = _assemble(plan, encoding, objective)
+    for step in walk(plan.steps):
+        if isinstance(step.layer, Dense) and (given := step.layer.weights):
+            network.layers[step.path].set_weights([np.array(values) for values in (given.kernel, given.bias) if values])
+    return network
 
 
-def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[tuple[int, ...], int]], int]:
-    """Keras's own output shape and parameter count for each layer, and its total."""
+def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
+    """Keras's own output shape and parameter count for each step, and its total."""
     # Variables made in this scope take no memory, so that a model of any size can be counted.
     with keras.StatelessScope(initialize_variables=False):
-        network = build_network(plan)
-        counts = {path: (tuple(layer.output.shape[1:]), layer.count_params()) for path, layer in network.layers.items()}
+        network = _assemble(plan, None, None)
+        own = {path: layer.count_params() for path, layer in network.layers.items()}
         total = network.model.count_params()
     keras.utils.clear_session(free_memory=False)
+    counts = {
+        step.path: (tuple(network.outputs[step.path].shape[1:]), sum(own.get(inner.path, 0) for inner in walk([step])))
+        for step in walk(plan.steps)
+    }
     return counts, total

@@ -38,7 +38,7 @@ class TensorFlowStepper:
         self._learner, self._examples, self._shards = learner, examples, shards
         self._network = learner.network
         self._trainable = self._network.model.trainable_weights
-        self._optimizer = keras_object(keras.optimizers, learner.recipe.optimizer)
+        self._optimizer = keras_object(keras.optimizers, learner.recipe.update_rule)
         self._optimizer.build(self._trainable)
         self._graphs: dict[int, Any] = {}
         self._kernels = CpuKernels(min(learner.recipe.batch_size, len(examples)) // shards)
@@ -58,7 +58,7 @@ class TensorFlowStepper:
         loss = tf.add_n([outcome.loss for outcome in outcomes]) / size + self._learner.penalty()
         gradients = tf.gradients(loss, [weight.value for weight in self._trainable])
         update_moving_statistics(outcomes[0])
-        settings = self._learner.recipe.optimizer
+        settings = self._learner.recipe.update_rule
         if can_fuse(settings):
             apply_fused(settings, self._optimizer, self._trainable, gradients, rate)
         else:

@@ -4,12 +4,16 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
+from nnlab.errors import KeyPath
 from nnlab.layers.arithmetic import calculate
 from nnlab.settings import Settings, as_list, named
 
 Shape = tuple[int, ...]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+BLANK = "___"
+"""Stands in `expect` for an answer that is yet to be filled in."""
 
 ActivationName = Literal[
     "linear", "relu", "sigmoid", "tanh", "softmax", "softplus", "softsign", "elu", "selu", "gelu", "silu",
@@ -37,6 +41,11 @@ class Expect(Settings):
     """The number of parameters, as a number or as arithmetic: `784*256 + 256`."""
     shape: Annotated[tuple[Calculation, ...], as_list(Calculation)] | None = None
     """The output shape of one example."""
+
+    @field_validator("params", "shape", mode="before")
+    @classmethod
+    def _pass_over_blanks(cls, given: Any) -> Any:
+        return None if given in (BLANK, [BLANK]) else given
 
 
 ExpectField = Annotated[
@@ -70,13 +79,13 @@ class Working:
 
 class Layer(Settings):
     type: str
-    name: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")] | None = None
+    name: Name | None = None
     """A name for the Keras layer."""
     expect: ExpectField = Expect()
 
-    @abstractmethod
     def work_out(self, shape: Shape) -> Working:
         """The output shape and the parameter formula, or a `ShapeError`."""
+        return Working(shape)
 
     def keras_arguments(self) -> dict[str, Any]:
         return {key: value for key, value in self if key not in ("type", "expect", "weights")}
@@ -93,6 +102,18 @@ class Layer(Settings):
     def require_axes(self, shape: Shape, *axes: str, advice: str = "") -> None:
         if len(shape) != len(axes):
             raise ShapeError(f"{self.type} takes {' × '.join(axes)}, but gets {show_shape(shape)}. {advice}".strip())
+
+
+class Block(Layer):
+    """Holds lists of layers, each of which gets the block's input."""
+
+    @abstractmethod
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        """Each list, by its path within the block."""
+
+    @abstractmethod
+    def join(self, shape: Shape, ends: list[Shape]) -> Working:
+        """The block's output, from its input and the shape at the end of each list."""
 
 
 def show_shape(shape: Shape) -> str:

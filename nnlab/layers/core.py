@@ -5,9 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nnlab.layers.base import ActivationField, Layer, Shape, ShapeError, Working, show_shape
+from nnlab.layers.base import ActivationField, Layer, Name, Shape, ShapeError, Working, show_shape
 from nnlab.layers.weights import WithKernel
-from nnlab.settings import Fraction, NonNegative, Number, Size, as_list
+from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
+
+
+class DenseWeights(Settings):
+    kernel: tuple[Annotated[tuple[Number, ...], as_list(float)], ...]
+    """A row for each input and a column for each unit, as in Keras."""
+    bias: Annotated[tuple[Number, ...], as_list(float)] = ()
 
 
 class Dense(WithKernel):
@@ -16,8 +22,18 @@ class Dense(WithKernel):
     type: Literal["Dense"]
     units: Size
     activation: ActivationField = "linear"
+    weights: DenseWeights | None = None
+    """Set by hand, in place of random ones."""
+
+    def _check_weights(self, inputs: int, weights: DenseWeights) -> None:
+        if len(weights.kernel) != inputs or any(len(row) != self.units for row in weights.kernel):
+            raise ShapeError(f"weights.kernel needs {inputs} rows, one for each input, of {self.units} numbers each.")
+        if len(weights.bias) != self.units * self.use_bias:
+            raise ShapeError(f"weights.bias needs {self.units * self.use_bias} numbers, but has {len(weights.bias)}.")
 
     def work_out(self, shape: Shape) -> Working:
+        if self.weights:
+            self._check_weights(shape[-1], self.weights)
         formula = f"{shape[-1]}·{self.units}{self.plus_bias(self.units)}"
         return Working((*shape[:-1], self.units), formula, math.prod(shape) * self.units)
 
@@ -50,12 +66,22 @@ class Reshape(Layer):
         return Working(target)
 
 
-class Elementwise(Layer):
+class Input(Layer):
+    """One of a model's several named inputs: some of the example's features."""
+
+    type: Literal["Input"]
+    name: Name
+    features: Annotated[tuple[Whole, ...], Field(min_length=1)]
+    """Their positions, from 0. Inputs may overlap."""
+
     def work_out(self, shape: Shape) -> Working:
-        return Working(shape)
+        self.require_axes(shape, "features")
+        if max(self.features) >= shape[0]:
+            raise ShapeError(f"there is no feature {max(self.features)}; they are numbered 0 to {shape[0] - 1}.")
+        return Working((len(self.features),))
 
 
-class Dropout(Elementwise):
+class Dropout(Layer):
     """Zeroes a share of its inputs while training; SpatialDropout2D zeroes whole channels."""
 
     type: Literal["Dropout", "SpatialDropout2D"]
@@ -67,7 +93,7 @@ class Dropout(Elementwise):
         return Working(shape)
 
 
-class Rescaling(Elementwise):
+class Rescaling(Layer):
     """input · scale + offset. As the first layer it replaces nnlab's own scaling."""
 
     type: Literal["Rescaling"]
@@ -75,14 +101,14 @@ class Rescaling(Elementwise):
     offset: Number = 0.0
 
 
-class Activation(Elementwise):
+class Activation(Layer):
     """An activation as a layer of its own."""
 
     type: Literal["Activation"]
     activation: ActivationField
 
 
-class ReLU(Elementwise):
+class ReLU(Layer):
     """max(input, 0), with an optional ceiling, slope and threshold."""
 
     type: Literal["ReLU"]
@@ -95,7 +121,7 @@ class ReLU(Elementwise):
         return "leaky_relu" if self.negative_slope else "relu"
 
 
-class LeakyReLU(Elementwise):
+class LeakyReLU(Layer):
     """A ReLU that lets a share of negative input through."""
 
     type: Literal["LeakyReLU"]
@@ -106,7 +132,7 @@ class LeakyReLU(Elementwise):
         return "leaky_relu"
 
 
-class Softmax(Elementwise):
+class Softmax(Layer):
     """Turns scores into probabilities."""
 
     type: Literal["Softmax"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nnlab.errors import KeyPath, SettingError, dotted
-from nnlab.layers.base import Layer, Shape, ShapeError, Working
+from nnlab.layers.base import Block, Layer, Shape, ShapeError, Working
 
 _FLOAT_BYTES = 4
 
@@ -24,6 +24,28 @@ class Step:
     def key(self) -> str:
         """Such as `layers.2`: its name in weight files, and after `model.` in an override."""
         return dotted(self.path[1:])
+
+    @property
+    def number(self) -> str:
+        return ".".join(
+            "s" if key == "shortcut" else str(key) for key in self.path if key == "shortcut" or isinstance(key, int)
+        )
+
+    @property
+    def depth(self) -> int:
+        return sum(key in ("layers", "branches", "shortcut") for key in self.path[2:])
+
+    @property
+    def title(self) -> str:
+        activation = getattr(self.layer, "activation", "linear")
+        words = [self.layer.type, self.layer.name or "", "" if activation == "linear" else activation]
+        return " ".join(filter(None, [*words, "" if getattr(self.layer, "trainable", True) else "(frozen)"]))
+
+    @property
+    def arithmetic(self) -> str:
+        if self.branches:
+            return f"{self.all_params:,} inside"
+        return "0" if self.working.formula == "0" else f"{self.working.formula} = {self.working.params:,}"
 
     @property
     def shape(self) -> Shape:
@@ -84,15 +106,33 @@ class Plan:
         return self.weight_bytes + per_weight + 2 * batch_size * self.activation_bytes
 
 
+def _step(layer: Layer, shape: Shape, path: KeyPath) -> Step:
+    try:
+        if not isinstance(layer, Block):
+            return Step(path, layer, shape, layer.work_out(shape))
+        branches = tuple(_chain(layers, shape, (*path, *key)) for key, layers in layer.chains().items())
+        ends = [branch[-1].shape if branch else shape for branch in branches]
+        return Step(path, layer, shape, layer.join(shape, ends), branches)
+    except ShapeError as error:
+        raise SettingError(path, str(error)) from None
+
+
 def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Step, ...]:
     steps = []
     for index, layer in enumerate(layers):
-        try:
-            steps.append(Step((*path, index), layer, shape, layer.work_out(shape)))
-        except ShapeError as error:
-            raise SettingError((*path, index), str(error)) from None
+        steps.append(_step(layer, shape, (*path, index)))
         shape = steps[-1].shape
     return tuple(steps)
+
+
+def _check_inputs(plan: Plan) -> None:
+    if inputs := [step for step in walk(plan.steps) if step.layer.type == "Input"]:
+        first = plan.steps[0]
+        if first.layer.type != "Parallel" or inputs != [branch[0] if branch else None for branch in first.branches]:
+            raise SettingError(
+                inputs[-1].path,
+                "for named inputs, make the first layer a Parallel and start each branch with one Input.",
+            )
 
 
 def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
@@ -103,4 +143,5 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
             raise SettingError((*step.path, "name"), f"two layers are named {step.layer.name}. Rename one.")
         if step.layer.name:
             names.add(step.layer.name)
+    _check_inputs(plan)
     return plan

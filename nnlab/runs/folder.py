@@ -1,5 +1,6 @@
 """Reading a run folder."""
 
+import csv
 import hashlib
 import json
 import shlex
@@ -13,7 +14,7 @@ from nnlab.config.file import ConfigFile, load_config
 from nnlab.data.npz import read_npz
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
-from nnlab.runs.checkpoint import Checkpoint, read_checkpoint
+from nnlab.runs.checkpoint import Checkpoint, Epoch, read_checkpoint
 from nnlab.runs.record import Record, read_record
 
 CONFIG, RECORD, CHECKPOINT, HISTORY = "config.yaml", "run.json", "checkpoint.npz", "history.csv"
@@ -51,6 +52,21 @@ class Run:
     def checkpoint(self) -> Checkpoint | None:
         return read_checkpoint(self.path / CHECKPOINT) if (self.path / CHECKPOINT).exists() else None
 
+    def history(self) -> list[Epoch]:
+        if not (self.path / HISTORY).exists() and not self.is_finished:
+            return []
+        with reading(self.path / HISTORY, "a run's history"), (self.path / HISTORY).open(newline="") as file:
+            rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+            if (
+                not rows
+                or {"epoch", "loss"} - set(rows[0])
+                or not np.isfinite([list(row.values()) for row in rows]).all()
+            ):
+                raise ValueError("it needs a finite loss for each epoch")
+            if self.is_finished and len(rows) != self.record.epochs:
+                raise ValueError(f"it has {len(rows)} epochs, but the run trained {self.record.epochs}")
+        return rows
+
     def damaged_files(self) -> list[Path]:
         listed = {
             self.path / name: self.record.checksums[name] for name in MODEL_FILES if name in self.record.checksums
@@ -79,6 +95,10 @@ def is_run(path: Path) -> bool:
     return (path / RECORD).exists()
 
 
+def latest_runs(pattern: str = "[!.]*") -> list[Path]:
+    return sorted(filter(is_run, RUNS.glob(pattern)), key=lambda run: -(run / RECORD).stat().st_mtime)
+
+
 def open_run(name: str | Path) -> Run:
     path = Path(name)
     if not is_run(path):
@@ -86,7 +106,7 @@ def open_run(name: str | Path) -> Run:
             raise InputError(
                 f"{path / RECORD} is missing. To train afresh: nnlab train {shlex.quote(str(path / CONFIG))}"
             )
-        known = sorted((run for run in RUNS.glob("[!.]*") if is_run(run)), key=lambda run: -run.stat().st_mtime)
+        known = latest_runs()
         advice = f"The latest runs here: {listing(known, 3)}." if known else "`nnlab train CONFIG` makes one."
         raise InputError(f"{path} is not a run folder: it has no {RECORD}. {advice}")
     record = read_record(path / RECORD)

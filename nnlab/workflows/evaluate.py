@@ -5,7 +5,7 @@ from typing import Any
 
 from nnlab.data.inputs import encode
 from nnlab.data.sources import read_part
-from nnlab.metrics import Metrics, measure
+from nnlab.metrics import Metrics
 from nnlab.workflows.trained import Trained
 
 
@@ -15,4 +15,4 @@ def evaluate(trained: Trained, source: str | None = None, reading: Mapping[str, 
         examples = trained.test_set()
     else:
         examples = encode(read_part(source, trained.request(True, reading), "test"), trained.encoding)
-    return measure(trained.scores(examples), examples.y, trained.objective, trained.encoding.target)
+    return trained.measure(trained.scores(examples), examples)

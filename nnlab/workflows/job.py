@@ -1,7 +1,8 @@
 """A training job: a config whose data, arithmetic and loss have all been checked, without TensorFlow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Augment, Recipe
@@ -9,11 +10,13 @@ from nnlab.console import byte_size
 from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
 from nnlab.encoding import Encoding, Pixels
+from nnlab.engine.runtime import load_framework_meanwhile
 from nnlab.errors import Failure, InputError, SettingError
 from nnlab.layers.plan import Plan, walk
 from nnlab.machine import usable_memory
-from nnlab.objective import Objective, choose_objective
+from nnlab.objective import Objective, check_trainable, choose_objective
 from nnlab.workflows.summary import Summary, checked_plan, work_out
+from nnlab.workflows.transfer import lower_weights, source_run
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Job:
     plan: Plan
     dataset: Dataset
     objective: Objective
+    first_weights: dict[str, np.ndarray]
+    """Those that come from another run."""
 
     @property
     def recipe(self) -> Recipe:
@@ -31,11 +36,10 @@ class Job:
 def _check(summary: Summary) -> None:
     if summary.mismatches:
         raise Failure("\n".join([*summary.mismatches, "Not training until the hand calculations agree."]))
-    if not summary.plan.trainable_params:
-        raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
+    check_trainable(summary.plan, summary.file.config.train)
 
 
-def _check_memory(summary: Summary) -> None:
+def check_memory(summary: Summary) -> None:
     if summary.training_bytes > (available := usable_memory()):
         largest = max(walk(summary.plan.steps), key=lambda step: step.working.params)
         is_batch = summary.plan.training_bytes(1, summary.file.config.train.optimizer.slots) < available
@@ -50,7 +54,8 @@ def _check_memory(summary: Summary) -> None:
         )
 
 
-def prepare(file: ConfigFile, known: Encoding | None = None, before_reading: Callable[[], None] = lambda: None) -> Job:
+def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = True) -> Job:
+    """`known` is a resumed run's encoding; a run that has a checkpoint is not fresh."""
     with file.locating():
         data = data_of(file.config)
         if not known and (file.config.model.input or data.source in BUILT_IN):
@@ -58,8 +63,9 @@ def prepare(file: ConfigFile, known: Encoding | None = None, before_reading: Cal
             _check(early)
             file = early.file
         file = file.with_absolute_paths(BUILT_IN)
-        before_reading()
-        dataset = load_dataset(file.config, known)
+        load_framework_meanwhile()
+        source = source_run(file) if is_fresh else None
+        dataset = load_dataset(file.config, known, source.record.preprocessing if source else None)
         encoding, recipe = dataset.encoding, file.config.train
         summary = checked_plan(file, encoding.model_shape, len(dataset.train))
         target = encoding.target
@@ -67,7 +73,9 @@ def prepare(file: ConfigFile, known: Encoding | None = None, before_reading: Cal
             summary.plan, recipe, target.task, target.names, data.source, dataset.stray_class_hint
         )
         _check(summary)
-        _check_memory(summary)
+        check_memory(summary)
         if recipe.augment != Augment() and not isinstance(encoding.inputs, Pixels):
             raise SettingError(("train", "augment"), f"this is for images, and {data.source} holds none. Remove it.")
-    return Job(summary.file, summary.plan, dataset, objective)
+        transfer = file.config.model.transfer
+        weights = lower_weights(source, summary.plan, transfer.layers) if source and transfer else {}
+    return Job(summary.file, summary.plan, dataset, objective, weights)

@@ -16,7 +16,6 @@ from nnlab.data.inputs import encode
 from nnlab.data.sources import absence_of, read_part
 from nnlab.data.typed import read_typed
 from nnlab.errors import InputError, quoted
-from nnlab.metrics import outputs_of
 from nnlab.workflows.predictions import Predictions
 from nnlab.workflows.trained import Trained
 
@@ -67,8 +66,8 @@ def _read(trained: Trained, wanted: Wanted) -> Iterator[Examples]:
 def predict(trained: Trained, wanted: Wanted) -> Predictions:
     if not (wanted.sources or wanted.typed or wanted.test_indices):
         raise InputError(
-            f"Nothing to predict. Name files or a folder, or try: {trained.run.command('predict')} --test-index 0"
+            f"Nothing to predict. Name files or a folder, or try: nnlab predict {trained.name} --test-index 0"
         )
     parts = list(_read(trained, wanted))
     scores = np.concatenate([trained.scores(part) for part in parts])
-    return Predictions(trained.encoding, parts, outputs_of(scores, trained.objective, trained.encoding.target))
+    return Predictions(trained.encoding, parts, trained.outputs(scores))

@@ -7,7 +7,7 @@ from pathlib import Path
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, load_config
 from nnlab.console import notice
-from nnlab.engine.runtime import DeviceChoice, load_framework_meanwhile
+from nnlab.engine.runtime import DeviceChoice
 from nnlab.errors import InputError, counted
 from nnlab.files import write_text
 from nnlab.runs import folder
@@ -58,7 +58,7 @@ def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "au
                 f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
             )
         _check_epochs(run, epochs, position)
-        job = prepare(file, run.record.preprocessing, load_framework_meanwhile)
+        job = prepare(file, run.record.preprocessing, is_fresh=not checkpoint)
         check_unchanged(run, job.dataset)
         notice(
             f"Resuming at step {position.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."

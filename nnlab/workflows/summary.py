@@ -1,6 +1,7 @@
 """`nnlab summary`: the config's expectation, the formula and Keras's count must all agree."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Summary:
     keras_layers: dict[KeyPath, tuple[Shape, int]] | None = None
     keras_params: int | None = None
 
-    @property
+    @cached_property
     def claims(self) -> dict[KeyPath, Claim]:
         return claims(self.plan, self.file.config)
 
@@ -101,7 +102,8 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
     config, data = file.config, file.config.data
     if data and (facts := BUILT_IN.get(data.source)):
         shares = data.shares(bool(config.train.early_stopping), ["test"]).values()
-        examples = facts.train - sum(round(share * facts.train) for share in shares)
+        pool = facts.train * (len(data.classes) or len(facts.names)) // len(facts.names)
+        examples = pool - sum(round(share * pool) for share in shares)
         return model_shape_for(config.model, facts.shape, data.source), min(examples, data.limit or examples)
     if (file.origin.path.parent / "run.json").exists() and not file.origin.overrides:
         from nnlab.runs.folder import open_run
@@ -132,7 +134,10 @@ def work_out(file: ConfigFile) -> Summary:
         if config.data and not summary.mismatches:
             check_head(summary.plan)
             if facts := BUILT_IN.get(config.data.source):
-                choose_objective(summary.plan, config.train, facts.task, facts.names, config.data.source)
+                task = config.data.task or facts.task
+                choose_objective(
+                    summary.plan, config.train, task, config.data.classes or facts.names, config.data.source
+                )
     return summary
 
 

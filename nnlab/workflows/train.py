@@ -5,7 +5,7 @@ import platform
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nnlab import __version__
 from nnlab.config.file import ConfigFile, to_yaml
@@ -15,7 +15,7 @@ from nnlab.engine.loop import Hooks, Loop
 from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import Failure, Interrupted, counted
 from nnlab.files import reading, writing
-from nnlab.metrics import Metrics, headline, measure
+from nnlab.metrics import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
 from nnlab.runs.checkpoint import write_arrays
@@ -24,11 +24,13 @@ from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
 from nnlab.workflows.epoch_lines import EpochLines
 from nnlab.workflows.job import Job, prepare
+from nnlab.workflows.report import write_report
 from nnlab.workflows.signals import stop_requests
+from nnlab.workflows.trained import Trained
+from nnlab.workflows.transfer import with_source_run
 
 if TYPE_CHECKING:
     from nnlab.engine.network import Network
-    from nnlab.engine.stepper import Stepper
 
 
 def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
@@ -52,7 +54,9 @@ def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "aut
     started = time.perf_counter()
     if out:
         check_is_free(out)
-    job = prepare(file, before_reading=runtime.load_framework_meanwhile)
+    with file.locating():
+        file = with_source_run(file, lambda source: train(source, device=device))
+    job = prepare(file)
     threads = runtime.choose_threads(
         job.plan, min(job.recipe.batch_size, len(job.dataset.train)), runtime.thread_budget()
     )
@@ -92,6 +96,9 @@ def _train_and_save(
     from nnlab.engine.backends import make_stepper
 
     network, stepper, device = make_stepper(job.plan, job.dataset, job.objective, job.recipe, threads, choice)
+    if job.first_weights:
+        with reading("The run in model.transfer", "weights for these layers"):
+            stepper.restore(stepper.weights() | job.first_weights)
     notice(f"Training on {device.name}")
     writer.update(status="training", device=device.kind, checksums={}, metrics={})
 
@@ -112,20 +119,19 @@ def _train_and_save(
         ending = f"Stopped early after epoch {len(history)}; keeping" if loop.stopped_early else "Keeping"
         notice(f"{ending} the weights of epoch {best_epoch}, the best on validation.")
     painter.begin(run.path / folder.CURVES, run.record.name, history, best_epoch)
-    model_files, metrics = _save_model(job, run, network, stepper)
+    outcome: dict[str, Any] = {"epochs": len(history), "best_epoch": best_epoch}
+    trained = Trained(job.file, job.dataset.encoding, job.plan, job.objective, choice, run, network, job.dataset)
+    model_files = _save_model(run, network)
+    held_out = {part: examples for part, examples in job.dataset.parts.items() if part != "train"}
+    scores = {part: trained.scores(examples) for part, examples in held_out.items()}
+    outcome["metrics"] = {part: headline(trained.measure(scores[part], held_out[part])) for part in held_out}
+    write_report(trained, writer.record.model_copy(update=outcome), history, scores, run.path / folder.REPORT)
     painter.wait()
-    seconds = run.record.seconds + time.perf_counter() - started
-    writer.finish(model_files, epochs=len(history), best_epoch=best_epoch, metrics=metrics, seconds=seconds)
+    writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
 
 
-def _save_model(job: Job, run: Run, network: "Network", stepper: "Stepper") -> tuple[list[str], dict[str, Metrics]]:
+def _save_model(run: Run, network: "Network") -> list[str]:
     write_arrays(run.path / folder.WEIGHTS, network.weights())
     with writing(run.path / folder.KERAS_MODEL) as scratch:
         network.model.save(scratch)
-    target = job.dataset.encoding.target
-    metrics = {
-        part: headline(measure(stepper.scores(examples, lambda: None), examples.y, job.objective, target))
-        for part, examples in job.dataset.parts.items()
-        if part != "train"
-    }
-    return [folder.WEIGHTS, folder.KERAS_MODEL], metrics
+    return [folder.WEIGHTS, folder.KERAS_MODEL]

@@ -1,28 +1,38 @@
 """A run, opened for use: what evaluate, predict and the others share."""
 
+import glob
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nnlab.config.file import ConfigFile, data_from_options
+from nnlab import metrics
+from nnlab.config.file import BUNDLED, ConfigFile, configs_in, data_from_options, load_config
+from nnlab.config.sections import Data
 from nnlab.console import notice
 from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
 from nnlab.data.examples import Examples
 from nnlab.data.raw import Request
-from nnlab.encoding import Encoding
+from nnlab.encoding import Encoding, Numbers, Target, Task
 from nnlab.engine import runtime
 from nnlab.engine.runtime import DeviceChoice
 from nnlab.engine.stepper import inference_batch_size, score_in_batches
 from nnlab.errors import Failure, InputError
 from nnlab.files import reading
-from nnlab.layers.plan import Plan, make_plan
+from nnlab.layers.base import STEP_ACTIVATIONS
+from nnlab.layers.plan import Plan, make_plan, walk
 from nnlab.objective import Objective, choose_objective
-from nnlab.runs.folder import Run, open_run
+from nnlab.runs.folder import Run, latest_runs, open_run
+from nnlab.workflows.job import check_memory
+from nnlab.workflows.summary import work_out
+
+if TYPE_CHECKING:
+    from nnlab.engine.network import Network
 
 
 def check_unchanged(run: Run, dataset: Dataset) -> None:
@@ -35,53 +45,67 @@ def check_unchanged(run: Run, dataset: Dataset) -> None:
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trained:
-    run: Run
+    """A model that is ready for use. Its data and its Keras network are loaded only if they are needed."""
+
+    file: ConfigFile
+    encoding: Encoding
     plan: Plan
     objective: Objective
     device: DeviceChoice
+    run: Run | None = None
+    """None for a config, whose weights are its own or fresh ones."""
+    loaded_network: "Network | None" = None
+    loaded_dataset: Dataset | None = None
 
     @property
-    def file(self) -> ConfigFile:
-        return self.run.file
-
-    @property
-    def encoding(self) -> Encoding:
-        return self.run.record.preprocessing
+    def name(self) -> str:
+        return str(self.run.path) if self.run else self.file.name
 
     def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> Request:
-        """For reading new data in this run's form. `reading` holds `data` settings, such as skip_bad."""
-        kept = data_of(self.file.with_absolute_paths(BUILT_IN).config).model_dump(
-            include={"source", "target", "task", "ignore", "columns", "images"}
-        )
+        """For reading new data in this model's form. `reading` holds `data` settings, such as skip_bad."""
+        data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
+        kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
         given = {key: value for key, value in (reading or {}).items() if value}
         return Request(data_from_options(kept | given), self.encoding.inputs, labelled=labelled)
 
-    @cached_property
+    @property
     def dataset(self) -> Dataset:
-        """The run's own data, split as in training."""
-        with self.file.locating():
-            dataset = load_dataset(self.file.with_absolute_paths(BUILT_IN).config, self.encoding)
-        check_unchanged(self.run, dataset)
-        return dataset
+        """The model's own data, split as in training."""
+        if self.loaded_dataset is None:
+            with self.file.locating():
+                dataset = load_dataset(self.file.with_absolute_paths(BUILT_IN).config, self.encoding)
+            if self.run:
+                check_unchanged(self.run, dataset)
+            self.loaded_dataset = dataset
+        return self.loaded_dataset
 
     def test_set(self) -> Examples:
-        if "test" not in self.run.record.examples or self.dataset.test is None:
-            raise InputError(f"{self.run.path} was trained with no test set. Name the data to use instead.")
+        if (self.run and "test" not in self.run.record.examples) or self.dataset.test is None:
+            raise InputError(f"{self.name} has no test set. Name the data to use instead.")
         return self.dataset.test
+
+    @property
+    def network(self) -> "Network":
+        if self.loaded_network is None:
+            saved = self.run.weights() if self.run else None
+            from nnlab.engine.devices import select_device
+            from nnlab.engine.network import build_network, fill_variables
+
+            select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
+            network = build_network(self.plan, self.file.config.train.seed, self.encoding, self.objective)
+            if saved:
+                with reading(saved[1], "this run's weights"):
+                    fill_variables(network.variables(), saved[0])
+            self.loaded_network = network
+        return self.loaded_network
 
     @cached_property
     def _score(self) -> Callable[[np.ndarray], np.ndarray]:
-        weights, source = self.run.weights()
-        from nnlab.engine.devices import select_device
-        from nnlab.engine.network import build_network, fill_variables
+        network = self.network
         from nnlab.engine.tf_stepper import graph_scorer
 
-        select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
-        network = build_network(self.plan, 0, self.encoding, self.objective)
-        with reading(source, "this run's weights"):
-            fill_variables(network.variables(), weights)
         return graph_scorer(network)
 
     def scores(self, examples: Examples) -> np.ndarray:
@@ -91,9 +115,15 @@ class Trained:
             raise Failure(f"The model's output for {name} is not a finite number. Its values may be far too large.")
         return scores
 
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
+        return metrics.outputs_of(scores, self.objective, self.encoding.target)
 
-def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Trained:
-    run = open_run(name)
+    def measure(self, scores: np.ndarray, examples: Examples) -> metrics.Metrics:
+        return metrics.measure(scores, examples.y, self.objective, self.encoding.target)
+
+
+def _from_run(path: Path, device: DeviceChoice) -> Trained:
+    run = open_run(path)
     run.check_files()
     config, encoding = run.file.config, run.record.preprocessing
     with run.file.locating():
@@ -101,4 +131,54 @@ def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Trained:
         objective = choose_objective(plan, config.train, encoding.target.task, encoding.target.names, "the run")
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
-    return Trained(run, plan, objective, device)
+    return Trained(run.file, encoding, plan, objective, device, run)
+
+
+def _encoding_without_data(plan: Plan, loss: str | None) -> Encoding:
+    """Inputs are taken as they are, and the last layer tells the task."""
+    units, last = plan.output_shape[-1], plan.steps[-1].layer.output_activation
+    task: Task = "regression"
+    if last in ("softmax", "sigmoid", *STEP_ACTIVATIONS) or "entropy" in (loss or ""):
+        task = "classification" if units == 1 or last in ("softmax", "linear") else "multilabel"
+    count = max(units, 2) if task == "classification" else units
+    names = tuple(f"y{index}" if task == "regression" else str(index) for index in range(count))
+    target = Target(task=task, names=names, prior=(1 / count,) * count)
+    return Encoding(inputs=Numbers(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
+
+
+def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Trained:
+    """The network as it is before any training."""
+    summary = work_out(file)
+    config = file.with_absolute_paths(BUILT_IN).config
+    with file.locating():
+        check_memory(summary)
+        dataset = load_dataset(config) if config.data else None
+        encoding = dataset.encoding if dataset else _encoding_without_data(summary.plan, config.train.loss)
+        objective = choose_objective(
+            summary.plan, config.train, encoding.target.task, encoding.target.names, "the data"
+        )
+    return Trained(file, encoding, summary.plan, objective, device, loaded_dataset=dataset)
+
+
+def names_config(name: str | Path) -> bool:
+    return Path(name).is_file() or (
+        not Path(name).exists() and str(name) in (path.stem for path in configs_in(BUNDLED))
+    )
+
+
+def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Trained:
+    """A run folder; or a config that sets all of its weights."""
+    if not names_config(name):
+        return _from_run(Path(name), device)
+    if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
+        raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
+    file = load_config(name)
+    if any(
+        step.working.params and not getattr(step.layer, "weights", None) for step in walk(work_out(file).plan.steps)
+    ):
+        runs = latest_runs(f"{glob.escape(file.name)}-*")
+        advice = (
+            f"Name a run of it, such as {runs[0]}." if runs else f"Train it first: nnlab train {shlex.quote(str(name))}"
+        )
+        raise InputError(f"{name} is a config that does not set all of its weights. {advice}")
+    return from_config(file, device)

@@ -23,7 +23,7 @@ def _measures(values: pl.Series, column: Column) -> np.ndarray:
     return np.stack([numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
 
 
-def _fit_column(column: Column, values: pl.Series) -> Column:
+def _fit_column(column: Column, values: pl.Series, standardize: bool) -> Column:
     present, fitted = values.drop_nulls(), column.model_dump() | {"flags_missing": values.has_nulls()}
     if column.kind == "category":
         if (count := present.n_unique()) > MAX_CATEGORIES:
@@ -33,6 +33,8 @@ def _fit_column(column: Column, values: pl.Series) -> Column:
                 "--ignore, or data.ignore."
             )
         return Column.model_validate(fitted | {"categories": present.unique().sort().to_list()})
+    if not standardize and column.kind != "date":
+        return Column.model_validate(fitted)
     measures = _measures(present if len(present) else pl.Series([0.0]), column)
     spread = np.where(np.ptp(measures, axis=1) > 0, measures.std(axis=1), 0)
     if column.kind != "number":
@@ -42,9 +44,11 @@ def _fit_column(column: Column, values: pl.Series) -> Column:
     return Column.model_validate(fitted | {"scaling": Scaling(mean=tuple(measures.mean(axis=1)), spread=tuple(spread))})
 
 
-def fit_table(form: Table, frame: pl.DataFrame, rows: np.ndarray) -> Table:
+def fit_table(form: Table, frame: pl.DataFrame, rows: np.ndarray, standardize: bool = True) -> Table:
     pairs = zip(form.columns, frame[rows].get_columns(), strict=True)
-    return form.model_copy(update={"columns": tuple(_fit_column(column, values) for column, values in pairs)})
+    return form.model_copy(
+        update={"columns": tuple(_fit_column(column, values, standardize) for column, values in pairs)}
+    )
 
 
 def _report_surprises(column: Column, values: pl.Series, raw: Raw) -> None:

@@ -1,0 +1,62 @@
+"""report.html and the comparison page: each one file, with no script and nothing to fetch."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from nnlab import __version__
+from nnlab.console import byte_size, duration
+from nnlab.files import write_text
+from nnlab.report import charts, wording
+
+PALETTE = ("#3b82f6", "#f08a1c", "#10a37f", "#d946a0", "#8b5cf6", "#b59a00", "#06a6c4", "#e5484d", "#7d8a2e", "#8d8d98")
+_LARGEST_PICTURE = 160
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    actual: str
+    predicted: str
+    confidence: float | None
+    picture: str | None
+
+
+def picture(pixels: np.ndarray) -> str:
+    """Values from 0 to 1, as an address that holds the picture itself."""
+    values = (np.nan_to_num(pixels).clip(0, 1) * 255).round().astype(np.uint8)
+    image = Image.fromarray(values[..., 0] if values.shape[2:] == (1,) else values)
+    image.thumbnail((_LARGEST_PICTURE, _LARGEST_PICTURE))
+    image.save(buffer := io.BytesIO(), "PNG")
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def stretched(maps: Sequence[np.ndarray]) -> list[str]:
+    """Each from its own darkest to its own lightest."""
+    return [picture((values - values.min()) / (np.ptp(values) or 1)) for values in maps]
+
+
+def regions(classes: np.ndarray) -> str:
+    colours = np.array([list(bytes.fromhex(colour[1:])) for colour in PALETTE]) / 255
+    return picture(colours[classes % len(PALETTE)])
+
+
+def write_page(path: Path, template: str, **facts: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nnlab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"bytes": byte_size, "duration": duration, "grouped": "{:,}".format}
+    environment.globals |= {"palette": PALETTE, "plot": charts, "wording": wording, "version": __version__}
+    page = environment.get_template(template).render(**facts)
+    write_text(path, page.encode(errors="replace").decode())  # A file's name may not be valid Unicode.

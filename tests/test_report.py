@@ -1,0 +1,123 @@
+"""The pages, in real Chromium."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from support import dense, nnlab, record_of, write_config
+
+from nnlab.report.wording import warning
+
+NAMES = ['<b>&"', "</svg><img src=x onerror=alert(1)>"]
+
+
+@pytest.fixture(scope="module")
+def browser(lacking):
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(browser):
+    """On a phone in dark mode; a page may fetch nothing, and must not be wider than the screen."""
+    page, fetched = browser.new_page(viewport={"width": 360, "height": 740}, color_scheme="dark"), []
+    page.on("request", lambda request: request.url.startswith("data:") or fetched.append(request.url))
+
+    def open_page(path):
+        fetched.clear()
+        page.goto(address := Path(path).resolve().as_uri())
+        assert fetched == [address]
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 20, 26)"
+        return page
+
+    yield open_page
+    page.close()
+
+
+def test_an_image_run(visit, digits_run):
+    page, metrics = visit(digits_run / "report.html"), nnlab("evaluate", digits_run, "--json").json
+    assert page.locator(".headline b").all_inner_texts() == [f"{metrics['accuracy']:.2%}", "10.00%"]
+    cells = [int(text.replace("·", "0")) for text in page.locator(".matrix td").all_inner_texts()]
+    assert cells == np.ravel(metrics["confusion_matrix"]).tolist()
+    assert "(5·5)·1·12 + 12 = 312" in page.inner_text("main")
+    wrong = [
+        line
+        for line in nnlab("predict", digits_run, "--test-index", "0-999", "--json").lines
+        if line["prediction"] != line["actual"]
+    ]
+    assert (
+        page.locator(".pictures img").first.get_attribute("alt")
+        == max(wrong, key=lambda line: line["confidence"])["id"]
+    )
+    assert page.eval_on_selector_all(".tiles img", "all => all.map(i => i.naturalWidth)") == [5] * 12 + [28] + [24] * 12
+    assert page.locator("pre").inner_text() == (digits_run / "config.yaml").read_text()
+
+
+def test_names_stay_text_in_a_report_and_a_comparison(visit):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    pl.DataFrame({"<i>a": x[:, 0], "b": x[:, 1], "label": np.take(NAMES, x.sum(axis=1) > 0)}).write_csv("t.csv")
+    config = write_config([dense(2)], "t.csv", path="<u>.yaml")
+    runs = [nnlab("train", config, f"train.epochs={epochs}", "--json").json["run"] for epochs in (2, 3)]
+    page = visit(f"{runs[0]}/report.html")
+    for text in (*NAMES, "<u>", "Decision regions: b against <i>a", "ROC"):
+        assert text in page.inner_text("main")
+    assert page.locator("u, img, script, td b, th b, svg i").count() == 0
+
+    assert [line["settings"] for line in nnlab("report", *runs, "--json").lines] == [
+        {"train.epochs": 2},
+        {"train.epochs": 3},
+    ]
+    page = visit("comparison.html")
+    assert page.locator("thead th").all_inner_texts()[1:3] == ["<u>-1", "<u>-2"]
+    assert page.locator("svg").first.locator("polyline").evaluate_all("all => all.map(p => p.points.length)") == [2, 3]
+    assert f"{record_of(runs[1])['metrics']['test']['accuracy']:.2%}" in nnlab("report", *runs).out
+
+
+def test_regression_and_the_hidden_code(visit):
+    nnlab("train", "linear_1_3_2_1", "--out", "line")
+    page = visit("line/report.html")
+    assert page.locator("figure:has-text('Residuals of y') circle").count() == 200
+
+    nnlab("train", "onehot_10_3_10", "--out", "code")
+    first = Path("code/report.html").read_text()
+    Path("code/report.html").unlink()
+    nnlab("report", "code")
+    assert (
+        Path("code/report.html").read_text().partition("The network")[2][:3000]
+        == first.partition("The network")[2][:3000]
+    )
+    shown = visit("code/report.html").locator("figure:has-text('hidden code') td").all_inner_texts()
+    with np.load("code/weights.npz") as weights:
+        code = 1 / (1 + np.exp(-weights["layers.0.kernel"] - weights["layers.0.bias"]))
+    np.testing.assert_allclose(np.array(shown, float), code.ravel(), atol=0.006)
+
+
+def test_it_says_when_a_run_overfitted_or_never_learnt(digits_run):
+    data = {"source": "mnist_sample", "limit": 50, "validation": 0.1}
+    config = write_config(
+        [dense(64, "relu"), dense(10)], data, {"epochs": 40, "optimizer": {"type": "Adam", "learning_rate": 0.02}}
+    )
+    for run, overrides, words in (
+        ("a", [], "This run overfitted after epoch"),
+        (
+            "b",
+            [
+                "train.optimizer.learning_rate=1e-12",
+                "model.layers.1.kernel_initializer=zeros",
+                "model.layers.0.kernel_initializer=zeros",
+            ],
+            "never learnt",
+        ),
+    ):
+        assert words in nnlab("train", config, *overrides, "--out", run).out
+        assert words in Path(run, "report.html").read_text()
+    assert 'class="warning"' not in (digits_run / "report.html").read_text()
+
+
+def test_a_high_loss_is_not_overfitting():
+    assert warning(None, [{"epoch": n, "loss": 9 - n, "val_loss": 20 - n} for n in range(1, 6)], None) is None
