@@ -69,7 +69,7 @@ class Column(Settings):
     name: str
     kind: ColumnKind
     categories: tuple[str, ...] = ()
-    scaling: Scaling = Scaling()
+    scaling: Scaling = Scaling.model_construct()
     flags_missing: bool = False
     """Whether a further feature is 1 where the cell is empty."""
 
@@ -104,6 +104,8 @@ class Target(Settings):
     """Each one's mean over the training rows: what the trivial baseline predicts."""
     scaling: Scaling | None = None
     """For regression: the network learns scaled targets, and the saved model scales them back."""
+    numbered: bool = False
+    """Whether integer labels mean the classes in this order, as those of a published set do."""
 
     @model_validator(mode="after")
     def _match_names(self) -> Self:

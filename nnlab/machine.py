@@ -29,6 +29,12 @@ def usable_memory() -> int:
     return min([psutil.virtual_memory().total, *limit])
 
 
+def has_fast_bfloat16() -> bool:
+    """Elsewhere bfloat16 is emulated, and slower than float32."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and bool({"avx512_bf16", "amx_bf16"} & set(info.read_text().split()))
+
+
 def cache_folder() -> Path:
     import platformdirs
 

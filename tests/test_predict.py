@@ -64,6 +64,12 @@ def test_a_digit_drawn_dark_on_white_and_off_centre(digits_run):
     assert "seven.jpg: inverted to light on black, and centred" in result.err
 
 
+def test_a_built_in_sets_classes_can_be_given_by_number():
+    np.savez("points.npz", x=[[0, 2], [-2, -1.5], [2, -1.5]], y=[0, 1, 1])
+    run = nnlab("train", "softmax_toy", "--json").json["run"]
+    assert nnlab("evaluate", run, "points.npz", "--json").json["confusion_matrix"] == [[1, 0, 0], [0, 1, 1], [0, 0, 0]]
+
+
 def test_csv_and_picture(digits_run):
     result = nnlab("predict", digits_run, "--test-index", "5,0", "-o", "out.csv", "--plot", "out.png", "--json")
     rows = read_csv("out.csv")

@@ -133,7 +133,7 @@ def test_memory_is_flat_across_200_epochs(everything):
     assert late - early < 20e6
 
 
-@pytest.mark.parametrize("name", ["model.keras", "weights.npz", "run.json", "config.yaml"])
+@pytest.mark.parametrize("name", ["model.keras", "model.onnx", "weights.npz", "run.json", "config.yaml"])
 @pytest.mark.parametrize("fault", ["truncated", "missing", "another run's"])
 def test_a_bad_file_is_named(digits_run, name, fault):
     shutil.copytree(digits_run, "run")

@@ -1,5 +1,6 @@
 """The `nnlab` command."""
 
+import gc
 import importlib
 import os
 import signal
@@ -65,6 +66,9 @@ def main(arguments: list[str] | None = None) -> int:
 def run() -> NoReturn:
     """The entry point. The process is ours, which allows a quiet start and a quick end."""
     process.is_ours = True
+    # Start-up makes many objects and no garbage; nor need pydantic search every package for plug-ins.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

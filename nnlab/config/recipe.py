@@ -132,9 +132,11 @@ class Recipe(Settings):
 
     model_config = ConfigDict(title="train")
 
-    optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = Adam(type="Adam")
+    optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = Adam.model_construct(
+        type="Adam"
+    )
     """A name, or a section with Keras's argument names."""
-    schedule: Annotated[Schedule, typed(Schedule, "schedule")] = Schedule(type="constant")
+    schedule: Annotated[Schedule, typed(Schedule, "schedule")] = Schedule.model_construct(type="constant")
     """constant, cosine or one_cycle, or a section that adds a warmup."""
     loss: Annotated[LossName, named(LossName, "loss", _LOSS_ALIASES)] | None = None
     """Follows from the task and the last layer unless named here."""
@@ -152,7 +154,7 @@ class Recipe(Settings):
         EarlyStopping | None, BeforeValidator(_switch, json_schema_input_type=EarlyStopping | bool | None)
     ] = None
     """`true`, or a section."""
-    augment: Augment = Augment()
+    augment: Augment = Augment.model_construct()
     """For images."""
     precision: Literal["float32", "mixed"] = "float32"
     """`mixed` computes in bfloat16 where the processor has it."""

@@ -101,7 +101,7 @@ class Model(Settings):
     """The shape of one example. May be left out where the data tells it."""
     layers: Annotated[tuple[AnyLayer, ...], Field(min_length=1, max_length=1000)]
     """The layers in order, with Keras's own layer and argument names."""
-    expect: ExpectField = Expect()
+    expect: ExpectField = Expect.model_construct()
     """A hand calculation of the whole network."""
     transfer: Transfer | None = None
 
@@ -129,7 +129,7 @@ class Config(Settings):
 
     data: Annotated[Data | None, BeforeValidator(_source_alone, json_schema_input_type=Data | str | None)] = None
     model: Model
-    train: Recipe = Recipe()
+    train: Recipe = Recipe.model_construct()
 
     @model_validator(mode="before")
     @classmethod

@@ -86,12 +86,14 @@ def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encodi
         for part, (origin, rows) in chosen.items()
     }  # fmt: skip
     train = examples["train"]
+    is_own = data.source not in BUILT_IN
     encoding = known or Encoding(
         inputs=inputs,
         model_shape=shape,
         scaling=given.scaling if given else None if as_they_are else fit_scaling(inputs, model, train),
-        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not as_they_are),
+        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not as_they_are).model_copy(
+            update={"numbered": task == "classification" and not is_own and not data.classes}
+        ),
     )
-    is_own = data.source not in BUILT_IN
     hint = stray_class_hint(pool, targets["train"], names, units) if units and is_own else ""
     return Dataset(train, examples.get("validation"), examples.get("test"), encoding, hint)

@@ -77,5 +77,7 @@ def encode_inputs(raw: Raw, form: Inputs) -> np.ndarray:
 def encode(raw: Raw, encoding: Encoding) -> Examples:
     """All usable examples, as a trained model takes them."""
     rows, target = raw.rows, encoding.target
-    y = encode_targets(raw, target.task, target.names)[rows] if raw.labels else np.empty((len(rows), 0))
+    is_by_number = target.numbered and raw.labels and not raw.labels.classes
+    names = tuple(map(str, range(len(target.names)))) if is_by_number else target.names
+    y = encode_targets(raw, target.task, names)[rows] if raw.labels else np.empty((len(rows), 0))
     return Examples(encode_inputs(raw, encoding.inputs), rows, encoding.model_shape, y, raw.name_of)

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from nnlab.data import arrays, images
-from nnlab.data.builtin import read_builtin
 from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.idx import idx_files
 from nnlab.data.image_file import SUFFIXES
@@ -26,6 +25,8 @@ def absence_of(source: str) -> str | None:
 
 def _read(source: str, request: Request) -> Parts:
     if source in BUILT_IN:
+        from nnlab.data.builtin import read_builtin  # Its downloader is slow to import.
+
         return read_builtin(source)
     path = Path(source)
     if problem := absence_of(source):

@@ -15,7 +15,7 @@ from nnlab.objective import Objective
 def make_stepper(
     plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, threads: Threads, choice: DeviceChoice
 ) -> tuple[Network, Stepper, Device]:
-    device = select_device(choice, threads)
-    network = build_network(plan, recipe.seed, dataset.encoding, objective)
+    device = select_device(choice, threads, recipe.precision == "mixed")
+    network = build_network(plan, recipe.seed, dataset.encoding, objective, device.precision == "bfloat16")
     learner = Learner(network, dataset.encoding, objective, recipe)
     return network, TensorFlowStepper(learner, dataset.train, threads.shards if device.kind == "cpu" else 1), device

@@ -9,12 +9,14 @@ from typing import Literal
 from nnlab.engine.framework import native_output_hidden, tf
 from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import InputError
+from nnlab.machine import has_fast_bfloat16
 
 
 @dataclass(frozen=True)
 class Device:
     kind: Literal["cpu", "gpu"]
     name: str
+    precision: Literal["float32", "bfloat16"] = "float32"
 
 
 def _why_no_gpu() -> str:
@@ -34,7 +36,7 @@ def _apply_threads(threads: Threads) -> None:
             tf.config.threading.set_inter_op_parallelism_threads(threads.shards)
 
 
-def select_device(choice: DeviceChoice, threads: Threads) -> Device:
+def select_device(choice: DeviceChoice, threads: Threads, mixed: bool = False) -> Device:
     with native_output_hidden():
         gpus = tf.config.list_physical_devices("GPU")
     if choice == "gpu" and not gpus:
@@ -42,5 +44,5 @@ def select_device(choice: DeviceChoice, threads: Threads) -> Device:
     if choice == "cpu" or not gpus:
         _apply_threads(threads)
         tf.config.set_visible_devices([], "GPU")
-        return Device("cpu", "CPU")
+        return Device("cpu", "CPU", "bfloat16" if mixed and has_fast_bfloat16() else "float32")
     return Device("gpu", tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))

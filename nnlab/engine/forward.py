@@ -62,7 +62,7 @@ class Pass(Wiring):
         return _activate(step, ends[0] + ops.cast(ends[1], ends[0].dtype))
 
     def concatenate(self, step: Step, ends: list[Tensor]) -> Tensor:
-        return ops.concatenate(ends, axis=-1)
+        return ops.concatenate([ops.cast(end, ends[0].dtype) for end in ends], axis=-1)
 
     def select(self, step: Step, features: Sequence[int], x: Tensor) -> Tensor:
         return ops.take(x, list(features), axis=1)

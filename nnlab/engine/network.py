@@ -1,7 +1,7 @@
 """Builds the Keras model that a plan describes."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from nnlab.engine.wiring import Wiring, split_activation
 from nnlab.errors import KeyPath, dotted
 from nnlab.layers.base import Shape
 from nnlab.layers.catalogue import Output
-from nnlab.layers.core import Dense, Dropout
+from nnlab.layers.core import Dense, Dropout, Input
 from nnlab.layers.plan import Plan, Step, walk
 from nnlab.objective import Objective, final_squash
 from nnlab.settings import Settings
@@ -29,8 +29,8 @@ def _name(step: Step) -> str:
     return step.layer.name or step.key.replace(".", "-")
 
 
-def _keras_layer(step: Step) -> Any:
-    arguments = step.layer.keras_arguments() | {"name": _name(step)}
+def _keras_layer(step: Step, dtype: str) -> Any:
+    arguments = step.layer.keras_arguments() | {"name": _name(step), "dtype": dtype}
     for key, value in arguments.items():
         if isinstance(value, Settings):
             arguments[key] = keras_object(keras.initializers if "initializer" in key else keras.regularizers, value)
@@ -61,6 +61,17 @@ class Network:
     def weights(self) -> dict[str, np.ndarray]:
         return read_variables(self.variables())
 
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The main output, by plain Keras."""
+        x = x.astype(np.float32)
+        named = [x[:, step.layer.features] for step in walk(self.plan.steps) if isinstance(step.layer, Input)]
+        return np.array(keras.tree.flatten(self.model(named or x))[0])
+
+    def in_float32(self, encoding: Encoding, objective: Objective) -> "Network":
+        copy = build_network(self.plan, 0, encoding, objective)
+        fill_variables(copy.variables(), self.weights())
+        return copy
+
 
 def read_variables(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
     return {name: np.array(variable.numpy()) for name, variable in variables.items()}
@@ -86,7 +97,8 @@ def _rescaling(scale: list[float], offset: list[float], name: str) -> Any:
 class _Builder(Wiring):
     """Calls Keras layers on symbolic tensors."""
 
-    def __init__(self, encoding: Encoding | None, objective: Objective | None) -> None:
+    def __init__(self, encoding: Encoding | None, objective: Objective | None, in_bfloat16: Container[KeyPath]) -> None:
+        self._in_bfloat16 = in_bfloat16
         self._scaling = encoding.scaling if encoding else None
         self._units = encoding.target.scaling if encoding else None
         self._squash = objective.squash if objective else None
@@ -121,7 +133,7 @@ class _Builder(Wiring):
         return self.outputs[step.path]
 
     def layer(self, step: Step, x: Any) -> Any:
-        self.layers[step.path] = _keras_layer(step)
+        self.layers[step.path] = _keras_layer(step, "mixed_bfloat16" if step.path in self._in_bfloat16 else "float32")
         return self._call(self.layers[step.path], x)
 
     def add(self, step: Step, ends: list[Any]) -> Any:
@@ -149,8 +161,11 @@ class _Builder(Wiring):
         self.auxiliary_outputs.append(keras.layers.Identity(name=settings.name)(output))
 
 
-def _assemble(plan: Plan, encoding: Encoding | None, objective: Objective | None) -> Network:
-    builder, types = _Builder(encoding, objective), {step.layer.type for step in walk(plan.steps)}
+def _assemble(plan: Plan, encoding: Encoding | None, objective: Objective | None, mixed: bool = False) -> Network:
+    # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
+    last = max((index for index, step in enumerate(plan.steps) if step.all_params), default=0)
+    in_bfloat16 = {step.path for step in walk(plan.steps[:last]) if mixed and step.layer.type != "Embedding"}
+    builder, types = _Builder(encoding, objective, in_bfloat16), {step.layer.type for step in walk(plan.steps)}
     x = None if "Input" in types else builder.start("raw-input", plan.input_shape)
     output = builder.finish("main", plan.steps, builder.chain(plan.steps, x))
     if any(step.branches for step in plan.steps):
@@ -162,10 +177,10 @@ def _assemble(plan: Plan, encoding: Encoding | None, objective: Objective | None
 
 
 def build_network(
-    plan: Plan, seed: int = 0, encoding: Encoding | None = None, objective: Objective | None = None
+    plan: Plan, seed: int = 0, encoding: Encoding | None = None, objective: Objective | None = None, mixed: bool = False
 ) -> Network:
     keras.utils.set_random_seed(seed)
-    network = _assemble(plan, encoding, objective)
+    network = _assemble(plan, encoding, objective, mixed)
     for step in walk(plan.steps):
         if isinstance(step.layer, Dense) and (given := step.layer.weights):
             network.layers[step.path].set_weights([np.array(values) for values in (given.kernel, given.bias) if values])

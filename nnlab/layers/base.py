@@ -81,7 +81,7 @@ class Layer(Settings):
     type: str
     name: Name | None = None
     """A name for the Keras layer."""
-    expect: ExpectField = Expect()
+    expect: ExpectField = Expect.model_construct()
 
     def work_out(self, shape: Shape) -> Working:
         """The output shape and the parameter formula, or a `ShapeError`."""

@@ -5,7 +5,7 @@ import platform
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nnlab import __version__
 from nnlab.config.file import ConfigFile, to_yaml
@@ -14,23 +14,20 @@ from nnlab.engine import runtime
 from nnlab.engine.loop import Hooks, Loop
 from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import Failure, Interrupted, counted
-from nnlab.files import reading, writing
+from nnlab.files import reading
 from nnlab.metrics import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
-from nnlab.runs.checkpoint import write_arrays
 from nnlab.runs.folder import Run
 from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
 from nnlab.workflows.epoch_lines import EpochLines
 from nnlab.workflows.job import Job, prepare
 from nnlab.workflows.report import write_report
+from nnlab.workflows.saving import save_model
 from nnlab.workflows.signals import stop_requests
 from nnlab.workflows.trained import Trained
 from nnlab.workflows.transfer import with_source_run
-
-if TYPE_CHECKING:
-    from nnlab.engine.network import Network
 
 
 def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
@@ -87,6 +84,12 @@ def carry_out(job: Job, run: Run, writer: RunWriter, device: DeviceChoice, start
     return Run(run.path, job.file, writer.record)
 
 
+def _precision_note(asked: str, used: str) -> str:
+    if asked == "float32":
+        return ""
+    return " in float32, since it has no fast bfloat16" if used == "float32" else " in bfloat16, with float32 weights"
+
+
 def _train_and_save(
     job: Job, run: Run, writer: RunWriter, choice: DeviceChoice, started: float, painter: Painter
 ) -> None:
@@ -99,8 +102,8 @@ def _train_and_save(
     if job.first_weights:
         with reading("The run in model.transfer", "weights for these layers"):
             stepper.restore(stepper.weights() | job.first_weights)
-    notice(f"Training on {device.name}")
-    writer.update(status="training", device=device.kind, checksums={}, metrics={})
+    notice(f"Training on {device.name}" + _precision_note(job.recipe.precision, device.precision))
+    writer.update(status="training", device=device.kind, precision=device.precision, checksums={}, metrics={})
 
     done = checkpoint.position.step if checkpoint else 0
     total = -(-len(job.dataset.train) // job.recipe.batch_size) * job.recipe.epochs
@@ -120,18 +123,13 @@ def _train_and_save(
         notice(f"{ending} the weights of epoch {best_epoch}, the best on validation.")
     painter.begin(run.path / folder.CURVES, run.record.name, history, best_epoch)
     outcome: dict[str, Any] = {"epochs": len(history), "best_epoch": best_epoch}
+    if device.precision != "float32":  # The saved model computes in float32, so that it suits any machine.
+        network = network.in_float32(job.dataset.encoding, job.objective)
     trained = Trained(job.file, job.dataset.encoding, job.plan, job.objective, choice, run, network, job.dataset)
-    model_files = _save_model(run, network)
+    model_files = save_model(trained)
     held_out = {part: examples for part, examples in job.dataset.parts.items() if part != "train"}
     scores = {part: trained.scores(examples) for part, examples in held_out.items()}
     outcome["metrics"] = {part: headline(trained.measure(scores[part], held_out[part])) for part in held_out}
     write_report(trained, writer.record.model_copy(update=outcome), history, scores, run.path / folder.REPORT)
     painter.wait()
     writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
-
-
-def _save_model(run: Run, network: "Network") -> list[str]:
-    write_arrays(run.path / folder.WEIGHTS, network.weights())
-    with writing(run.path / folder.KERAS_MODEL) as scratch:
-        network.model.save(scratch)
-    return [folder.WEIGHTS, folder.KERAS_MODEL]

@@ -27,7 +27,7 @@ from nnlab.files import reading
 from nnlab.layers.base import STEP_ACTIVATIONS
 from nnlab.layers.plan import Plan, make_plan, walk
 from nnlab.objective import Objective, choose_objective
-from nnlab.runs.folder import Run, latest_runs, open_run
+from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
 from nnlab.workflows.job import check_memory
 from nnlab.workflows.summary import work_out
 
@@ -58,6 +58,7 @@ class Trained:
     """None for a config, whose weights are its own or fresh ones."""
     loaded_network: "Network | None" = None
     loaded_dataset: Dataset | None = None
+    onnx_copy: bytes | None = None
 
     @property
     def name(self) -> str:
@@ -103,6 +104,11 @@ class Trained:
 
     @cached_property
     def _score(self) -> Callable[[np.ndarray], np.ndarray]:
+        if self.onnx_copy:
+            from nnlab.engine.onnx_runtime import onnx_scorer
+
+            with reading(f"{self.name}/{ONNX_MODEL}", "an ONNX model"):
+                return onnx_scorer(self.onnx_copy)
         network = self.network
         from nnlab.engine.tf_stepper import graph_scorer
 
@@ -131,7 +137,9 @@ def _from_run(path: Path, device: DeviceChoice) -> Trained:
         objective = choose_objective(plan, config.train, encoding.target.task, encoding.target.names, "the run")
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
-    return Trained(run.file, encoding, plan, objective, device, run)
+    has_copy = ONNX_MODEL in run.record.checksums and device != "gpu"
+    copy = (run.path / ONNX_MODEL).read_bytes() if has_copy else None
+    return Trained(run.file, encoding, plan, objective, device, run, onnx_copy=copy)
 
 
 def _encoding_without_data(plan: Plan, loss: str | None) -> Encoding:

@@ -1,5 +1,6 @@
 data:
   source: ../table.csv
+  classes: []
   target: [kind]
   ignore: [price, big, old]
   columns: {}

@@ -1,5 +1,6 @@
 data:
   source: ../digits.npz
+  classes: []
   target: []
   ignore: []
   columns: {}

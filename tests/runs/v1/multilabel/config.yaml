@@ -1,5 +1,6 @@
 data:
   source: ../table.csv
+  classes: []
   target: [big, old]
   ignore: [price]
   columns: {}

@@ -1,5 +1,6 @@
 data:
   source: ../table.csv
+  classes: []
   target: [price]
   ignore: []
   columns: {}

@@ -1,0 +1,46 @@
+"""Writes a run's model files."""
+
+import numpy as np
+
+from nnlab.console import notice
+from nnlab.engine.stepper import inference_batch_size
+from nnlab.files import writing
+from nnlab.runs import folder
+from nnlab.runs.checkpoint import write_arrays
+from nnlab.workflows.trained import Trained
+
+TOLERANCE = 1e-5
+_COMPARED_EXAMPLES = 64
+
+
+def _agreeing_copy(trained: Trained, weights: dict[str, np.ndarray]) -> bytes:
+    from nnlab.engine.onnx_graph import scoring_graph
+    from nnlab.engine.onnx_runtime import onnx_scorer
+
+    graph = scoring_graph(trained.plan, trained.encoding.scaling, weights)
+    train, count = trained.dataset.train, min(_COMPARED_EXAMPLES, 4 * inference_batch_size(trained.plan))
+    x = train.x(slice(0, None, -(-len(train) // count)))
+    theirs = trained.network.predict(x)
+    theirs = theirs.clip(0) if trained.objective.loss == "perceptron" else theirs  # We give sign's −1 as 0.
+    ours = trained.outputs(onnx_scorer(graph)(x))[:, -theirs.shape[1] :]
+    if not (difference := abs(ours - theirs).max()) <= TOLERANCE * abs(theirs).max():
+        raise ValueError(f"its outputs differ from Keras's by {difference:.1e}")
+    return graph
+
+
+def save_model(trained: Trained) -> list[str]:
+    """Returns the files' names. From here on, `trained` predicts as the saved run will."""
+    assert trained.run is not None
+    path, weights = trained.run.path, trained.network.weights()
+    write_arrays(path / folder.WEIGHTS, weights)
+    with writing(path / folder.KERAS_MODEL) as scratch:
+        trained.network.model.save(scratch)
+    try:
+        trained.onnx_copy = _agreeing_copy(trained, weights)
+    except Exception as error:  # Whatever is wrong with the copy, the run itself is sound.
+        notice(f"No ONNX copy is kept ({str(error).partition(chr(10))[0]}); predictions will go through Keras.")
+        (path / folder.ONNX_MODEL).unlink(missing_ok=True)
+        return [folder.WEIGHTS, folder.KERAS_MODEL]
+    with writing(path / folder.ONNX_MODEL) as scratch:
+        scratch.write_bytes(trained.onnx_copy)
+    return list(folder.MODEL_FILES)
