@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from inputs import made
 from measure import Result, measure
 
 from nnlab.config.file import load_config
@@ -17,19 +18,32 @@ from nnlab.workflows.job import Job, prepare
 
 HERE = Path(__file__).parent.resolve()
 NNLAB = [sys.executable, "-m", "nnlab"]
-PEERS = {"stock Keras": ["keras_train.py"], "tuned Keras": ["keras_train.py", "--tuned"]}
+PEERS = {"stock Keras": ["keras_train.py"], "tuned Keras": ["keras_train.py", "--tuned"], "PyTorch": ["torch_train.py"]}
 
 
 @dataclass(frozen=True)
 class Workload:
     config: str
-    quick: tuple[str, ...] = ("train.epochs=1",)
-    """Overrides for the quick mode."""
+    quick: str = "train.epochs=1"
+    """The override for the quick mode."""
+    source: str | None = None
+    """One of `inputs`, in place of the config's own."""
+
+
+def _own(name: str) -> str:
+    return str(HERE / "configs" / f"{name}.yaml")
 
 
 WORKLOADS = {
-    "mnist_mlp": Workload("mnist_mlp", ("train.epochs=3",)),
-    "fashion_cnn": Workload("fashion_cnn"),
+    "mnist_mlp": Workload("mnist_mlp", "train.epochs=3"),
+    "fashion_cnn": Workload("fashion_cnn", "data.limit=2000"),
+    "mnist_linear": Workload("mnist_linear"),
+    "lenet5": Workload(_own("lenet5")),
+    "colour_cnn": Workload(_own("colour_cnn"), source="colour.npz"),
+    "resnet": Workload(_own("resnet")),
+    "table_150": Workload(_own("table_150"), "train.epochs=50", "iris.csv"),
+    "table_million": Workload(_own("table_million"), source="million.csv"),
+    "toy": Workload(_own("toy"), "train.epochs=200"),
 }
 
 
@@ -73,7 +87,7 @@ def epoch_flops(job: Job) -> float:
 
 def race(workload: Workload, peers: list[str], quick: bool, repeats: int, folder: Path) -> tuple[dict, float]:
     """Each contender's results, taken in turns, and the FLOPs of an epoch."""
-    overrides = list(workload.quick) * quick
+    overrides = [workload.quick] * quick + ([f"data.source={made(workload.source, folder)}"] if workload.source else [])
     job = prepare(load_config(workload.config, overrides))
     description = _job_for_peers(job, folder)
     results: dict[str, list[Result]] = {name: [] for name in ["nnlab", *peers]}

@@ -29,6 +29,7 @@ model:
     - {type: Dense, units: 10, use_bias: false}
     - {type: Rescaling, scale: 0.125}   # small logits let the learning rate be high
     - Softmax
+  expect: {params: 232520}
 train:
   optimizer: {type: SGD, learning_rate: 0.2, momentum: 0.9, nesterov: true, weight_decay: 5e-3}
   schedule: {type: cosine, warmup: 0.2}

@@ -24,6 +24,7 @@ model:
     - BatchNormalization
     - ReLU
     - {type: Dense, units: 10, activation: softmax}
+  expect: {params: 128602}
 train:
   optimizer: {type: AdamW, learning_rate: 0.01, beta_2: 0.99, weight_decay: 0.05}
   schedule: one_cycle

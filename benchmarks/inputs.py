@@ -1,0 +1,59 @@
+"""Makes the files that the workloads read."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from PIL import Image
+from sklearn.datasets import load_iris
+
+from nnlab.data.builtin import read_builtin
+
+
+def _fashion(count: int) -> tuple[np.ndarray, np.ndarray]:
+    raw = read_builtin("fashion_mnist")["train"]
+    rows = np.arange(count) % len(raw.inputs)
+    return raw.inputs[rows], raw.labels.values[rows]
+
+
+def _colour(path: Path) -> None:
+    """Clothes, tinted at random and padded to 32×32."""
+    x, y = _fashion(12_000)
+    tints = np.random.default_rng(0).uniform(0.3, 1, (len(x), 1, 1, 3))
+    x = np.pad((x * tints).astype(np.uint8), [(0, 0), (2, 2), (2, 2), (0, 0)])
+    np.savez(path, x_train=x[:10_000], y_train=y[:10_000], x_test=x[10_000:], y_test=y[10_000:])
+
+
+def _million(path: Path) -> None:
+    random, count = np.random.default_rng(0), 1_000_000
+    x = random.normal(size=(count, 17)).round(4)
+    words = {"shop": random.choice(list("abcde"), count), "town": random.choice(["Oslo", "Rome", "Lima"], count)}
+    words["target"] = np.where(x[:, 0] * x[:, 1] + x[:, 2] > 0, "yes", "no")
+    pl.DataFrame(x).hstack(pl.DataFrame(words)).write_csv(path)
+
+
+def _iris(path: Path) -> None:
+    iris = load_iris()
+    pl.DataFrame(iris.data).with_columns(target=pl.Series(iris.target_names[iris.target])).write_csv(path)
+
+
+def _pngs(path: Path) -> None:
+    for number, (x, y) in enumerate(zip(*_fashion(60_000), strict=True)):
+        (path / str(y)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(x[..., 0]).save(path / str(y) / f"{number}.png")
+
+
+_MAKERS = {
+    "colour.npz": _colour,
+    "million.csv": _million,
+    "iris.csv": _iris,
+    "pngs": _pngs,
+    "many.npz": lambda path: np.savez(path, **dict(zip("xy", _fashion(100_000), strict=True))),
+    "one.png": lambda path: Image.fromarray(_fashion(1)[0][0, ..., 0]).save(path),
+}
+
+
+def made(name: str, folder: Path) -> Path:
+    if not (folder / name).exists():
+        _MAKERS[name](folder / name)
+    return folder / name
