@@ -36,4 +36,4 @@ train:
   label_smoothing: 0.1
   augment: {flip: true, shift: 1}
   batch_size: 128
-  epochs: 7
+  epochs: 9

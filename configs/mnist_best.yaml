@@ -31,4 +31,4 @@ train:
   label_smoothing: 0.1
   augment: {shift: 1, rotation: 8, zoom: 0.1}
   batch_size: 128
-  epochs: 6
+  epochs: 8
