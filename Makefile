@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint soak mutate bench schema
+.PHONY: install demo test test-steppers lint soak mutate bench schema
 
 install: $(VENV)/.installed
 
@@ -30,6 +30,10 @@ demo: install
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 $(PYTEST)
+
+# The other steppers, held on the CPU to the tests that `make test` runs on the CPU's own.
+test-steppers: $(VENV)/.dev
+	for stepper in xla mirrored jax; do $(BIN)/pytest --numprocesses 2 tests/test_stepper.py --stepper $$stepper || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

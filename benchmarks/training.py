@@ -4,6 +4,7 @@ import csv
 import json
 import statistics
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +50,7 @@ WORKLOADS = {
 
 def _as_keras_arguments(layer: Layer) -> dict:
     inside = {"layers": list(map(_as_keras_arguments, layer.layers))} if layer.type == "Residual" else {}
-    return layer.model_dump(exclude_defaults=True, exclude={"expect"}) | inside
+    return layer.model_dump(exclude_unset=True, exclude={"expect"}) | inside
 
 
 def _job_for_peers(job: Job, folder: Path) -> Path:
@@ -85,14 +86,16 @@ def epoch_flops(job: Job) -> float:
     return 2 * (3 * job.plan.multiply_adds - first) * len(job.dataset.train)
 
 
-def race(workload: Workload, peers: list[str], quick: bool, repeats: int, folder: Path) -> tuple[dict, float]:
+def race(
+    workload: Workload, peers: list[str], quick: bool, repeats: int, folder: Path, options: Sequence[str] = ()
+) -> tuple[dict, float]:
     """Each contender's results, taken in turns, and the FLOPs of an epoch."""
     overrides = [workload.quick] * quick + ([f"data.source={made(workload.source, folder)}"] if workload.source else [])
     job = prepare(load_config(workload.config, overrides))
     description = _job_for_peers(job, folder)
     results: dict[str, list[Result]] = {name: [] for name in ["nnlab", *peers]}
     for _ in range(repeats):
-        results["nnlab"].append(train_with_nnlab(workload.config, overrides, folder))
+        results["nnlab"].append(train_with_nnlab(workload.config, [*overrides, *options], folder))
         for name in peers:
             script, *switches = PEERS[name]
             results[name].append(measure([sys.executable, HERE / "peers" / script, description, *switches], folder))

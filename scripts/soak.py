@@ -19,7 +19,7 @@ NNLAB = [sys.executable, "-m", "nnlab"]
 # Dropout, BatchNormalization, augmentation, a schedule, a short last batch and a "best" to lose.
 TRAIN = [
     Path(__file__).parents[1].resolve() / "configs/smoke/cnn.yaml",
-    "train.epochs=30",
+    "train.epochs=25",
     "train.early_stopping.patience=30",
 ]
 

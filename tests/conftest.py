@@ -4,12 +4,24 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import nnlab, write_config
 
+from nnlab.engine.runtime import platform
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
     parser.addoption("--everything", action="store_true", help="run the slow tests, and fail on a missing resource")
+    parser.addoption("--stepper", choices=["cpu", "xla", "mirrored", "jax"], default="cpu", help="for test_stepper.py")
+
+
+def pytest_configure(config):
+    platform.backend = "jax" if config.getoption("--stepper") == "jax" else "tensorflow"
+    if config.getoption("--stepper") == "mirrored":
+        from nnlab.engine.framework import tf
+
+        (processor,) = tf.config.list_physical_devices("CPU")
+        tf.config.set_logical_device_configuration(processor, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
 @pytest.fixture(scope="session", autouse=True)

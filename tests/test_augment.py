@@ -3,8 +3,10 @@ import pytest
 
 from nnlab.config.recipe import Augment
 from nnlab.engine.augment import augment
+from nnlab.engine.cpu_kernels import CpuKernels
 from nnlab.engine.draws import Draws
 from nnlab.engine.framework import ops
+from nnlab.engine.kernels import PlainKernels
 
 COUNT = 400
 
@@ -12,7 +14,11 @@ COUNT = 400
 def changed(image, step=0, span=None, **settings):
     draws = Draws(ops.array(step, "int32"), COUNT, span)
     images = np.tile(image[None, ..., None], (COUNT if span is None else span[1] - span[0], 1, 1, 1))
-    return np.array(augment(images, images.shape[1:], Augment(**settings), draws, seed=3))[..., 0]
+    fast, plain = (
+        augment(images, images.shape[1:], Augment(**settings), draws, 3, k()) for k in (CpuKernels, PlainKernels)
+    )
+    np.testing.assert_allclose(fast, plain, atol=1e-4)
+    return np.array(fast)[..., 0]
 
 
 def where_a_dot_goes(**settings):

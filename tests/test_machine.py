@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, nnlab, record_of
 
 from nnlab import machine
-from nnlab.engine import devices
+from nnlab.engine import device
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_affinity_and_the_users_own_setting_limit_the_threads():
 @pytest.mark.parametrize(("has_it", "words"), [(False, "in float32, since"), (True, "in bfloat16")])
 def test_mixed_precision_says_what_it_used_and_saves_float32(has_it, words, monkeypatch):
     # TensorFlow emulates bfloat16 on any processor, so both paths run here.
-    monkeypatch.setattr(devices, "has_fast_bfloat16", lambda: has_it)
+    monkeypatch.setattr(device, "has_fast_bfloat16", lambda: has_it)
     result = nnlab("train", ROOT / "configs/smoke/cnn.yaml", "train.precision=mixed", "--out", "run", "--json")
     assert words in result.err
     assert result.json["test"]["accuracy"] > 0.72

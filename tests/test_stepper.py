@@ -1,4 +1,9 @@
-"""The tuned step against plain Keras's `train_on_batch`, from the same weights and batches."""
+"""The tuned step against plain Keras's `train_on_batch`, from the same weights and batches.
+
+Every stepper is held to these tests: `make test-steppers` runs them with each --stepper.
+"""
+
+import functools
 
 import numpy as np
 import pytest
@@ -9,7 +14,9 @@ from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.data.examples import Examples
 from nnlab.encoding import Encoding, Numbers, Scaling, Target
+from nnlab.engine import feed
 from nnlab.engine.backends import make_stepper
+from nnlab.engine.device import Device
 from nnlab.engine.framework import keras
 from nnlab.engine.network import build_network, keras_object
 from nnlab.engine.runtime import Threads, choose_threads, mixes_examples
@@ -21,7 +28,20 @@ RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
 SOFTMAX = ["Flatten", dense(3, "softmax")]
 
 
-def compare(
+@pytest.fixture(scope="module")
+def compare(request):
+    kind = request.config.getoption("--stepper")
+    # The GPU's stepper runs on whatever device there is.
+    device = Device("gpu" if kind == "xla" else "cpu", "test")
+    if kind == "mirrored":
+        from nnlab.engine.framework import tf
+
+        device = Device("cpu", "two logical CPUs", strategy=tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+    return functools.partial(compare_on, device)
+
+
+def compare_on(
+    device,
     shape,
     layers,
     recipe=None,
@@ -30,6 +50,8 @@ def compare(
     batches=BATCHES,
     loss_weights=None,
 ):
+    if device.strategy and "recurrent_dropout" in str(layers):
+        pytest.skip("each replica draws a recurrent layer's own masks, as docs/gpu.md says")
     recipe = Recipe.model_validate({"optimizer": "SGD", "batch_size": 8} | (recipe or {}))
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
@@ -44,11 +66,14 @@ def compare(
     objective = choose_objective(plan, recipe, task, names, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
     threads = Threads(shards=1 if mixes_examples(plan) else 3)
-    network, stepper, _ = make_stepper(plan, Dataset(examples, None, None, encoding), objective, recipe, threads, "cpu")
+    network, stepper = make_stepper(plan, Dataset(examples, None, None, encoding), objective, recipe, threads, device)
 
     plain = build_network(plan, recipe.seed, encoding, objective).model
     plain.set_weights(network.model.get_weights())
-    plain.compile(keras_object(keras.optimizers, recipe.optimizer), loss, loss_weights=loss_weights, run_eagerly=True)
+    # XLA draws other random numbers from the same seed, so there Keras must be compiled too.
+    is_compiled = device.kind == "gpu" and "ropout" in str(layers)
+    rule = keras_object(keras.optimizers, recipe.optimizer)
+    plain.compile(rule, loss, loss_weights, run_eagerly=not is_compiled, jit_compile=is_compiled)
     wanted = np.eye(len(names))[y][:, -units:] if task == "classification" else y
     weights = np.array([(recipe.class_weight or {}).get(name, 1.0) for name in names])
     inputs = [step.layer.features for step in walk(plan.steps) if step.layer.type == "Input"]
@@ -75,7 +100,7 @@ def compare(
 
 
 @pytest.mark.parametrize(("shape", "layer"), EXAMPLES, ids=[layer["type"] for _, layer in EXAMPLES])
-def test_every_layer(shape, layer):
+def test_every_layer(compare, shape, layer):
     # A layer with weights below it, so that the gradient must pass through.
     compare(shape, [dense(shape[-1])] * (layer["type"] != "Embedding") + [layer, *SOFTMAX])
 
@@ -98,7 +123,7 @@ def test_every_layer(shape, layer):
     ],
     ids=str,
 )
-def test_every_optimizer(optimizer):
+def test_every_optimizer(compare, optimizer):
     compare((6,), [dense(5, "tanh"), {"type": "Dropout", "rate": 0.3}, *SOFTMAX], {"optimizer": optimizer})
 
 
@@ -121,25 +146,31 @@ def test_every_optimizer(optimizer):
         (dense(2, "softplus"), {"loss": "huber"}, "regression", "huber"),
     ],
 )
-def test_every_loss(last, recipe, task, loss):
+def test_every_loss(compare, last, recipe, task, loss):
     compare((6,), [dense(5, "relu"), last], recipe, task, loss)
 
 
 @pytest.mark.parametrize("second", [{}, {"padding": "same"}, {"strides": 2, "padding": "same"}, {"strides": [1, 2]}])
-def test_cropping_pooling_first_and_product_gradients(second):
+def test_cropping_pooling_first_and_product_gradients(compare, second):
     convolution = {"type": "Conv2D", "kernel_size": 3, "activation": "relu", "bias_initializer": "random_normal"}
     first, last = convolution | {"filters": 16}, convolution | {"filters": 64} | second
     compare((17, 20, 1), [first, "MaxPooling2D", last, "MaxPooling2D", *SOFTMAX])
 
 
-def test_two_inputs_and_an_auxiliary_output():
+def test_two_inputs_and_an_auxiliary_output(compare):
     auxiliary = {"type": "Output", "name": "aux", "loss_weight": 0.3, "layers": [dense(3, "softmax")]}
     wide, deep = ({"type": "Input", "name": name, "features": f} for name, f in (("w", [0, 2]), ("d", [5, 2, 3])))
     layers = [{"type": "Parallel", "branches": [[wide], [deep, dense(4, "tanh"), auxiliary]]}, dense(3, "softmax")]
     compare((6,), layers, loss=["categorical_crossentropy"] * 2, loss_weights=[1, 0.3])
 
 
-def test_a_batch_with_fewer_examples_than_shards():
+def test_data_too_large_for_the_device_goes_piece_by_piece(compare, monkeypatch):
+    monkeypatch.setattr(feed, "RESIDENT_BYTES", 0)
+    monkeypatch.setattr(feed, "_PIECE_BYTES", 1)
+    compare((6,), [dense(5, "tanh"), {"type": "Dropout", "rate": 0.3}, *SOFTMAX])
+
+
+def test_a_batch_with_fewer_examples_than_shards(compare):
     layers = [{"type": "Conv2D", "filters": filters, "kernel_size": 2, "activation": "relu"} for filters in (16, 64)]
     layers += ["MaxPooling2D", {"type": "Dropout", "rate": 0.2}, "LayerNormalization", "GlobalMaxPooling2D", *SOFTMAX]
     compare((6, 6, 1), layers, batches=[*BATCHES[:4], np.array([33])])

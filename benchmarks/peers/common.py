@@ -1,6 +1,7 @@
 """What the peers' scripts share. They never import nnlab: they get the recipe as JSON and the data as files."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import numpy as np
 
 def hide_bystanders() -> None:
     """Keras imports these wherever they are installed. A peer is not charged for our development tools."""
-    sys.modules.update(dict.fromkeys(["jax", "scipy", "sklearn", "torch", "huggingface_hub"]))
+    other_backend = ["tensorflow"] if os.environ.get("KERAS_BACKEND") == "jax" else ["jax", "scipy"]
+    sys.modules.update(dict.fromkeys([*other_backend, "sklearn", "torch", "huggingface_hub"]))
 
 
 def read_job() -> dict:

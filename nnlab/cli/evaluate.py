@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nnlab.cli.options import device_option, json_option, reading_options, run_argument, verbose_option
+from nnlab.cli.options import backend_option, device_option, json_option, reading_options, run_argument, verbose_option
 from nnlab.cli.output import Cell, console, print_json, say, say_result, table
 from nnlab.report.wording import figure_rows
 
@@ -53,6 +53,7 @@ def _show(title: str, metrics: dict[str, Any]) -> None:
 @click.argument("data", required=False, type=click.Path())
 @reading_options
 @device_option
+@backend_option
 @json_option
 @verbose_option
 def command(run: Path, data: str | None, device: "DeviceChoice", as_json: bool, **reading: Any) -> None:

@@ -15,7 +15,7 @@ from nnlab.cli.options import verbose_option
 from nnlab.console import notice, process
 from nnlab.errors import Interrupted, NnlabError
 
-COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "report", "trace", "schema")
+COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "report", "trace", "devices", "schema")
 
 
 class _Commands(click.Group):

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from nnlab.console import process
+from nnlab.errors import InputError
 
 
 def choice(*names: str) -> "click.Choice[str]":
@@ -17,6 +18,31 @@ def _set_verbose(_context: click.Context, _option: click.Parameter, verbose: boo
     process.verbose |= verbose
 
 
+def _set_platform(_context: click.Context, option: click.Parameter, value: object) -> object:
+    if value is not None:
+        from nnlab.engine.runtime import is_installed, platform
+
+        if option.name == "backend" and not is_installed(str(value)):
+            raise InputError(f"--backend {value} needs an extra. In nnlab's folder, run: pip install '.[{value}]'")
+        setattr(platform, str(option.name), value)
+    return value
+
+
+def _backend_option(help: str, expose_value: bool) -> Callable[..., Any]:
+    names = choice("tensorflow", "jax")
+    return click.option("--backend", type=names, callback=_set_platform, expose_value=expose_value, help=help)
+
+
+backend_option = _backend_option("Keras's backend. Default: tensorflow.", expose_value=False)
+resumed_backend_option = _backend_option("Keras's backend. Default: the run's own.", expose_value=True)
+gpus_option = click.option(
+    "--gpus",
+    type=click.IntRange(1),
+    callback=_set_platform,
+    expose_value=False,
+    metavar="N",
+    help="Share each batch among N GPUs.",
+)
 verbose_option = click.option(
     "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help="Show TensorFlow's own messages."
 )

@@ -58,6 +58,7 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
 @click.option("--plot", type=options.OUTPUT_FILE, metavar="FILE.png", help="Draw each example with its prediction.")
 @options.reading_options
 @options.device_option
+@options.backend_option
 @options.json_option
 @options.verbose_option
 def command(

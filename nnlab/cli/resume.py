@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnlab.cli.options import device_option, json_option, run_argument, verbose_option
+from nnlab.cli.options import (
+    device_option,
+    gpus_option,
+    json_option,
+    resumed_backend_option,
+    run_argument,
+    verbose_option,
+)
 from nnlab.cli.train import show_run
 
 if TYPE_CHECKING:
@@ -15,9 +22,11 @@ if TYPE_CHECKING:
 @run_argument
 @click.argument("overrides", nargs=-1, metavar="[train.epochs=N]")
 @device_option
+@resumed_backend_option
+@gpus_option
 @json_option
 @verbose_option
-def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", as_json: bool) -> None:
+def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", backend: str | None, as_json: bool) -> None:
     """Go on from RUN's last checkpoint, to the weights that it would have reached undisturbed.
 
     \b
@@ -26,6 +35,15 @@ def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", as_json
       nnlab resume runs/fashion_cnn-1 train.epochs=20
       nnlab resume runs/flowers-1 data.source=moved/flowers.csv
     """
+    from nnlab.config.file import load_config
+    from nnlab.engine.runtime import is_installed, platform
+    from nnlab.runs.folder import open_run
+    from nnlab.workflows.fitting import assist, is_assistant
     from nnlab.workflows.resume import resume
 
-    show_run(resume(run, overrides, device), as_json)
+    if not backend and is_installed(own := open_run(run).record.backend):
+        platform.backend = own
+    if is_assistant():
+        assist(load_config(run, overrides), device)
+    else:
+        show_run(resume(run, overrides, device), as_json)

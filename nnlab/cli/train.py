@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnlab.cli.options import device_option, json_option, verbose_option
+from nnlab.cli.options import backend_option, device_option, gpus_option, json_option, verbose_option
 from nnlab.cli.output import print_json, say, say_result
 from nnlab.console import duration, process
 from nnlab.errors import counted
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def show_run(run: "Run", as_json: bool) -> None:
     record = run.record
     if as_json:
-        facts = record.model_dump(include={"params", "epochs", "best_epoch", "seconds", "device"})
+        facts = record.model_dump(include={"params", "epochs", "best_epoch", "seconds", "device", "backend"})
         print_json([{"run": str(run.path)} | facts | {"test": None} | record.metrics])
         return
     say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
@@ -45,6 +45,8 @@ def show_run(run: "Run", as_json: bool) -> None:
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
 @click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="The run folder. Default: runs/NAME-N.")
 @device_option
+@backend_option
+@gpus_option
 @json_option
 @verbose_option
 def command(config: str, overrides: Sequence[str], out: Path | None, device: "DeviceChoice", as_json: bool) -> None:
@@ -59,6 +61,10 @@ def command(config: str, overrides: Sequence[str], out: Path | None, device: "De
 
     process.training_command = shlex.join(["nnlab", "train", config, *overrides])
     file = load_config(config, overrides)  # Before the heavier imports, so that a mistake is told at once.
+    from nnlab.workflows.fitting import assist, is_assistant
     from nnlab.workflows.train import train
 
-    show_run(train(file, out, device), as_json)
+    if is_assistant():
+        assist(file, device)
+    else:
+        show_run(train(file, out, device), as_json)

@@ -5,10 +5,10 @@ import math
 from nnlab.config.recipe import Augment
 from nnlab.engine.draws import Draws
 from nnlab.engine.framework import ops
-from nnlab.engine.kernels import Tensor
+from nnlab.engine.kernels import Kernels, Tensor
 
 
-def _move(images: Tensor, settings: Augment, chance: list[Tensor]) -> Tensor:
+def _move(images: Tensor, settings: Augment, chance: list[Tensor], kernels: Kernels) -> Tensor:
     """One affine map for each image, from an output pixel to the input pixel that it shows."""
     height, width = images.shape[1:3]
     mirror = ops.where(chance[0] < 0.5, -1.0, 1.0) if settings.flip else 1.0
@@ -19,9 +19,7 @@ def _move(images: Tensor, settings: Augment, chance: list[Tensor]) -> Tensor:
     centre_x, centre_y = (width - 1) / 2, (height - 1) / 2
     x_row = [mirror * cosine, -sine, centre_x - mirror * cosine * centre_x + sine * centre_y + across]
     y_row = [mirror * sine, cosine, centre_y - mirror * sine * centre_x - cosine * centre_y + down]
-    maps = ops.stack([*x_row, *y_row, ops.zeros_like(sine), ops.zeros_like(sine)], axis=1)
-    interpolation = "bilinear" if settings.rotation or settings.zoom else "nearest"
-    return ops.image.affine_transform(images, maps, interpolation, fill_mode="nearest")
+    return kernels.warp(images, [*x_row, *y_row], smooth=bool(settings.rotation or settings.zoom))
 
 
 def _erase(images: Tensor, probability: float, chance: list[Tensor]) -> Tensor:
@@ -36,11 +34,13 @@ def _erase(images: Tensor, probability: float, chance: list[Tensor]) -> Tensor:
     return images * (1 - rows[:, :, None, None] * columns[:, None, :, None])
 
 
-def augment(x: Tensor, image_shape: tuple[int, ...], settings: Augment, draws: Draws, seed: int) -> Tensor:
+def augment(
+    x: Tensor, image_shape: tuple[int, ...], settings: Augment, draws: Draws, seed: int, kernels: Kernels
+) -> Tensor:
     images = ops.reshape(ops.cast(x, "float32"), (-1, *image_shape))
     chance = ops.unstack(draws.uniform(seed, 10), 10, axis=1)
     if settings.flip or settings.shift or settings.rotation or settings.zoom:
-        images = _move(images, settings, chance[:5])
+        images = _move(images, settings, chance[:5], kernels)
     if settings.erasing:
         images = _erase(images, settings.erasing, chance[5:])
     return ops.reshape(images, (-1, *x.shape[1:]))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnlab.engine.framework import tf
+from nnlab.engine.framework import ops, tf
 from nnlab.engine.kernels import Normalized, PlainKernels, Tensor
 from nnlab.layers.spatial import Window
 
@@ -81,3 +81,7 @@ class CpuKernels:
         # The fused operation reports the sample variance; Keras keeps the population's.
         count = tf.cast(tf.size(x) // channels, tf.float32)
         return Normalized(output, mean, variance * (count - 1) / count)
+
+    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
+        transforms = tf.stack([*maps, *[tf.zeros_like(maps[0])] * 2], axis=1)
+        return ops.image.affine_transform(images, transforms, "bilinear" if smooth else "nearest", fill_mode="nearest")

@@ -1,6 +1,7 @@
-"""Imports Keras and TensorFlow, set up as nnlab needs them and without their start-up chatter."""
+"""Imports Keras and the chosen backend, set up as nnlab needs them and without their start-up chatter."""
 
 import gc
+import logging
 import os
 import sys
 import threading
@@ -8,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nnlab.console import process
+from nnlab.engine.runtime import platform
 
-__all__ = ["keras", "native_output_hidden", "ops", "tf"]
+__all__ = ["jax", "keras", "native_output_hidden", "ops", "tf"]
 
 # Keras and TensorFlow import these wherever they are installed, for features that nnlab does not use.
-_UNUSED = ("jax", "matplotlib", "pandas", "scipy", "sklearn", "IPython", "huggingface_hub", "torch")
+_UNUSED = {"matplotlib", "pandas", "sklearn", "IPython", "huggingface_hub", "torch"}
+_UNUSED |= {"jax", "scipy"} if platform.backend == "tensorflow" else set()
 
 
 @contextmanager
@@ -57,18 +60,25 @@ def _importing_quickly() -> Iterator[None]:
         sys.meta_path.remove(hook)
 
 
-os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ["KERAS_BACKEND"] = platform.backend
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if process.verbose else "3")
 # TensorFlow leaves oneDNN off on some processors, where it is still much faster.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+if process.is_ours and platform.backend == "jax":
+    sys.modules["tensorflow"] = None  # type: ignore[assignment]  # Keras would import it wherever it is installed.
 
 with native_output_hidden(), _importing_quickly():
     import keras
-    import tensorflow as tf
     from keras import ops
+
+    if platform.backend == "jax":
+        import jax
+    else:
+        import tensorflow as tf
 
 # ~/.keras/keras.json must not change what a config means.
 keras.config.set_image_data_format("channels_last")
 keras.config.set_floatx("float32")
 if not process.verbose:
-    tf.get_logger().setLevel("ERROR")
+    logging.getLogger(platform.backend).setLevel(logging.ERROR)

@@ -74,7 +74,7 @@ class Learner:
     def outcome(self, batch: Batch, draws: Draws, kernels: Kernels) -> Outcome:
         x = batch.x
         if self.recipe.augment != Augment():
-            x = augment(x, self.encoding.inputs.shape, self.recipe.augment, draws, self.recipe.seed)
+            x = augment(x, self.encoding.inputs.shape, self.recipe.augment, draws, self.recipe.seed, kernels)
         forward = Pass(self.network, kernels, "train", draws)
         scores = forward.scores(x)
         losses = example_losses(scores, batch.wanted, self.objective)

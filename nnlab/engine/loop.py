@@ -1,6 +1,5 @@
 """The one training loop: order, schedule, validation, early stopping and checkpoints, for every backend."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from nnlab.objective import Objective
 from nnlab.runs.checkpoint import Checkpoint, Epoch, Position
 
 _STRETCH_SECONDS = 0.5
-_STRETCH_VALUES = 8_000_000
 _CHECKPOINT_SECONDS = 60
 _CHECKPOINT_SHARE = 0.02
 _CALIBRATION_EXAMPLES = 1024
@@ -32,6 +30,8 @@ class Hooks:
     on_steps: Callable[[int], None] = lambda count: None
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
     wants_stop: Callable[[], bool] = lambda: False
+    agree: Callable[[int], int] = lambda length: length
+    """Settles a stretch's length with any other workers; theirs must be equal, or their exchanges never meet."""
 
 
 class Loop:
@@ -73,7 +73,7 @@ class Loop:
 
     def _train(self) -> None:
         position, an_epoch = self.position, self.timetable.steps_an_epoch
-        longest = max(1, _STRETCH_VALUES // (self.timetable.batch_size * math.prod(self._plan.input_shape)))
+        longest = self._stepper.longest_stretch
         length = 1
         self._close_epoch_if_due()
         while position.step < self.timetable.steps and not self.stopped_early:
@@ -84,7 +84,7 @@ class Loop:
             count = min(length - length % an_epoch if short_epochs else length, end - position.step)
             epochs_before = len(position.history)
             seconds = self._stretch(count)
-            length = int(np.clip(count * _STRETCH_SECONDS / seconds, 1, min(16 * length, longest)))
+            length = self._hooks.agree(int(np.clip(count * _STRETCH_SECONDS / seconds, 1, min(16 * length, longest))))
             waited = time.perf_counter() - self._saved_at
             is_due = len(position.history) > epochs_before or waited > _CHECKPOINT_SECONDS
             if is_due and self._save_cost <= _CHECKPOINT_SHARE * waited:

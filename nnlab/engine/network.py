@@ -67,7 +67,7 @@ class Network:
         named = [x[:, step.layer.features] for step in walk(self.plan.steps) if isinstance(step.layer, Input)]
         return np.array(keras.tree.flatten(self.model(named or x))[0])
 
-    def in_float32(self, encoding: Encoding, objective: Objective) -> "Network":
+    def plain_copy(self, encoding: Encoding, objective: Objective) -> "Network":
         copy = build_network(self.plan, 0, encoding, objective)
         fill_variables(copy.variables(), self.weights())
         return copy

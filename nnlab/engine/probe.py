@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnlab.engine.forward import Pass
-from nnlab.engine.framework import keras, ops, tf
+from nnlab.engine.framework import keras, ops
 from nnlab.engine.kernels import PlainKernels, Tensor
 from nnlab.engine.learner import example_losses
 from nnlab.engine.network import Network
@@ -39,6 +39,8 @@ def layer_outputs(network: Network, x: np.ndarray, count: int | None = None) -> 
 
 def gradients(network: Network, x: np.ndarray, wanted: np.ndarray, objective: Objective) -> dict[str, np.ndarray]:
     """Of one example's cross-entropy, summed over its labels, or of its error energy."""
+    from nnlab.engine.framework import tf  # The rest of this module serves every backend.
+
     variables = {name: variable.value for name, variable in network.variables().items() if "float" in variable.dtype}
     target = tf.constant(wanted[None], tf.float32)
     with tf.GradientTape() as tape:

@@ -1,7 +1,9 @@
-"""How to use the cores, which must be chosen before TensorFlow starts."""
+"""What must be chosen before the backend starts: which one it is, and how to use the cores."""
 
 import importlib
+import importlib.util
 import os
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +14,27 @@ from nnlab.layers.plan import Plan, walk
 from nnlab.machine import usable_cores
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
+BackendName = Literal["tensorflow", "jax"]
 
 # Below this much work in a forward pass, a thread costs more to wake than it saves.
 _MULTIPLY_ADDS_A_THREAD = 1_000_000
 _SMALLEST_SHARD = 8
 _MOST_SHARDS = 16
+
+
+def is_installed(backend: str) -> bool:
+    return backend in sys.modules or importlib.util.find_spec(backend) is not None
+
+
+@dataclass
+class Platform:
+    """One for the process, since Keras takes its backend when it is imported."""
+
+    backend: BackendName = "tensorflow" if is_installed("tensorflow") else "jax"
+    gpus: int = 1
+
+
+platform = Platform()
 
 
 @dataclass(frozen=True)
@@ -45,7 +63,7 @@ def choose_threads(plan: Plan, batch_size: int, cores: int) -> Threads:
 
 
 def load_framework_meanwhile() -> None:
-    """Starts the seconds-long import of TensorFlow, so that reading the data overlaps it."""
+    """Starts the seconds-long import of Keras and its backend, so that reading the data overlaps it."""
 
     def load() -> None:
         with suppress(Exception):  # The import that needs it will meet the same error, and show it.

@@ -17,6 +17,9 @@ _INFERENCE_BYTES = 8_000_000
 
 
 class Stepper(Protocol):
+    longest_stretch: int
+    """The most steps that one call of `train` should be given."""
+
     def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
         """One update for each batch of training rows; returns each one's summed loss and correct answers."""
 

@@ -1,6 +1,8 @@
 """Everything that training needs to go on, in one file, so that its parts always belong together."""
 
+import io
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,19 +47,35 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     arrays = {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(checkpoint, group).items()}
-    write_arrays(path, arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.position)).encode(), np.uint8)})
+    return arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.position)).encode(), np.uint8)}
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
-    arrays = read_npz(path)
-    with reading(path, "a checkpoint"):
-        position = TypeAdapter(Position).validate_json(arrays["position"].tobytes())
-        if not 0 <= position.improved_epoch <= position.best_epoch <= len(position.history) <= position.step:
-            raise ValueError("its counts of steps and epochs disagree")
+def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Checkpoint:
+    position = TypeAdapter(Position).validate_json(arrays["position"].tobytes())
+    if not 0 <= position.improved_epoch <= position.best_epoch <= len(position.history) <= position.step:
+        raise ValueError("its counts of steps and epochs disagree")
     groups = (
-        {name.removeprefix(f"{group}/"): array for name, array in arrays.items() if name.startswith(f"{group}/")}
+        {name.removeprefix(f"{group}/"): arrays[name] for name in arrays if name.startswith(f"{group}/")}
         for group in _GROUPS
     )
     return Checkpoint(position, *groups)
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    write_arrays(path, _to_arrays(checkpoint))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    with reading(path, "a checkpoint"):
+        return _from_arrays(read_npz(path))
+
+
+def pack_checkpoint(checkpoint: Checkpoint) -> bytes:
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, **_to_arrays(checkpoint))
+    return buffer.getvalue()
+
+
+def unpack_checkpoint(content: bytes) -> Checkpoint:
+    return _from_arrays(np.load(io.BytesIO(content), allow_pickle=False))

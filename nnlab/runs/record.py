@@ -29,6 +29,7 @@ class Record(Settings):
     """The epoch whose weights early stopping kept."""
     seconds: float = 0.0
     device: str | None = None
+    backend: Literal["tensorflow", "jax"] = "tensorflow"
     precision: Literal["float32", "bfloat16"] = "float32"
     metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Of the saved weights, on validation and on test."""

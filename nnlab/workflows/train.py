@@ -9,23 +9,22 @@ from typing import Any
 
 from nnlab import __version__
 from nnlab.config.file import ConfigFile, to_yaml
-from nnlab.console import notice, progress
+from nnlab.console import notice
 from nnlab.engine import runtime
-from nnlab.engine.loop import Hooks, Loop
+from nnlab.engine.cluster import find_cluster
+from nnlab.engine.loop import Loop
 from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import Failure, Interrupted, counted
-from nnlab.files import reading
 from nnlab.metrics import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
 from nnlab.runs.folder import Run
 from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
-from nnlab.workflows.epoch_lines import EpochLines
+from nnlab.workflows.fitting import fitting
 from nnlab.workflows.job import Job, prepare
 from nnlab.workflows.report import write_report
 from nnlab.workflows.saving import save_model
-from nnlab.workflows.signals import stop_requests
 from nnlab.workflows.trained import Trained
 from nnlab.workflows.transfer import with_source_run
 
@@ -57,8 +56,8 @@ def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "aut
     threads = runtime.choose_threads(
         job.plan, min(job.recipe.batch_size, len(job.dataset.train)), runtime.thread_budget()
     )
-    if device == "gpu":  # So that a missing GPU leaves no folder behind.
-        from nnlab.engine.devices import select_device
+    if device == "gpu" and not find_cluster():  # So that a missing GPU leaves no folder behind.
+        from nnlab.engine.backends import select_device
 
         select_device(device, threads)
     config_text = to_yaml(job.file.config)
@@ -84,52 +83,34 @@ def carry_out(job: Job, run: Run, writer: RunWriter, device: DeviceChoice, start
     return Run(run.path, job.file, writer.record)
 
 
-def _precision_note(asked: str, used: str) -> str:
-    if asked == "float32":
-        return ""
-    return " in float32, since it has no fast bfloat16" if used == "float32" else " in bfloat16, with float32 weights"
-
-
 def _train_and_save(
-    job: Job, run: Run, writer: RunWriter, choice: DeviceChoice, started: float, painter: Painter
+    job: Job, run: Run, writer: RunWriter, device: DeviceChoice, started: float, painter: Painter
 ) -> None:
     checkpoint, threads = run.checkpoint(), Threads(run.record.shards, run.record.threads_per_operation)
     sizes = ", ".join(f"{count:,} {part}" for part, count in run.record.examples.items())
     notice(f"{run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
-    from nnlab.engine.backends import make_stepper
+    with fitting(job, threads, device, checkpoint, writer) as fitted:
+        trained = Trained(
+            job.file, job.dataset.encoding, job.plan, job.objective, device, run, fitted.network, job.dataset
+        )
+        model_files, outcome = _write_results(trained, fitted.loop, writer, painter)
+        writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
 
-    network, stepper, device = make_stepper(job.plan, job.dataset, job.objective, job.recipe, threads, choice)
-    if job.first_weights:
-        with reading("The run in model.transfer", "weights for these layers"):
-            stepper.restore(stepper.weights() | job.first_weights)
-    notice(f"Training on {device.name}" + _precision_note(job.recipe.precision, device.precision))
-    writer.update(status="training", device=device.kind, precision=device.precision, checksums={}, metrics={})
 
-    done = checkpoint.position.step if checkpoint else 0
-    total = -(-len(job.dataset.train) // job.recipe.batch_size) * job.recipe.epochs
-    with stop_requests() as wants_stop, progress("Training", total, done) as advance:
-        lines = EpochLines(job.recipe.epochs, bool(job.recipe.early_stopping))
-        hooks = Hooks(writer.save_checkpoint, advance, lines, wants_stop)
-        loop = Loop(stepper, job.plan, job.dataset, job.objective, job.recipe, hooks)
-        if checkpoint:
-            with reading(run.path / folder.CHECKPOINT, "this run's checkpoint"):
-                loop.restore(checkpoint)
-        loop.run()
-
+def _write_results(
+    trained: Trained, loop: Loop, writer: RunWriter, painter: Painter
+) -> tuple[list[str], dict[str, Any]]:
     history = loop.position.history
-    best_epoch = loop.position.best_epoch if job.recipe.early_stopping else None
+    best_epoch = loop.position.best_epoch if trained.file.config.train.early_stopping else None
     if best_epoch:
         ending = f"Stopped early after epoch {len(history)}; keeping" if loop.stopped_early else "Keeping"
         notice(f"{ending} the weights of epoch {best_epoch}, the best on validation.")
-    painter.begin(run.path / folder.CURVES, run.record.name, history, best_epoch)
+    painter.begin(writer.path / folder.CURVES, writer.record.name, history, best_epoch)
     outcome: dict[str, Any] = {"epochs": len(history), "best_epoch": best_epoch}
-    if device.precision != "float32":  # The saved model computes in float32, so that it suits any machine.
-        network = network.in_float32(job.dataset.encoding, job.objective)
-    trained = Trained(job.file, job.dataset.encoding, job.plan, job.objective, choice, run, network, job.dataset)
     model_files = save_model(trained)
-    held_out = {part: examples for part, examples in job.dataset.parts.items() if part != "train"}
+    held_out = {part: examples for part, examples in trained.dataset.parts.items() if part != "train"}
     scores = {part: trained.scores(examples) for part, examples in held_out.items()}
     outcome["metrics"] = {part: headline(trained.measure(scores[part], held_out[part])) for part in held_out}
-    write_report(trained, writer.record.model_copy(update=outcome), history, scores, run.path / folder.REPORT)
+    write_report(trained, writer.record.model_copy(update=outcome), history, scores, writer.path / folder.REPORT)
     painter.wait()
-    writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
+    return model_files, outcome

@@ -91,7 +91,7 @@ class Trained:
     def network(self) -> "Network":
         if self.loaded_network is None:
             saved = self.run.weights() if self.run else None
-            from nnlab.engine.devices import select_device
+            from nnlab.engine.backends import select_device
             from nnlab.engine.network import build_network, fill_variables
 
             select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
@@ -110,9 +110,10 @@ class Trained:
             with reading(f"{self.name}/{ONNX_MODEL}", "an ONNX model"):
                 return onnx_scorer(self.onnx_copy)
         network = self.network
-        from nnlab.engine.tf_stepper import graph_scorer
+        from nnlab.engine.backends import backend
 
-        return graph_scorer(network)
+        backend.use_full_precision()
+        return backend.scorer(network)
 
     def scores(self, examples: Examples) -> np.ndarray:
         scores = score_in_batches(self._score, examples, inference_batch_size(self.plan), runtime.thread_budget())

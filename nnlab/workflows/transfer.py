@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlab.config.file import ConfigFile, load_config, to_yaml
 from nnlab.console import notice
+from nnlab.engine.cluster import find_cluster
 from nnlab.errors import InputError, SettingError
 from nnlab.layers.base import show_shape
 from nnlab.layers.plan import Plan, Step, make_plan, walk
@@ -35,6 +36,8 @@ def with_source_run(file: ConfigFile, train: Callable[[ConfigFile], Run]) -> Con
             raise SettingError(_KEY, f"{path} is neither a run folder nor a config. {error}") from None
         if source.config.model.transfer:
             raise SettingError(_KEY, f"{transfer.run} itself transfers layers. Train it, and name its run folder here.")
+        if find_cluster():
+            raise SettingError(_KEY, f"with several workers, train {transfer.run} first and name its run folder here.")
         wanted = settings_checksum(to_yaml(source.config))
         found = next((run for run in latest_runs(f"{source.name}-*") if _is_finished_with(run, wanted)), None)
         notice(

@@ -1,0 +1,76 @@
+"""Steps a network with TensorFlow on a CPU: many steps in one graph call, a batch in shards side by side."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nnlab.data.examples import Examples
+from nnlab.engine.cpu_kernels import CpuKernels
+from nnlab.engine.draws import Draws
+from nnlab.engine.framework import tf
+from nnlab.engine.fused_optimizers import apply_fused, can_fuse
+from nnlab.engine.keras_stepper import KerasStepper
+from nnlab.engine.kernels import Tensor
+from nnlab.engine.learner import Batch, Learner, update_moving_statistics
+from nnlab.engine.stepper import like_runs
+from nnlab.engine.tf_graphs import any_length, of_a_batch, repeated, traced
+
+
+class CpuStepper(KerasStepper):
+    def __init__(self, learner: Learner, examples: Examples, shards: int) -> None:
+        super().__init__(learner, examples, CpuKernels(min(learner.recipe.batch_size, len(examples)) // shards), shards)
+        self._shards = shards
+        self._graphs: dict[int, Any] = {}
+
+    def _step(self, stretch: Batch, edges: Tensor, rate: Tensor, step: Tensor) -> Tensor:
+        edges = tf.unstack(edges)
+        draws = Draws(step, edges[-1] - edges[0])
+        size = tf.cast(draws.batch_size, tf.float32)
+        outcomes = [
+            self._learner.outcome(
+                Batch(*(array[start:stop] for array in stretch)),
+                draws.shard(start - edges[0], stop - edges[0]) if len(edges) > 2 else draws,
+                self._kernels,
+            )
+            for start, stop in pairwise(edges)
+        ]
+        loss = tf.add_n([outcome.loss for outcome in outcomes]) / size + self._learner.penalty()
+        gradients = tf.gradients(loss, [weight.value for weight in self._trainable])
+        update_moving_statistics(outcomes[0])
+        settings = self._learner.recipe.update_rule
+        if can_fuse(settings):
+            apply_fused(settings, self._optimizer, self._trainable, gradients, rate)
+        else:
+            self._optimizer.learning_rate = rate
+            self._optimizer.apply(gradients)
+        return tf.stack([loss * size, tf.add_n([outcome.correct for outcome in outcomes])])
+
+    def _steps(self, stretch: Batch, edges: Tensor, rates: Tensor, first_step: Tensor) -> Tensor:
+        count = tf.size(rates)
+        return repeated(lambda index: self._step(stretch, edges[index], rates[index], first_step + index), count, count)
+
+    def _training_graph(self, shards: int) -> Any:
+        sample = self._learner.gather(self._examples, np.arange(1))
+        edges, rates = tf.TensorSpec((None, shards + 1), tf.int32), tf.TensorSpec((None,), tf.float32)
+        return traced(self._steps, Batch(*map(any_length, sample)), edges, rates, tf.TensorSpec((), tf.int32))
+
+    def _run(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int, shards: int) -> np.ndarray:
+        if shards not in self._graphs:
+            self._graphs[shards] = self._training_graph(shards)
+        sizes = np.array([len(batch) for batch in batches])[:, None]
+        edges = np.cumsum(sizes)[:, None] - sizes + sizes * np.arange(shards + 1) // shards
+        stretch = self._learner.gather(self._examples, np.concatenate(batches))
+        arguments = (stretch, edges.astype(np.int32), rates.astype(np.float32), np.int32(first_step))
+        return np.asarray(self._graphs[shards](*tf.nest.map_structure(tf.constant, arguments)))
+
+    def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
+        # oneDNN cannot take an empty shard, so a very short batch runs whole.
+        runs = like_runs([self._shards if len(batch) >= self._shards else 1 for batch in batches])
+        return np.vstack(
+            [self._run(batches[span], rates[span], first_step + span.start, shards) for shards, span in runs]
+        )
+
+    def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
+        return of_a_batch(function, self._network)

@@ -1,0 +1,54 @@
+"""Where a network computes, in terms that suit every backend."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from nnlab.machine import has_fast_bfloat16
+
+# Earlier GPUs only emulate bfloat16.
+_FIRST_BFLOAT16_GPU = 8
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    compute_capability: int
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: Literal["cpu", "gpu"]
+    name: str
+    has_bfloat16: bool = False
+    strategy: Any = None
+    """A `tf.distribute` strategy, for several GPUs or machines."""
+
+
+def cpu() -> Device:
+    return Device("cpu", "CPU", has_fast_bfloat16())
+
+
+def gpu(found: Gpu) -> Device:
+    return Device("gpu", found.name, found.compute_capability >= _FIRST_BFLOAT16_GPU)
+
+
+def installed_gpus() -> list[str] | None:
+    """What NVIDIA's driver reports, whether or not a backend can use it; None without a driver."""
+    if not (program := shutil.which("nvidia-smi")):
+        return None
+    answer = subprocess.run([program, "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
+    return answer.stdout.splitlines() if answer.returncode == 0 else []
+
+
+def why_no_gpu(backend_lacks: str) -> str:
+    """`backend_lacks` is the cause that remains when the hardware and its driver are in order."""
+    if (names := installed_gpus()) is None:
+        return "no NVIDIA driver is installed (there is no nvidia-smi)"
+    if not names:
+        return "NVIDIA's driver reports no working GPU (run nvidia-smi to see why)"
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+        return f"CUDA_VISIBLE_DEVICES={visible} hides the {names[0]}"
+    return f"the {names[0]} is there, but {backend_lacks}"

@@ -1,0 +1,59 @@
+"""Steps a network on several GPUs or machines with `tf.distribute`. `batch_size` is the batch of them all."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnlab.data.examples import Examples
+from nnlab.engine.draws import Draws
+from nnlab.engine.framework import tf
+from nnlab.engine.keras_stepper import KerasStepper
+from nnlab.engine.kernels import PlainKernels, Tensor
+from nnlab.engine.learner import Batch, Learner, update_moving_statistics
+from nnlab.engine.tf_graphs import any_length, of_a_batch, repeated, traced
+
+
+class DistributedStepper(KerasStepper):
+    def __init__(self, learner: Learner, examples: Examples, strategy: Any) -> None:
+        # Scoring and calibration run on each machine alone, so they are free to happen at different steps.
+        super().__init__(learner, examples, PlainKernels())
+        self._strategy, self._replicas = strategy, strategy.num_replicas_in_sync
+        self._graph: Any = None
+
+    def _replica_step(self, stretch: Batch, start: Tensor, size: Tensor, step: Tensor) -> Tensor:
+        context = tf.distribute.get_replica_context()
+        number = tf.cast(context.replica_id_in_sync_group, tf.int32)
+        # A batch too short to share out is taken whole by every replica, which gives the same means.
+        is_shared = size >= self._replicas
+        first, last = (tf.where(is_shared, size * (number + end) // self._replicas, size * end) for end in (0, 1))
+        copies = tf.where(is_shared, 1.0, float(self._replicas))
+        batch = Batch(*(array[start + first : start + last] for array in stretch))
+        examples = tf.cast(size, tf.float32)
+        with tf.GradientTape() as tape:
+            outcome = self._learner.outcome(batch, Draws(step, size, (first, last)), PlainKernels(synchronized=True))
+            loss = outcome.loss / (examples * copies) + self._learner.penalty() / self._replicas
+        gradients = tape.gradient(loss, self._trainable)
+        update_moving_statistics(outcome)
+        self._optimizer.apply(list(map(tf.convert_to_tensor, gradients)))  # This sums them over the replicas.
+        return tf.stack([loss * examples, outcome.correct / copies])
+
+    def _steps(self, stretch: Batch, edges: Tensor, rates: Tensor, first_step: Tensor) -> Tensor:
+        def step(index: Tensor) -> Tensor:
+            self._optimizer.learning_rate = rates[index]
+            arguments = (stretch, edges[index], edges[index + 1] - edges[index], first_step + index)
+            return self._strategy.reduce("SUM", self._strategy.run(self._replica_step, arguments), axis=None)
+
+        return repeated(step, tf.size(rates), tf.size(rates))
+
+    def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
+        stretch = self._learner.gather(self._examples, np.concatenate(batches))
+        rest = (np.cumsum([0, *map(len, batches)], dtype=np.int32), rates.astype(np.float32))
+        if self._graph is None:
+            self._graph = traced(
+                self._steps, Batch(*map(any_length, stretch)), *map(any_length, rest), tf.TensorSpec((), tf.int32)
+            )
+        return np.asarray(self._graph(*tf.nest.map_structure(tf.constant, (stretch, *rest, np.int32(first_step)))))
+
+    def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
+        return of_a_batch(function, self._network)

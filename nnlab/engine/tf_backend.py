@@ -1,0 +1,80 @@
+"""TensorFlow as a backend: its devices, and the stepper for each."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from nnlab.data.examples import Examples
+from nnlab.engine import device
+from nnlab.engine.cpu_stepper import CpuStepper
+from nnlab.engine.device import Device, Gpu
+from nnlab.engine.framework import native_output_hidden, tf
+from nnlab.engine.learner import Learner
+from nnlab.engine.network import Network
+from nnlab.engine.runtime import Threads, platform
+from nnlab.engine.stepper import Stepper
+from nnlab.engine.tf_graphs import graph_scorer
+from nnlab.engine.xla_stepper import XlaStepper
+from nnlab.errors import InputError, counted
+
+VERSION = tf.__version__
+
+
+def find_gpus() -> list[Gpu]:
+    with native_output_hidden():
+        details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+        return [Gpu(one.get("device_name", "GPU"), one.get("compute_capability", [0])[0]) for one in details]
+
+
+def why_no_gpu() -> str:
+    if not tf.test.is_built_with_cuda():
+        return device.why_no_gpu("this build of TensorFlow has no CUDA support (on Windows, use WSL2)")
+    return device.why_no_gpu("TensorFlow cannot load its CUDA libraries; in nnlab's folder, run pip install '.[gpu]'")
+
+
+def use_cpu(threads: Threads) -> Device:
+    """The user's own variables win; so does a TensorFlow that the calling program has already started."""
+    with suppress(RuntimeError), native_output_hidden():
+        if "TF_NUM_INTRAOP_THREADS" not in os.environ:
+            tf.config.threading.set_intra_op_parallelism_threads(threads.per_operation)
+        if "TF_NUM_INTEROP_THREADS" not in os.environ:
+            tf.config.threading.set_inter_op_parallelism_threads(threads.shards)
+        tf.config.set_visible_devices([], "GPU")
+    return device.cpu()
+
+
+def use_gpu(found: list[Gpu]) -> Device:
+    if platform.gpus > len(found):
+        raise InputError(f"--gpus {platform.gpus}: TensorFlow finds only {counted(len(found), 'GPU')}.")
+    chosen = tf.config.list_physical_devices("GPU")[: platform.gpus]
+    with suppress(RuntimeError):
+        tf.config.set_visible_devices(chosen, "GPU")
+        for one in chosen:
+            tf.config.experimental.set_memory_growth(one, True)
+    if platform.gpus == 1:
+        return device.gpu(found[0])
+    strategy = None if "TF_CONFIG" in os.environ else tf.distribute.MirroredStrategy()
+    return replace(device.gpu(found[0]), name=f"{platform.gpus} × {found[0].name}", strategy=strategy)
+
+
+def use_full_precision() -> None:
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, tf.errors.ResourceExhaustedError)
+
+
+def scorer(network: Network) -> Callable[[np.ndarray], np.ndarray]:
+    return graph_scorer(network)
+
+
+def stepper(learner: Learner, examples: Examples, on: Device, threads: Threads) -> Stepper:
+    if on.strategy:
+        from nnlab.engine.distributed_stepper import DistributedStepper
+
+        return DistributedStepper(learner, examples, on.strategy)
+    return XlaStepper(learner, examples) if on.kind == "gpu" else CpuStepper(learner, examples, threads.shards)

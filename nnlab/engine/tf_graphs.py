@@ -1,0 +1,39 @@
+"""What TensorFlow's steppers share: tracing, and a loop of steps inside one graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nnlab.engine.cpu_kernels import CpuKernels
+from nnlab.engine.forward import Pass
+from nnlab.engine.framework import tf
+from nnlab.engine.kernels import Tensor
+from nnlab.engine.network import Network
+
+
+def any_length(array: np.ndarray) -> Any:
+    return tf.TensorSpec((None, *array.shape[1:]), array.dtype)
+
+
+def traced(function: Callable[..., Any], *signature: Any) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*signature)
+
+
+def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+    graph = traced(function, tf.TensorSpec((None, *network.plan.input_shape), tf.float32))
+    return lambda x: graph(tf.constant(x.astype(np.float32, copy=False)))
+
+
+def graph_scorer(network: Network) -> Callable[[np.ndarray], Any]:
+    return of_a_batch(lambda x: Pass(network, CpuKernels(), "infer").scores(x), network)
+
+
+def repeated(step: Callable[[Tensor], Tensor], count: Tensor, capacity: Tensor) -> Tensor:
+    """The two sums of each of `count` steps, in `capacity` rows."""
+
+    def body(index: Tensor, sums: Any) -> tuple[Tensor, Any]:
+        return index + 1, sums.write(index, step(index))
+
+    start = (0, tf.TensorArray(tf.float32, capacity, element_shape=(2,)))
+    return tf.while_loop(lambda index, _: index < count, body, start, parallel_iterations=1)[1].stack()

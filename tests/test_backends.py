@@ -1,0 +1,158 @@
+"""JAX, the GPU's code path, and several workers: real processes on the CPU."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import (
+    COMMAND,
+    ROOT,
+    assert_same_weights,
+    dense,
+    nnlab,
+    nnlab_process,
+    probabilities,
+    read_csv,
+    record_of,
+    refusal,
+    weights_of,
+    write_config,
+)  # fmt: skip
+
+from nnlab.engine import backends, device
+from nnlab.engine.framework import keras, tf
+from nnlab.errors import Failure
+from nnlab.runs.writer import writing_run
+
+SMOKE = ROOT / "configs/smoke/cnn.yaml"
+
+
+def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
+    Path("blocked/tensorflow").mkdir(parents=True)
+    Path("blocked/tensorflow/__init__.py").write_text("raise SystemExit('TensorFlow was imported')")
+    blocked = {"env": os.environ | {"PYTHONPATH": "blocked"}}
+    result = nnlab_process("train", SMOKE, "--backend", "jax", "--out", "run", "--json", **blocked).json
+    assert (result["backend"], result["test"]["accuracy"] > 0.72) == ("jax", True)
+    assert list(Path(os.environ["NNLAB_CACHE"], "jax").glob("*steps*"))
+    np.save("x.npy", x := np.random.default_rng(0).integers(0, 256, (4, 28, 28, 1), "uint8"))
+    ours = probabilities(nnlab("predict", "run", "x.npy", "--json"))
+    np.testing.assert_allclose(keras.saving.load_model("run/model.keras")(x), ours, atol=1e-5)
+
+    # Unfinished, it has no ONNX copy, so each backend must run the other's weights itself.
+    shutil.copytree(digits_run, "other")
+    expected = record_of("other")["metrics"]["test"]["loss"]
+    with writing_run(Path("other")) as (_, writer):
+        writer.update(status="interrupted", checksums={})
+    assert nnlab_process("evaluate", "other", "--backend", "jax", "--json", **blocked).json["loss"] == pytest.approx(
+        expected, 1e-4
+    )
+    assert nnlab("resume", "run", "train.epochs=5", "--backend", "tensorflow", "--json").json["test"]["accuracy"] > 0.72
+
+
+def test_the_gpus_code_path_trains_a_whole_run(monkeypatch):
+    monkeypatch.setattr(backends, "select_device", lambda *_: device.Device("gpu", "a stand-in", has_bfloat16=True))
+    result = nnlab("train", SMOKE, "train.precision=mixed", "--json")
+    assert "Training on a stand-in in bfloat16" in result.err
+    assert result.json["test"]["accuracy"] > 0.72
+
+
+def test_running_out_of_memory_suggests_a_batch_size():
+    with pytest.raises(Failure, match=r"train\.batch_size=256"), backends.explaining_out_of_memory(512):
+        tf.ones((2**24, 2**24))
+
+
+@pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="this machine has a GPU")
+@pytest.mark.parametrize(
+    ("script", "hidden", "reason"),
+    [
+        (None, None, "no NVIDIA driver"),
+        ("exit 9", None, "reports no working GPU"),
+        ("echo NVIDIA T4", "", "CUDA_VISIBLE_DEVICES= hides the NVIDIA T4"),
+        ("echo NVIDIA T4", None, "the NVIDIA T4 is there, but"),
+    ],
+)
+def test_devices_says_why_a_gpu_is_unusable(script, hidden, reason, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if hidden is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
+    if script:
+        Path("nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+        Path("nvidia-smi").chmod(0o755)
+    assert reason in nnlab("devices", "--json").json["why_no_gpu"]
+
+
+def start_workers(*commands, timeout=60):
+    """One process for each command that is not None, the chief's first."""
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in commands]
+    cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in sockets]}
+    for one in sockets:
+        one.close()
+    return [
+        subprocess.Popen(
+            [*COMMAND, *map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+            env=os.environ | {
+                "TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
+                "NNLAB_WORKER_TIMEOUT": str(timeout),
+            },
+        )
+        for index, command in enumerate(commands)
+        if command
+    ]  # fmt: skip
+
+
+def ended(workers, status):
+    said = [worker.communicate(timeout=60)[1] for worker in workers]
+    assert [worker.returncode for worker in workers] == [status] * len(workers), said
+    assert not any("Traceback" in text for text in said)
+    return said
+
+
+@pytest.fixture
+def config():
+    layers = [dense(16, use_bias=False), "BatchNormalization", "ReLU", {"type": "Dropout", "rate": 0.2}, dense(10)]
+    recipe = {"epochs": 2, "batch_size": 16, "optimizer": {"type": "SGD", "momentum": 0.9}, "augment": {"shift": 1}}
+    return write_config(layers, {"source": "mnist_sample", "limit": 39, "validation": 0.05}, recipe)
+
+
+def test_two_workers_reach_the_single_processs_weights(config):
+    ended(start_workers(["train", config, "--out", "pair"], ["train", config]), 0)
+    assert not Path("runs").exists()
+    nnlab("train", config, "--out", "alone")
+    for name, weight in weights_of("alone").items():
+        np.testing.assert_allclose(weights_of("pair")[name], weight, rtol=1e-4, atol=1e-6, err_msg=name)
+    for ours, theirs in zip(read_csv("pair/history.csv"), read_csv("alone/history.csv"), strict=True):
+        assert [float(ours[key]) for key in ("loss", "val_loss")] == pytest.approx(
+            [float(theirs[key]) for key in ("loss", "val_loss")], 1e-4
+        )
+
+
+def test_a_lost_worker_ends_the_job_and_resume_continues_it(config, everything):
+    train = ["train", config, "data.limit=400", "train.epochs=8"]
+    chief, other = start_workers([*train, "--out", "run"], train, timeout=10)
+    assert any("epoch 3/" in line for line in chief.stderr)
+    other.kill()
+    other.communicate()
+    assert "A worker was lost" in ended([chief], 1)[0]
+    assert "Resuming at step" in ended(start_workers(["resume", "run"], train), 0)[0]
+    ended(start_workers([*train, "--out", "undisturbed"], train), 0)
+    assert_same_weights("run", "undisturbed")
+
+
+def test_workers_that_differ_are_refused(config, everything):
+    workers = start_workers(["train", config], ["train", config, "train.batch_size=8", "data.limit=30"])
+    assert all("The config and data on 127.0.0.1" in said for said in ended(workers, 2))
+
+
+def test_a_worker_that_never_comes(config, everything):
+    assert "did not all join" in ended(start_workers(["train", config], None, timeout=3), 1)[0]
+
+
+def test_a_malformed_cluster(monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": 1}}')
+    assert "TF_CONFIG must list" in refusal("train", "softmax_toy")
