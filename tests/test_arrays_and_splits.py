@@ -31,12 +31,13 @@ def write_pixel_table(path, x, y):
 
 def test_every_container_gives_the_same_examples():
     write_idx()
-    np.savez("keras.npz", **PARTS)
+    np.savez("keras.npz", **PARTS, target_train_names=["a"])
     np.savez("onehot.npz", **PARTS | {name: np.eye(10)[PARTS[name]] for name in ("y_train", "y_test")})
     np.savez("torch.npz", **PARTS | {name: PARTS[name][:, None] for name in ("x_train", "x_test")})
     Path("npy").mkdir()
     for name, array in PARTS.items():
         np.save(f"npy/{name.replace('x', 'X')}", array)
+    np.save("npy/y_train_pred", Y[:200] * 0)
     write_pixel_table("train.csv", X[:200], Y[:200])
     write_pixel_table("test.csv", X[200:], Y[200:])
     datasets = [load(source) for source in ("idx", "keras.npz", "onehot.npz", "torch.npz", "npy")]

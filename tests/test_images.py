@@ -118,6 +118,30 @@ def test_given_parts_are_used_and_copies_stay_on_one_side():
     assert not {file.stem for file in files_of(dataset.train)} & {file.stem for file in files_of(dataset.test)}
 
 
+def test_parts_under_other_names_and_wrapped_twice():
+    save_digits("set/seg_train/seg_train", {0: "a", 1: "b"}, 5)
+    save_digits("set/test_set", {0: "a", 1: "b"}, 2, "test")
+    dataset = load("set")
+    assert (dataset.encoding.target.names, len(dataset.train), len(dataset.test)) == (("a", "b"), 10, 4)
+
+
+def test_row_numbers_are_not_taken_for_file_names():
+    Path("photos").mkdir()
+    for number, image in enumerate(sample()[0][:6]):
+        Image.fromarray(image).save(f"photos/{number}.png")
+    Path("labels.csv").write_text(",breed,photo\n" + "".join(f"{n},{'pq'[n > 2]},{5 - n}\n" for n in range(6)))
+    dataset = load("labels.csv", images="photos", test=0)
+    assert [file.stem for file in files_of(dataset.train)] == list("543210")
+    assert dataset.train.y.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_few_conflicting_copies_are_listed_and_left_out(capsys):
+    save_digits("set", {0: "a", 1: "b"}, 200)
+    shutil.copy(next(Path("set/a").glob("*.PNG")), "set/b/twin.png")
+    assert len(load("set", test=0).train) == 399
+    assert "twin.png: the same image as" in capsys.readouterr().err
+
+
 def test_a_class_may_be_called_train():
     save_digits("set", {0: "train", 1: "car"}, 5)
     assert load("set").encoding.target.names == ("car", "train")

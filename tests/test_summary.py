@@ -50,7 +50,7 @@ def test_a_terminal_gets_the_table_first_and_keras_column_after():
     shown = click.unstyle(os.read(screen, 100_000).decode())
     rows = [line for line in shown.splitlines() if "2·3 + 3 = 9" in line]
     assert "…" in rows[0]
-    assert rows[-1].split()[-3:-1] == ["9", "9"]
+    assert rows[-1].split()[-3:] == ["9", "9", "✓"]
 
 
 def test_a_wrong_expectation_shows_every_number_and_stops_training():

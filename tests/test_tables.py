@@ -137,14 +137,49 @@ def test_problems_are_listed_together_and_can_be_skipped(capsys):
         ("a,kinds\n1,x\n", 'no column "kind" .* Did you mean "kinds"'),
         ("a,kind\n", "no rows"),
         ("\n\n", "is empty"),
+        ('a,kind\n1,x\n2,"y\n3,x\n', "quotation mark in row 3 is not closed"),
+        ("a\tkind\n767.000 €\tx\n", "could have a decimal mark"),
+        ("file,kind\n1.jpg,x\n2.jpg,y\n", "Give their folder"),
         ("a,kind\n1,사과\n".encode("cp949"), "line 2 is not text in UTF-8"),
         (",".join(f"c{n}" for n in range(20_001)) + "\n", "the limit is 20,000"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_refusals(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (['15" screen', '17" screen', ' "a, b"'], "category", ['15" screen', '17" screen', "a, b"]),
+        (["0", "1", "2", "3+"] * 3 + ["1"] * 30, "category", ["0", "1", "2", "3+"]),
+        (["13/01/69", "13/01/39"], "date", [-353, 25214]),
+        (["19700102T120000", "1970-01-03 06:00:00 UTC", '"04.01.1970, 18:00"'], "date", [1.5, 2.25, 3.75]),
+        (["6:00", "12:00:00"], "date", [0.25, 0.5]),
+    ],
+)
+def test_cells_as_people_type_them(cells, kind, values):
+    raw = read("a,kind\n" + "".join(f"{cell},{'xy'[n % 2]}\n" for n, cell in enumerate(cells)))
+    assert (raw.form.columns[0].kind, raw.inputs["a"].to_list()[: len(values)]) == (kind, values)
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0.1", "__index_level_0__"])
+def test_a_shuffled_index_is_an_id_and_a_measurement_is_not(name):
+    raw = read(f"{name},NO,kind\n" + "".join(f"{n * 7 % 20},{n}.5,{'xy'[n % 2]}\n" for n in range(20)))
+    assert (raw.inputs.columns, raw.name_of(1)) == (["NO"], "7")
+
+
+def test_a_table_of_words_without_a_header():
+    text = "p,round,red\ne,flat,red\np,round,white\np,flat,red\n"
+    assert len(read(text, target="column_1").inputs) == 4
+    with pytest.raises(InputError, match="no header row"):
+        read(text, target="p")
+
+
+def test_classes_that_look_like_numbers():
+    assert read("a,kind\n1,1.1\n2,1.10\n3,None\n", task="classification").labels.classes == ("1.1", "1.10", "None")
 
 
 def test_too_many_categories():

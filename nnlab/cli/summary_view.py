@@ -76,16 +76,19 @@ def _totals(summary: Summary) -> str:
 
 
 def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bool, totals: int = 0) -> "Table":
-    kept = [index for index, header in enumerate(headers) if with_keras or header != "Keras"]
-    return table(
-        [headers[index] for index in kept], ([row[index] for index in kept] for row in rows),
-        "".join(align[index] for index in kept), totals,
-    )  # fmt: skip
+    """Each row ends with Keras's count and the mark. They share a column, so that the CNN fits 80 characters."""
+
+    def ending(count: Cell, verdict: Cell) -> Cell:
+        sign, style = (verdict, "") if isinstance(verdict, str) else verdict
+        return (f"{count} {sign}".strip() if with_keras else sign, style)
+
+    merged = ([*row[:-2], ending(*row[-2:])] for row in rows)
+    return table([*headers, "Keras" * with_keras], merged, f"{align}r", totals)
 
 
 def _detail(summary: Summary, with_keras: bool) -> Group:
-    headers = ["Layer", "Output", "Parameters", "Expected", "Keras", ""]
-    grid = _grid(headers, list(_rows(summary)), "llrrrl", with_keras, totals=1)
+    headers = ["Layer", "Output", "Parameters", "Expected"]
+    grid = _grid(headers, list(_rows(summary)), "llrr", with_keras, totals=1)
     return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(_totals(summary)))
 
 
@@ -146,8 +149,8 @@ def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> 
         results[:] = [(name, confirm(result) if isinstance(result, Summary) else result) for name, result in results]
 
     def draw(with_keras: bool) -> "Table":
-        headers = ["Config", "Input → output", "Layers", "Parameters", "Expected", "Keras", ""]
-        return _grid(headers, [_row(*result) for result in results], "llrrrrl", with_keras)
+        headers = ["Config", "Input → output", "Layers", "Parameters", "Expected"]
+        return _grid(headers, [_row(*result) for result in results], "llrrr", with_keras)
 
     results = [attempt(name) for name in names]
     if as_json:

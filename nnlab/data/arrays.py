@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,9 @@ from nnlab.files import reading
 from nnlab.layers.base import show_shape
 
 _ROLES = {"x": "x", "images": "x", "features": "x", "inputs": "x", "data": "x"}
-_ROLES |= {"y": "y", "labels": "y", "targets": "y", "target": "y"}
-PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-PART_NAMES |= {"val": "validation", "valid": "validation", "validation": "validation"}
+_ROLES |= {"y": "y", "label": "y", "labels": "y", "targets": "y", "target": "y"}
+_PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_PART_NAMES |= {"dev": "validation", "val": "validation", "valid": "validation", "validation": "validation"}
 _FLOAT32_LIMIT = float(np.finfo(np.float32).max)
 
 
@@ -37,38 +37,62 @@ def chunks(x: np.ndarray) -> Iterator[np.ndarray]:
     return (x[start : start + step] for start in range(0, len(x), step))
 
 
-def role_of(name: str) -> tuple[str, str] | None:
+def _words(name: str) -> list[str]:
+    return re.split(r"[-_ .]|(?<=^[xy])(?=train|test|val)", name.lower())
+
+
+def part_of(name: str) -> str | None:
+    """For names such as test, training_set and seg_val."""
+    return next((_PART_NAMES[word] for word in _words(name) if word in _PART_NAMES), None)
+
+
+def _role_of(name: str) -> tuple[str, str] | None:
     """(part, x or y) for names such as x_train, train_labels and y."""
-    words = re.split(r"[-_ .]", name.lower())
-    roles = [_ROLES[word] for word in words if word in _ROLES]
-    parts = [PART_NAMES[word] for word in words if word in PART_NAMES]
-    return (parts[0] if parts else "train", roles[-1]) if roles else None
+    roles = [_ROLES[word] for word in _words(name) if word in _ROLES]
+    return (part_of(name) or "train", roles[-1]) if roles else None
 
 
-def npy_files(folder: Path) -> dict[tuple[str, str], Path]:
-    return {role: path for path in sorted(folder.glob("[!.]*.npy")) if (role := role_of(path.stem))}
+def _by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]:
+    """Of y and y_pred, the plainer name wins."""
+    rivals: dict[tuple[str, str], list[str]] = {}
+    for name in sorted(names, key=lambda name: (len(_words(name)), name)):
+        if role := _role_of(name):
+            rivals.setdefault(role, []).append(name)
+    for first, *others in rivals.values():
+        if others and len(_words(others[0])) == len(_words(first)):
+            raise InputError(f"{origin}: {first} and {others[0]} could play the same part. Rename or remove one.")
+    chosen = {role: found[0] for role, found in rivals.items()}
+    if chosen and (unused := sorted(set(names) - set(chosen.values()))):
+        notice(f"Not read, in {origin}: {listing(unused)}.")
+    return chosen
+
+
+def holds_npy_files(folder: Path) -> bool:
+    return any(_role_of(path.stem) for path in folder.glob("[!.]*.npy"))
 
 
 def _named_arrays(path: Path, labelled: bool) -> dict[tuple[str, str], np.ndarray]:
     if path.is_dir():
         found = {(part, _ROLES[kind]): read_idx(file) for (part, kind), file in idx_files(path).items()}
-        return found or {role: _read_npy(file) for role, file in npy_files(path).items()}
+        files = _by_role([file.stem for file in path.glob("[!.]*.npy")], path) if not found else {}
+        return found or {role: _read_npy(path / f"{name}.npy") for role, name in files.items()}
     if path.suffix.lower() == ".npy":
-        found = {("train", "x"): _read_npy(path)}
-        part, _ = role_of(path.stem) or ("train", "x")
-        if labelled and (labels := npy_files(path.parent).get((part, "y"))) and labels != path:
-            notice(f"Taking the labels of {path.name} from {labels.name}.")
-            found["train", "y"] = _read_npy(labels)
+        found, wanted = {("train", "x"): _read_npy(path)}, (part_of(path.stem) or "train", "y")
+        names = [file.stem for file in path.parent.glob("[!.]*.npy") if labelled and file != path]
+        if name := _by_role([name for name in names if _role_of(name) == wanted], path.parent).get(wanted):
+            notice(f"Taking the labels of {path.name} from {name}.npy.")
+            found["train", "y"] = _read_npy(path.with_name(f"{name}.npy"))
         return found
     saved = read_npz(path)
-    unnamed = {"arr_0": ("train", "x"), "arr_1": ("train", "y")} if len(saved) <= 2 else {}
-    roles = {name: role for name in saved if (role := role_of(name) or unnamed.get(name))}
-    if "x" not in {kind for _, kind in roles.values()} or len(set(roles.values())) < len(roles):
+    if len(saved) <= 2:
+        saved = {{"arr_0": "x", "arr_1": "y"}.get(name, name): array for name, array in saved.items()}
+    roles = _by_role(saved, path)
+    if "x" not in {kind for _, kind in roles}:
         raise InputError(
             f"{path} holds {listing(list(saved)) or 'no arrays'}; expected x and y, or x_train, y_train, x_test "
             "and y_test. Save it with np.savez(path, x=..., y=...)."
         )
-    return {role: saved[name] for name, role in roles.items()}
+    return {role: saved[name] for role, name in roles.items()}
 
 
 def find_form(x: np.ndarray, request: Request) -> Pixels | Numbers:
@@ -146,6 +170,9 @@ def read_arrays(path: Path, request: Request) -> Parts:
     for part in [part for part in ("train", "validation", "test") if (part, "x") in arrays]:
         origin = f"{path} {part}" if len(arrays) > 2 else str(path)
         y = arrays.get((part, "y")) if request.labelled else None
+        if request.labelled and y is None and parts:
+            notice(f"{origin} has no labels, so it is not used.")
+            continue
         if request.labelled and y is None:
             raise InputError(f"{origin} has no labels. Keep them as y beside x in a .npz, or as y.npy beside x.npy.")
         parts[part] = array_examples(arrays[part, "x"], y, origin, request)

@@ -3,13 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from nnlab.console import notice
-from nnlab.data.arrays import PART_NAMES
+from nnlab.data.arrays import part_of
 from nnlab.data.image_file import SUFFIXES, UnreadableImage, open_image
 from nnlab.data.image_store import load_images
 from nnlab.data.problems import Problems
@@ -97,7 +96,9 @@ def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, pr
         twin = original if (values[row] != values[original]).any() else other[copy_of[row]]
         return f"the same image as {files[twin]}, with another label"
 
-    problems.add(np.flatnonzero(np.isin(copy_of, copy_of[differing])), "copies with conflicting labels", detail)
+    # Most real sets have a few. Unlike a file that cannot be read, they say nothing about the rest.
+    rows = np.flatnonzero(np.isin(copy_of, copy_of[differing]))
+    problems.add(rows, "copies with conflicting labels", detail, is_minor=len(rows) <= len(files) // 200)
 
 
 def image_examples(
@@ -139,25 +140,35 @@ def _class_folders(folder: Path, request: Request) -> Raw:
     return image_examples(files, labels_from_text(list(by_class), codes), str(folder), request)
 
 
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(Path(entry.path) for entry in _entries(folder) if entry.is_dir())
+
+
+def _unwrapped(folder: Path) -> Path:
+    """An archive often unpacks into a folder of its own name."""
+    inner = _subfolders(folder)
+    return inner[0] if len(inner) == 1 and len(_subfolders(inner[0])) > 1 else folder
+
+
 def read_image_folder(folder: Path, request: Request) -> Parts:
     if not request.labelled:
         return {"train": image_examples(sorted(image_files(folder), key=natural_order), None, str(folder), request)}
-    folders = sorted(entry.name for entry in _entries(folder) if entry.is_dir())
-    if len(folders) == 1 and any(entry.is_dir() for entry in _entries(folder / folders[0])) and not request.form:
-        return read_image_folder(folder / folders[0], request)  # An archive unpacked into a folder of its name.
-    named = {PART_NAMES[name.lower()]: folder / name for name in folders if name.lower() in PART_NAMES}
+    folder = _unwrapped(folder)
+    folders = _subfolders(folder)
+    named = {part: path for path in folders if (part := part_of(path.name))}
     # "train" may also be a class, among cars and planes; then it holds images, not folders.
-    if not any(entry.is_dir() for path in named.values() for entry in _entries(path)):
+    if not any(map(_subfolders, named.values())):
         if len(named) == len(folders) > 1:
-            raise InputError(f"{folder}/{folders[0]} has no class folders. Put each class in a folder of its own.")
+            raise InputError(f"{folders[0]} has no class folders. Put each class in a folder of its own.")
         return {"train": _class_folders(folder, request)}
-    if others := [name for name in folders if folder / name not in named.values()]:
-        notice(f"Not train, val or test, so not read, in {folder}: {listing(others)}.")
+    if others := [path.name for path in folders if path not in named.values()]:
+        notice(f"Not the train, val or test folder, so not read, in {folder}: {listing(others)}.")
     parts: Parts = {}
     for part in [part for part in ("train", "validation", "test") if part in named]:
-        if part == "test" and parts and not any(entry.is_dir() for entry in _entries(named[part])):
-            notice(f"{named[part]} has no class folders, so it cannot serve as the test set.")
+        inner = [path.name for path in _subfolders(named[part])]
+        if parts and inner in ([], [named[part].name]) and _unwrapped(named[part]) == named[part]:
+            notice(f"{named[part]} has no class folders, so it cannot serve as the {part} set.")
             continue
-        parts[part] = _class_folders(named[part], request)
-        request = replace(request, form=parts[part].form)
+        parts[part] = _class_folders(_unwrapped(named[part]), request)
+        request = request.with_form(parts[part].form)
     return parts

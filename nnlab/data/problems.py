@@ -15,11 +15,20 @@ class Problems:
     def __init__(self, origin: str, noun: str, place_of: Callable[[int], str]) -> None:
         self._origin, self._noun, self._place_of = origin, noun, place_of
         self._rows: list[np.ndarray] = []
+        self._are_minor = True
         self._reasons: Counter[str] = Counter()
         self._lines: list[tuple[int, str]] = []
 
-    def add(self, rows: Sequence[int] | np.ndarray, reason: str, detail: Callable[[int], str] | None = None) -> None:
+    def add(
+        self,
+        rows: Sequence[int] | np.ndarray,
+        reason: str,
+        detail: Callable[[int], str] | None = None,
+        is_minor: bool = False,
+    ) -> None:
+        """Minor problems alone are listed and skipped without asking."""
         if len(rows):
+            self._are_minor &= is_minor
             self._rows.append(np.asarray(rows))
             self._reasons[reason] += len(rows)
             self._lines += [(int(row), detail(int(row)) if detail else reason) for row in rows[:_MOST_LISTED]]
@@ -33,11 +42,13 @@ class Problems:
         lines = [f"  {self._place_of(row)}: {text}" for row, text in sorted(self._lines)[:_MOST_LISTED]]
         if unlisted := self._reasons.total() - len(lines):
             lines.append(f"  and {unlisted:,} more")
-        if skip and len(rows) < total:
+        if (skip or self._are_minor) and len(rows) < total:
             reasons = "; ".join(f"{reason} ({count:,})" for reason, count in self._reasons.items())
             notice("\n".join([f"Skipping {share} of {self._origin}: {reasons}.", *lines[:10]]))
             return rows
         way_out = "\nMend them, or leave them out: --skip-bad, or data.skip_bad=true for train."
+        if any("is not a number" in reason for reason in self._reasons):
+            way_out += "\nIf a column holds categories, say so: --column NAME=category, or data.columns."
         raise InputError(
             f"{self._origin}: {share} cannot be used:\n" + "\n".join(lines) + way_out * (len(rows) < total)
         )

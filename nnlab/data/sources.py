@@ -32,7 +32,7 @@ def _read(source: str, request: Request) -> Parts:
     if problem := absence_of(source):
         raise InputError(problem)
     if path.is_dir():
-        holds_arrays = idx_files(path) or arrays.npy_files(path)
+        holds_arrays = idx_files(path) or arrays.holds_npy_files(path)
         return arrays.read_arrays(path, request) if holds_arrays else images.read_image_folder(path, request)
     if path.suffix.lower() in (".npz", ".npy"):
         return arrays.read_arrays(path, request)

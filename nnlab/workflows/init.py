@@ -69,8 +69,11 @@ def _describe_column(raw: Raw, name: str, kind: str) -> str:
         text = f"one-hot: {listing(categories, 4)}"
     elif kind == "number":
         text = f"{values.min():.4g} to {values.max():.4g}" if values.count() else "empty"
+    elif kind == "date" and values.count():
+        first, last = (np.datetime64(int(days), "D") for days in (values.min(), values.max()))
+        text = f"{first} to {last}; as a trend, and as the time of year, week and day"
     else:
-        text = "as a trend, and as the time of year, week and day" if kind == "date" else "0 or 1"
+        text = "0 or 1"
     return f"{text}; {values.null_count():,} missing" if values.has_nulls() else text
 
 

@@ -20,7 +20,8 @@ _BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0) | dict.fro
     ["false", "no", "n", "f", "0", "0.0"], 0.0
 )
 _ID_NAME = re.compile(
-    r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))|[a-z]I[dD]$"
+    r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
+    r"|[a-z]I[dD]$"
 )
 _SAMPLED_CELLS = 2000
 _LARGEST = 1e38
@@ -47,7 +48,8 @@ def _mostly(cells: pl.Series, parsed: pl.Series) -> bool:
     """Whether the cells that do not parse look like slips, not like further categories."""
     good, bad = cells.filter(parsed.is_not_null()), cells.filter(parsed.is_null())
     are_slips = len(bad) <= max(3, len(cells) // 10) or bad.n_unique() <= 5 < 20 < good.n_unique()
-    return len(good) > len(bad) and are_slips
+    is_scale = good.n_unique() <= 20 and len(bad) >= 3 * bad.n_unique() > 0  # Such as 0, 1, 2, 3+.
+    return len(good) > len(bad) and are_slips and not is_scale
 
 
 def find_kind(cells: pl.Series) -> ColumnKind:
@@ -67,6 +69,11 @@ def find_kind(cells: pl.Series) -> ColumnKind:
     return "date" if _mostly(sample.head(300), day_first.fill_null(month_first)) else "category"
 
 
+def are_codes(cells: pl.Series) -> bool:
+    """Whether classes that look like numbers must stay text: 1.1 is not 1.10, and None is a class."""
+    return bool(as_text(cells.unique()).str.contains(r"\.[0-9]*[1-9]|^(?i:none)$").any())
+
+
 def looks_like_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
 
@@ -80,7 +87,8 @@ def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> 
         return "it is the same in every row"
     if is_alone or kind in ("boolean", "date"):
         return None
-    if looks_like_id(values.name) and (distinct := present.n_unique()) > min(50, len(present) // 2):
+    is_whole = kind == "category" or (present == present.round()).all()
+    if is_whole and looks_like_id(values.name) and (distinct := present.n_unique()) > min(50, len(present) // 2):
         return "it is an id" if distinct == len(present) else "it is an id (data.group keeps its rows together)"
     if kind == "category":
         return (

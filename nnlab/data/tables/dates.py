@@ -17,12 +17,24 @@ _BY_ORDER: dict[DateOrder, tuple[str, ...]] = {
     "month_first": ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y"),
 }
 _TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
+_RESPELLINGS = {
+    r"^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
+    r"([0-9])(?:T|, )([0-9]{1,2}:)": "$1 $2",
+    r" UTC$": "",
+    r"^([0-9]{1,2}:[0-9]{2})": "1970-01-01 $1",
+}
 _MICROSECONDS_A_DAY = 86_400e6
+_FIRST_YEAR_TOO_LATE = 2040
+"""For a year of two digits. Fixed, so that a file reads the same in any year."""
 _YEAR_1000 = -354_285
 
 
 def _parse_as(cells: pl.Series, form: str) -> pl.Series:
     moments = cells.str.to_datetime(form, strict=False, time_unit="us", time_zone="UTC")
+    if "%y" in form:
+        moments = moments.zip_with(
+            (moments.dt.year() < _FIRST_YEAR_TOO_LATE).fill_null(True), moments.dt.offset_by("-100y")
+        )
     days = moments.dt.epoch("us") / _MICROSECONDS_A_DAY
     # %Y would take the 24 of 24/01/02 for the year 24.
     return days.set((days < _YEAR_1000).fill_null(False), None)
@@ -41,7 +53,9 @@ def _parse(cells: pl.Series, forms: Sequence[str]) -> pl.Series:
 
 def readings(cells: pl.Series) -> dict[DateOrder, pl.Series]:
     """The column under each order of day and month."""
-    cells = cells.cast(pl.String).str.strip_chars().str.replace(r"([0-9])T([0-9])", "$1 $2")
+    cells = cells.cast(pl.String).str.strip_chars()
+    for pattern, regular in _RESPELLINGS.items():
+        cells = cells.str.replace(pattern, regular)
     certain = _parse(cells, _UNAMBIGUOUS)
     rest = cells.set(certain.is_not_null(), None)
     return {order: certain.fill_null(_parse(rest, forms)) for order, forms in _BY_ORDER.items()}

@@ -90,6 +90,8 @@ def _read_text(path: Path, known_names: Collection[str]) -> Grid:
     if "\0" in head or not head.strip(' \n\t,;|"'):
         raise InputError(f"{path} {'is not a table: it holds binary data' if chr(0) in head else 'is empty'}.")
     separator = layout.find_separator(head)
+    text = layout.with_regular_quotes(text, separator)
+    head = text[:_HEAD_CHARACTERS]
     rows = layout.first_rows(head, separator)
     start, has_header = layout.find_start(rows, known_names)
     width = len(layout.name_columns(rows[start] if has_header else [""] * len(rows[start]), str(path)))

@@ -1,5 +1,6 @@
 """Numbers as people write them: either decimal mark, grouped thousands, currency signs and per cent."""
 
+import re
 from collections.abc import Iterable
 from typing import get_args
 
@@ -20,6 +21,7 @@ def _decorated(cells: pl.Series, mark: DecimalMark) -> pl.Series:
         pl.first()
         .str.replace_all(r"\s*[\p{Sc}%]\s*", "")
         .str.replace("[−–]", "-")
+        .str.replace("[.,]-$", "")
         .str.replace(r"^\((.*)\)$", "-$1")
         .str.strip_chars()
     )
@@ -79,7 +81,8 @@ class DecimalMarks:
         own, doubtful = self._surveys.get(name, (None, None))
         if mark := own or self.of_file:
             return mark
-        if doubtful is None or ("," not in doubtful and self._separator != ";"):
+        # A lone point is a decimal point, unless the file is European or the amount is a price such as 767.000 €.
+        if doubtful is None or (re.fullmatch(r"[^,€]*", doubtful) and self._separator != ";"):
             return "."
         if self._usual:
             return self._usual

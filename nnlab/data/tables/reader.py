@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from nnlab.data.tables.dates import DateOrders
 from nnlab.data.tables.grid import Grid, read_grid
 from nnlab.data.tables.layout import column_key
 from nnlab.data.tables.numbers import DecimalMarks
-from nnlab.data.tables.pictures import named_files, pixel_columns
+from nnlab.data.tables.pictures import ImageNames, check_names_no_images, pixel_columns
 from nnlab.data.targets import labels_from_text
 from nnlab.encoding import Column, ColumnKind, Pixels, Table
 from nnlab.errors import InputError, counted, listing, quoted
@@ -39,6 +40,17 @@ class _Reader:
         self.stated = dict(
             zip(self.own(self.data.columns, "in data.columns"), self.data.columns.values(), strict=False)
         )
+
+    @cached_property
+    def image_names(self) -> ImageNames:
+        assert self.data.images
+        return ImageNames(self.data.images)
+
+    @cached_property
+    def file_column(self) -> str | None:
+        others = set(map(column_key, [*self.data.target, *self.data.ignore, self.data.group or ""]))
+        candidates = [name for name in self.grid.columns if column_key(name) not in others]
+        return self.image_names.column(self.grid, candidates) if self.data.images else None
 
     def own(self, names: Sequence[str] | dict[str, ColumnKind], role: str) -> list[str]:
         """Later files need not have the columns that training only set aside."""
@@ -67,10 +79,17 @@ class _Reader:
                 if self.request.labelled
                 else self.own(self.data.target, "")
             )
-        names = list(self.grid.columns)
-        usual = [name for name in names if column_key(name) in _USUAL_TARGETS]
-        if not usual and self.data.images and len(names) == 2:
-            usual = names[1:]
+        names = [name for name in self.grid.columns if name != self.file_column]
+        keys = list(map(column_key, names))
+        usual = [
+            name
+            for name, key in zip(names, keys, strict=True)
+            if key in _USUAL_TARGETS and (key != "y" or "x" not in keys)
+        ]
+        if not usual and self.file_column:
+            usual = [name for name in names if not columns.looks_like_id(name)]
+        if len(usual) == 1 and not self.request.form:
+            notice(f"Taking {quoted(usual[0])} as the target; --target, or data.target, chooses another.")
         if len(usual) != 1 and self.request.labelled:
             raise InputError(
                 f"Which column of {self.grid.origin} is to be predicted? Name it with --target (in a config, "
@@ -82,6 +101,8 @@ class _Reader:
         kinds = {name: self.kind(name) for name in names}
         if self.data.task == "regression":
             kinds = dict.fromkeys(names, "number")
+        if self.data.task == "classification" and len(names) == 1 and columns.are_codes(self.grid.columns[names[0]]):
+            kinds = {names[0]: "category"}
         if len(names) == 1 and kinds[names[0]] != "number":
             text = columns.as_text(self.grid.columns[names[0]])
             if self.data.task == "multilabel":
@@ -140,11 +161,12 @@ class _Reader:
 
     def examples(self, candidates: list[str], labels: Labels | None) -> Raw:
         grid = self.grid
-        if self.data.images:
-            files = named_files(grid, candidates, self.data.images, self.problems)
+        if self.file_column:
+            files = self.image_names.files(grid.columns[self.file_column], self.problems)
             return replace(
                 image_examples(files, labels, grid.origin, self.request, self.problems), place_of=grid.place_of
             )
+        check_names_no_images(grid, candidates)
         if found := pixel_columns(grid, candidates, self.request):
             return self.pixel_examples(*found, labels)
         form, parsed, left_out = self.features(candidates)
