@@ -16,10 +16,11 @@ from pathlib import Path
 import numpy as np
 
 NNLAB = [sys.executable, "-m", "nnlab"]
+EPOCHS = 20
 # Dropout, BatchNormalization, augmentation, a schedule, a short last batch and a "best" to lose.
 TRAIN = [
     Path(__file__).parents[1].resolve() / "configs/smoke/cnn.yaml",
-    "train.epochs=25",
+    f"train.epochs={EPOCHS}",
     "train.early_stopping.patience=30",
 ]
 
@@ -32,12 +33,11 @@ def start(run: Path) -> subprocess.Popen:
     return process
 
 
-def finish(run: Path) -> float:
-    process, started = start(run), time.perf_counter()
+def finish(run: Path) -> None:
+    process = start(run)
     errors = process.communicate()[1]
     if process.returncode:
         raise SystemExit(f"{run} did not finish:\n{errors}")
-    return time.perf_counter() - started
 
 
 def outcome(run: Path) -> list:
@@ -46,10 +46,12 @@ def outcome(run: Path) -> list:
         return [{name: array.tobytes() for name, array in weights.items()}, history]
 
 
-def kill_once(run: Path, moment: float) -> str:
+def kill_once(run: Path, lines: int, delay: float) -> str:
     """Says how far the run had come."""
     process = start(run)
-    time.sleep(moment)
+    for _ in range(lines):
+        process.stderr.readline()
+    time.sleep(delay)
     process.kill()
     process.communicate()
     if json.loads((run / "run.json").read_text())["status"] == "finished":
@@ -61,15 +63,21 @@ def kill_once(run: Path, moment: float) -> str:
 
 
 def soak(kills: int, seed: int, jobs: int, folder: Path) -> int:
-    duration = finish(folder / "undisturbed")
+    finish(folder / "undisturbed")
     expected = outcome(folder / "undisturbed")
 
     def case(number: int) -> bool:
-        run, moment = folder / f"run-{number}", random.Random(f"{seed} {number}").uniform(0, duration * 1.05)
-        state = kill_once(run, moment)
+        # Moments count from a line of progress, so that they cover start-up, training and saving on any machine.
+        run, chance = folder / f"run-{number}", random.Random(f"{seed} {number}")
+        lines = min(max(chance.randint(-1, EPOCHS + 4), 0), EPOCHS + 1)
+        delay = chance.uniform(0, 0.1 if 1 < lines <= EPOCHS else 1)
+        state = kill_once(run, lines, delay)
         finish(run)
         is_equal = outcome(run) == expected
-        print(f"{number:3} killed at {moment:4.1f} s, {state}: {'equal' if is_equal else 'DIFFERENT'}", flush=True)
+        print(
+            f"{number:3} killed {delay:.2f} s after line {lines + 1}, {state}: {'equal' if is_equal else 'DIFFERENT'}",
+            flush=True,
+        )
         return is_equal
 
     with ThreadPoolExecutor(jobs) as pool:
