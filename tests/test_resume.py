@@ -121,12 +121,12 @@ def test_two_trainings_started_together_get_two_folders():
 
 
 def test_memory_is_flat_across_200_epochs(everything):
-    process = begin("train", SMOKE, "train.epochs=220", "--out", "run", until="epoch ")
+    process = begin("train", SMOKE, "train.epochs=260", "--out", "run", until="epoch ")
     memory = {}
     while process.poll() is None and len(memory) < 2:
         time.sleep(0.1)
         epoch = len(read_csv("run/history.csv")) if Path("run/history.csv").exists() else 0
-        if epoch >= (10, 150)[len(memory)]:
+        if epoch >= (10, 210)[len(memory)]:
             memory[epoch] = psutil.Process(process.pid).memory_info().rss
     process.communicate()
     early, late = memory.values()

@@ -33,9 +33,14 @@ class DistributedStepper(KerasStepper):
         with tf.GradientTape() as tape:
             outcome = self._learner.outcome(batch, Draws(step, size, (first, last)), PlainKernels(synchronized=True))
             loss = outcome.loss / (examples * copies) + self._learner.penalty() / self._replicas
-        gradients = tape.gradient(loss, self._trainable)
+        gradients = list(map(tf.convert_to_tensor, tape.gradient(loss, self._trainable)))
+        if limit := self._learner.recipe.update_rule.clipnorm:
+            # Keras would clip each replica's part; the limit is on their sum.
+            gradients = [
+                tf.clip_by_norm(total, limit) / self._replicas for total in context.all_reduce("SUM", gradients)
+            ]
         update_moving_statistics(outcome)
-        self._optimizer.apply(list(map(tf.convert_to_tensor, gradients)))  # This sums them over the replicas.
+        self._optimizer.apply(gradients)  # This sums them over the replicas.
         return tf.stack([loss * examples, outcome.correct / copies])
 
     def _steps(self, stretch: Batch, edges: Tensor, rates: Tensor, first_step: Tensor) -> Tensor:
