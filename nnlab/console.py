@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,6 +53,11 @@ def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[
     ) as display:
         task = display.add_task(printable(label), total=total, completed=done)
         yield lambda amount: display.advance(task, amount)
+
+
+def stopwatch() -> Callable[[], float]:
+    started = time.perf_counter()
+    return lambda: time.perf_counter() - started
 
 
 def duration(seconds: float) -> str:

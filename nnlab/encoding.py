@@ -96,6 +96,13 @@ class Table(Settings):
 Inputs = Pixels | Numbers | Table
 
 
+class Threshold(Settings):
+    """Of two classes, the one at `positive` is the answer wherever it has at least this probability."""
+
+    positive: Annotated[int, Field(ge=0, le=1)]
+    probability: Annotated[float, Field(ge=0, le=1)]
+
+
 class Target(Settings):
     task: Task
     names: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -106,6 +113,7 @@ class Target(Settings):
     """For regression: the network learns scaled targets, and the saved model scales them back."""
     numbered: bool = False
     """Whether integer labels mean the classes in this order, as those of a published set do."""
+    threshold: Threshold | None = None
 
     @model_validator(mode="after")
     def _match_names(self) -> Self:
@@ -121,3 +129,6 @@ class Encoding(Settings):
     scaling: Scaling | None = None
     """Applied by the saved model's first layer, along the last axis."""
     target: Target
+
+    def with_threshold(self, threshold: Threshold | None) -> Self:
+        return self.model_copy(update={"target": self.target.model_copy(update={"threshold": threshold})})

@@ -57,6 +57,8 @@ def mean_loss(scores: np.ndarray, y: np.ndarray, objective: Objective, target: T
 
 def decide(outputs: np.ndarray, target: Target) -> np.ndarray:
     """Predictions in the form of the targets: a class index, 0 or 1 a label, or values."""
+    if rule := target.threshold:
+        return np.where(outputs[:, rule.positive] >= rule.probability, rule.positive, 1 - rule.positive)
     if target.task == "classification":
         return np.asarray(outputs.argmax(axis=1))
     return outputs > 0.5 if target.task == "multilabel" else outputs
@@ -95,6 +97,8 @@ def _classification(outputs: np.ndarray, y: np.ndarray, target: Target) -> Metri
     if classes == 2 and actual.all():
         false_rate, true_rate = roc_curve(y == 1, outputs[:, 1])
         figures["roc_auc"] = float(np.trapezoid(true_rate, false_rate))
+    if rule := target.threshold:
+        figures["threshold"] = {"class": target.names[rule.positive], "probability": rule.probability}
     return figures | {
         "baseline": {"rule": f"always {target.names[commonest]}", "accuracy": float(actual[commonest] / len(y))},
         "per_class": _per_class(target.names, hits, confusion.sum(axis=0), actual),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from nnlab.config.recipe import Recipe
+from nnlab.config.recipe import Recipe, ThresholdGoal
 from nnlab.encoding import Target, Task
 from nnlab.errors import SettingError, counted, listing, suggest
 from nnlab.layers.base import STEP_ACTIVATIONS, show_shape
@@ -139,11 +139,31 @@ def _check_class_weight(recipe: Recipe, task: Task, names: Sequence[str]) -> Non
             raise SettingError(("train", "class_weight", name), f"there is no such class. {suggest(name, names)}")
 
 
+def positive_class(goal: ThresholdGoal, names: Sequence[str], shares: Sequence[float]) -> int:
+    if goal.positive is None:
+        return int(shares[1] <= shares[0])
+    matches = [index for index, name in enumerate(names) if name.casefold() == goal.positive.casefold()]
+    if not matches:
+        raise SettingError(
+            ("train", "threshold", "positive"), f"there is no such class. {suggest(goal.positive, names)}"
+        )
+    return names.index(goal.positive) if goal.positive in names else matches[0]
+
+
+def _check_threshold(goal: ThresholdGoal, task: Task, names: Sequence[str], source: str) -> None:
+    if (task, len(names)) != ("classification", 2):
+        found = counted(len(names), "class") if task == "classification" else f"a {task} task"
+        raise SettingError(("train", "threshold"), f"this is for two classes, but {source} has {found}. Remove it.")
+    positive_class(goal, names, (0, 0))
+
+
 def choose_objective(
     plan: Plan, recipe: Recipe, task: Task, names: Sequence[str], source: str, hint: str = ""
 ) -> Objective:
     """`source` and `hint` word the error for a wrong number of output units."""
     objective = _main_objective(plan, recipe, task, names, source, hint)
+    if recipe.threshold:
+        _check_threshold(recipe.threshold, task, names, source)
     for step in [step for step in walk(plan.steps) if step.layer.type == "Output"]:
         head = Plan(step.input_shape, step.branches[0])
         if _main_objective(head, recipe, task, names, source, hint) != objective:
@@ -167,16 +187,14 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
             raise SettingError(
                 ("train", "optimizer"),
                 "the perceptron rule trains one Dense layer with a heaviside or sign activation, and takes no loss. "
-                "It has no "
-                "error signal for hidden units; use sigmoid units and another optimizer.",
+                "It has no error signal for hidden units; use sigmoid units and another optimizer.",
             )
     elif thresholds:
         fix = "Set train.optimizer: perceptron, or use" if is_one_layer else "Use"
         raise SettingError(
             thresholds[0].path,
             f"backpropagation cannot pass through {thresholds[0].layer.output_activation}: a step's slope is 0 "
-            "wherever it "
-            f"has one, so no weight would change. {fix} sigmoid or tanh.",
+            f"wherever it has one, so no weight would change. {fix} sigmoid or tanh.",
         )
 
 

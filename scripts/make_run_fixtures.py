@@ -25,7 +25,7 @@ train: {epochs: 3, augment: {shift: 1}}
     "binary": """
 data: {source: table.csv, target: kind, ignore: [price, big, old]}
 model: {layers: [{type: Dense, units: 4, activation: relu}, {type: Dense, units: 1, activation: sigmoid}]}
-train: {epochs: 3, early_stopping: true}
+train: {epochs: 3, early_stopping: true, threshold: {recall: 0.9}}
 """,
     "multilabel": """
 data: {source: table.csv, target: [big, old], ignore: [price]}
@@ -36,6 +36,11 @@ train: {epochs: 3, optimizer: rmsprop}
 data: {source: table.csv, target: price}
 model: {layers: [{type: Dense, units: 3, activation: tanh}, {type: Dense, units: 1}]}
 train: {epochs: 3, optimizer: {type: SGD, momentum: 0.9}}
+""",
+    "fine_tuned": """
+data: {source: digits.npz}
+model: {layers: [{type: Dense, units: 3, trainable: false}, {type: Dense, units: 10}]}
+train: {epochs: 3, fine_tune: {blocks: 1, epochs: 1}}
 """,
 }
 

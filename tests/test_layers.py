@@ -13,7 +13,7 @@ from nnlab.layers.plan import make_plan, walk
 
 def test_every_layer_type_has_an_example():
     types = {name for member in get_args(LayerTypes) for name in get_args(member.model_fields["type"].annotation)}
-    assert {example["type"] for _, example in EXAMPLES} == types - {"Input", "Output"}  # See test_networks.
+    assert {example["type"] for _, example in EXAMPLES} == types - {"Input", "Output", "Pretrained"}  # Tested apart.
 
 
 @settings(max_examples=150)

@@ -9,9 +9,13 @@ from support import ROOT, nnlab, record_of
 
 from nnlab.runs.record import FORMAT_VERSION
 
+TASKS = ["images", "binary", "multilabel", "regression"]
 
-@pytest.mark.parametrize("task", ["images", "binary", "multilabel", "regression"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+@pytest.mark.parametrize(
+    ("version", "task"),
+    [(version, task) for version in range(1, FORMAT_VERSION + 1) for task in TASKS + ["fine_tuned"] * (version > 1)],
+)
 def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     shutil.copytree(ROOT / f"tests/runs/v{version}", "old")
     run = f"old/{task}"
@@ -24,4 +28,6 @@ def test_a_released_run_predicts_evaluates_and_resumes(version, task):
         record_of(run)["metrics"]["test"]["loss"], 1e-4
     )
     assert nnlab("summary", run, "--json").json["params"] == record_of(run)["params"]
-    assert nnlab("resume", run, "train.epochs=4", "--json").json["epochs"] == 4
+    Path(run, "weights.npz").unlink()
+    assert nnlab("resume", run, *["train.epochs=4"] * (task in TASKS), "--json").json["epochs"] == 4
+    assert record_of(run)["format_version"] == FORMAT_VERSION

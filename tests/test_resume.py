@@ -160,7 +160,7 @@ def test_resume_rebuilds_a_damaged_model_and_names_a_damaged_checkpoint(digits_r
 
 def test_a_newer_format_asks_for_an_upgrade(digits_run):
     shutil.copytree(digits_run, "run")
-    Path("run/run.json").write_text(json.dumps({"format_version": 2}))
+    Path("run/run.json").write_text(json.dumps({"format_version": 99}))
     assert "Upgrade nnlab" in refusal("evaluate", "run")
 
 

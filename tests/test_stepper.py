@@ -66,7 +66,9 @@ def compare_on(
     objective = choose_objective(plan, recipe, task, names, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
     threads = Threads(shards=1 if mixes_examples(plan) else 3)
-    network, stepper = make_stepper(plan, Dataset(examples, None, None, encoding), objective, recipe, threads, device)
+    with device.scope():
+        network = build_network(plan, recipe.seed, encoding, objective)
+    stepper = make_stepper(network, Dataset(examples, None, None, encoding), objective, recipe, threads, device)
 
     plain = build_network(plan, recipe.seed, encoding, objective).model
     plain.set_weights(network.model.get_weights())
@@ -173,7 +175,7 @@ def test_data_too_large_for_the_device_goes_piece_by_piece(compare, monkeypatch)
 def test_a_batch_with_fewer_examples_than_shards(compare):
     layers = [{"type": "Conv2D", "filters": filters, "kernel_size": 2, "activation": "relu"} for filters in (16, 64)]
     layers += ["MaxPooling2D", {"type": "Dropout", "rate": 0.2}, "LayerNormalization", "GlobalMaxPooling2D", *SOFTMAX]
-    compare((6, 6, 1), layers, batches=[*BATCHES[:4], np.array([33])])
+    compare((6, 6, 1), layers, batches=[*BATCHES[:3], np.arange(24, 29), np.array([33])])
 
 
 @pytest.mark.parametrize(

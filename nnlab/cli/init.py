@@ -21,10 +21,20 @@ from nnlab.cli.output import print_json, say
 @click.option("--group", metavar="COLUMN", help="Keep rows that share this column's value on one side of each split.")
 @click.option("--size", type=click.IntRange(8, 4096), metavar="PIXELS", help="The side to which images are resized.")
 @click.option("--resize", type=options.choice("crop", "pad", "stretch"), default="crop", help="How. Default: crop.")
+@click.option("--backbone", metavar="NAME", help="For images: a pretrained network on the hub, its folder, or none.")
+@click.option("--fine-tune", is_flag=True, help="Add a slower second stage, which adapts the backbone.")
 @options.reading_options
 @options.json_option
 @options.verbose_option
-def command(output: Path | None, size: int | None, kinds: Sequence[str], as_json: bool, **settings: Any) -> None:
+def command(
+    output: Path | None,
+    size: int | None,
+    backbone: str | None,
+    fine_tune: bool,
+    kinds: Sequence[str],
+    as_json: bool,
+    **settings: Any,
+) -> None:
     """Look at DATA (a table, a folder of images, or arrays) and write a commented config with a
     network and a recipe that fit it.
 
@@ -32,6 +42,7 @@ def command(output: Path | None, size: int | None, kinds: Sequence[str], as_json
     Examples:
       nnlab init flowers.csv --target species
       nnlab init photos/
+      nnlab init photos/ --backbone timm/resnet18.a1_in1k --fine-tune
       nnlab init labels.xlsx --images photos/
       nnlab init signals.npz -o signals.yaml
     """
@@ -39,9 +50,14 @@ def command(output: Path | None, size: int | None, kinds: Sequence[str], as_json
     from nnlab.workflows.init import init
 
     columns = {name: kind for name, _, kind in (text.rpartition("=") for text in kinds)}
-    draft = init(data_from_options(settings | {"columns": columns}), output, size)
+    draft = init(data_from_options(settings | {"columns": columns}), output, size, backbone, fine_tune)
     if as_json:
         facts = {"task": draft.task, "examples": draft.examples, "names": draft.names, "left_out": draft.left_out}
-        print_json([{"config": str(draft.path)} | facts])
+        print_json([{"config": str(draft.path), "download": draft.download} | facts])
     else:
-        say(f"{draft.description}\nWrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")
+        say(draft.description)
+        if draft.download:
+            say(
+                f"Training will download {draft.download} from the Hugging Face hub, once; --backbone none avoids that."
+            )
+        say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,7 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
 )
 @click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="FILE.csv", help="Write the predictions as CSV.")
 @click.option("--plot", type=options.OUTPUT_FILE, metavar="FILE.png", help="Draw each example with its prediction.")
+@click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")
 @options.reading_options
 @options.device_option
 @options.backend_option
@@ -68,6 +70,7 @@ def command(
     typed: Sequence[str],
     output: Path | None,
     plot: Path | None,
+    grad_cam: bool,
     device: "DeviceChoice",
     as_json: bool,
     **reading: Any,
@@ -79,20 +82,27 @@ def command(
     Examples:
       nnlab predict runs/mnist_mlp-1 seven.png scans/
       nnlab predict runs/fashion_cnn-1 --test-index 0-11 --plot predictions.png
+      nnlab predict runs/photos-1 new/ --plot why.png --grad-cam
       nnlab predict runs/softmax_toy-1 --input 0,2
       nnlab predict xnor_gates --input 0,1
       nnlab predict runs/flowers-1 new.csv -o predictions.csv
     """
+    from nnlab.workflows.grad_cam import explained, last_feature_map
     from nnlab.workflows.predict import Wanted, predict
     from nnlab.workflows.trained import open_trained
 
     _check_outputs(inputs, output, plot)
-    predictions = predict(open_trained(run, device), Wanted(inputs, typed, test_index, reading))
+    trained = open_trained(run, device)
+    if grad_cam and not plot:
+        raise InputError("--grad-cam draws on the plot. Add --plot FILE.png.")
+    if grad_cam and not last_feature_map(trained):
+        raise InputError(f"--grad-cam is for a network of 2D convolutions that classifies images, which {run} is not.")
+    predictions = predict(trained, Wanted(inputs, typed, test_index, reading))
     if output:
         predictions.write_csv(output)
         notice(f"Wrote {counted(len(predictions), 'prediction')} to {output}")
     if plot:
-        predictions.plot(plot)
+        predictions.plot(plot, partial(explained, trained) if grad_cam else None)
         notice(f"Drew {plot}")
     if as_json:
         print_json(predictions.records())

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @click.command("resume", short_help="Go on with an interrupted run, or extend a finished one.")
 @run_argument
-@click.argument("overrides", nargs=-1, metavar="[train.epochs=N]")
+@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
 @device_option
 @resumed_backend_option
 @gpus_option
@@ -33,6 +33,7 @@ def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", backend
     Examples:
       nnlab resume runs/fashion_cnn-1
       nnlab resume runs/fashion_cnn-1 train.epochs=20
+      nnlab resume runs/churn-1 train.threshold.recall=0.95
       nnlab resume runs/flowers-1 data.source=moved/flowers.csv
     """
     from nnlab.config.file import load_config

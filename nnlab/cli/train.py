@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 def show_run(run: "Run", as_json: bool) -> None:
     record = run.record
     if as_json:
-        facts = record.model_dump(include={"params", "epochs", "best_epoch", "seconds", "device", "backend"})
+        facts = record.model_dump(
+            include={"params", "epochs", "best_epoch", "fine_tuned_after", "seconds", "device", "backend"}
+        )
         print_json([{"run": str(run.path)} | facts | {"test": None} | record.metrics])
         return
     say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")

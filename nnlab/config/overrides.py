@@ -24,7 +24,7 @@ def _as_section(key: str | int, value: Any) -> Any:
         return value
     if value is None and key in _DEFAULT_TYPES:
         return {"type": _DEFAULT_TYPES[str(key)]}
-    if value is None or key == "early_stopping":
+    if value is None or key in ("early_stopping", "fine_tune"):
         return {}
     return {_SHORT_FORMS.get(str(key), "type"): value}
 

@@ -1,8 +1,8 @@
 """The `train` section."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from nnlab.settings import Fraction, NonNegative, Positive, Settings, Size, Whole, named, typed
 
@@ -106,6 +106,40 @@ class Augment(Settings):
     """The chance that a rectangle, up to half of each side, is blanked."""
 
 
+class FineTune(Settings):
+    """A second stage, which also trains the upper frozen layers. It is kept only if validation improves."""
+
+    model_config = ConfigDict(title="fine_tune")
+
+    blocks: Size = 2
+    """How many frozen layers or residual blocks to free, from the top. BatchNormalization stays frozen."""
+    epochs: Annotated[int, Field(ge=1, le=10**6)] = 5
+    learning_rate: Positive = 1e-4
+    """The peak of a cosine schedule."""
+    augment: Augment | None = None
+    """For this stage alone. Default: train.augment."""
+
+
+_Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class ThresholdGoal(Settings):
+    """For two classes: what the decision's threshold must reach on validation."""
+
+    model_config = ConfigDict(title="threshold")
+
+    recall: _Share | None = None
+    precision: _Share | None = None
+    positive: str | None = None
+    """The class that these are about. Default: the rarer one."""
+
+    @model_validator(mode="after")
+    def _want_one_thing(self) -> Self:
+        if (self.recall is None) == (self.precision is None):
+            raise ValueError("give either a recall or a precision, such as {recall: 0.95}.")
+        return self
+
+
 def _switch(given: Any) -> Any:
     """`true` stands for a section with its defaults, `false` for none."""
     states: dict[str, Any] = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
@@ -158,6 +192,20 @@ class Recipe(Settings):
     """For images."""
     precision: Literal["float32", "mixed"] = "float32"
     """`mixed` computes in bfloat16 where the processor has it."""
+    fine_tune: Annotated[FineTune | None, BeforeValidator(_switch, json_schema_input_type=FineTune | bool | None)] = (
+        None
+    )
+    """`true`, or a section."""
+    threshold: ThresholdGoal | None = None
+
+    @property
+    def keeps_best(self) -> bool:
+        return bool(self.early_stopping or self.fine_tune)
+
+    @property
+    def validated_setting(self) -> str | None:
+        """The first setting that cannot do without validation data."""
+        return next((key for key in ("early_stopping", "fine_tune", "threshold") if getattr(self, key)), None)
 
     @property
     def update_rule(self) -> GradientOptimizers:

@@ -37,7 +37,7 @@ class Data(Settings):
     source: Annotated[str, Field(min_length=1)]
     """A built-in set, or a path relative to this file."""
     validation: HeldOut | None = None
-    """A fraction or a path. Default: the source's own part, else 0.15 with early stopping, else none."""
+    """A fraction or a path. Default: the source's own part, else 0.15 if a train setting needs it, else none."""
     test: HeldOut | None = None
     """A fraction or a path. Default: the source's own part, else 0.2."""
     limit: Size | None = None
@@ -67,9 +67,9 @@ class Data(Settings):
     skip_bad: bool = False
     """Leaves out, and counts, the rows and files that cannot be read."""
 
-    def shares(self, stops_early: bool, own_parts: Container[str]) -> dict[str, float]:
+    def shares(self, validates: bool, own_parts: Container[str]) -> dict[str, float]:
         """The fractions to take out of the training part."""
-        defaults = {"test": 0.2, "validation": 0.15 * stops_early}
+        defaults = {"test": 0.2, "validation": 0.15 * validates}
         settings = {"test": self.test, "validation": self.validation}
         given = {part: 0 if part in own_parts else defaults[part] for part in settings if settings[part] is None}
         return {part: share for part, share in (settings | given).items() if isinstance(share, float) and share}

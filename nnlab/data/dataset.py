@@ -64,7 +64,7 @@ def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encodi
     form = given.inputs if given else None
     if isinstance(form, Pixels):
         form = form.model_copy(update={"framing": None})  # The training images define the form.
-    parts = _read_parts(data, Request(data, form, model.input))
+    parts = _read_parts(data, Request(data, form, model.input, for_backbone=model.layers[0].type == "Pretrained"))
     pool = parts["train"]
 
     units = next((layer.units for layer in reversed(model.layers) if hasattr(layer, "units")), None)

@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from nnlab.console import notice
 from nnlab.data.arrays import part_of
 from nnlab.data.image_file import SUFFIXES, UnreadableImage, open_image
-from nnlab.data.image_store import load_images
+from nnlab.data.image_store import Decoded, load_images
 from nnlab.data.problems import Problems
 from nnlab.data.raw import Labels, Parts, Raw, Request
 from nnlab.data.targets import labels_from_text, natural_order
@@ -19,6 +21,7 @@ from nnlab.errors import InputError, SettingError, counted, listing
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 _LARGEST_DEFAULT_SIDE = 64
+_SMALLEST_PHOTO, _PHOTO_SIDE = 96, 224
 _MAX_MODEL_PIXELS = 4096 * 4096
 
 
@@ -52,37 +55,53 @@ def image_files(folder: str | Path) -> list[str]:
     return sorted(images)
 
 
-def _usual_shape(files: Sequence[str], chosen_side: int | None) -> tuple[int, int, int]:
-    """The images' own size if they share a small one; grey if none of a sample has colour."""
-    sizes, has_colour = set(), False
+def _sample(files: Sequence[str]) -> list[tuple[tuple[int, int], bool]]:
+    """Of some files: the size, where that is small, and whether there is colour."""
+    found = []
     for file in files[:: max(1, len(files) // 64)]:
-        try:
+        with suppress(UnreadableImage):
             image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE)
-        except UnreadableImage:
-            continue
-        sizes.add((image.height, image.width))
-        has_colour = has_colour or np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8
-    channels, longest = 3 if has_colour else 1, max(map(max, sizes), default=1)
+            found.append((image.size[::-1], bool(np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8)))
+    return found
+
+
+def _usual_shape(files: Sequence[str], request: Request) -> tuple[tuple[int, int, int], bool]:
+    """The images' own size if they share a small one, and grey if none has colour; and whether it is for a backbone."""
+    sample, chosen_side = _sample(files), request.image_side
+    sizes, channels = {size for size, _ in sample}, 3 if any(has_colour for _, has_colour in sample) else 1
+    are_large = 2 * sum(min(size) >= _SMALLEST_PHOTO for size, _ in sample) > len(sample)
+    is_large = are_large and (chosen_side or _PHOTO_SIDE) >= _SMALLEST_PHOTO
+    longest = max(map(max, sizes), default=1)
+    if request.for_backbone or (request.for_backbone is None and is_large):
+        # A backbone halves the size five times, so small images are enlarged.
+        side = chosen_side or (_PHOTO_SIDE if longest > _LARGEST_DEFAULT_SIDE else 2 * _LARGEST_DEFAULT_SIDE)
+        return (side, side, 3), True
     if len(sizes) == 1 and longest <= _LARGEST_DEFAULT_SIDE and not chosen_side:
-        return *sizes.pop(), channels
+        return (*sizes.pop(), channels), False
     side = chosen_side or min(longest, _LARGEST_DEFAULT_SIDE)
-    return side, side, channels
+    return (side, side, channels), False
 
 
-def _form_for(files: Sequence[str], request: Request, origin: str) -> Pixels:
+def image_form(request: Request, origin: str) -> Pixels:
+    """Of a trained model."""
+    assert request.form
+    if not isinstance(request.form, Pixels):
+        takes = "a table's rows" if request.form.kind == "table" else "arrays of numbers"
+        raise InputError(f"{origin}: this model takes {takes}, not images.")
+    return request.form
+
+
+def _form_for(files: Sequence[str], request: Request, origin: str) -> tuple[Pixels, bool]:
     if request.form:
-        if not isinstance(request.form, Pixels):
-            takes = "a table's rows" if request.form.kind == "table" else "arrays of numbers"
-            raise InputError(f"{origin}: this model takes {takes}, not images.")
-        return request.form
+        return image_form(request, origin), False
     wanted = request.model_shape or ()
-    shape = wanted if len(wanted) > 1 else _usual_shape(files, request.image_side)
+    shape, is_for_backbone = (wanted, False) if len(wanted) > 1 else _usual_shape(files, request)
     shape = (*shape, 1) if len(shape) == 2 else shape
     if shape[2:] not in ((1,), (3,)) or shape[0] * shape[1] > _MAX_MODEL_PIXELS:
         raise SettingError(
             ("model", "input"), "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
         )
-    return Pixels.model_validate({"shape": shape, "resize": request.data.resize})
+    return Pixels.model_validate({"shape": shape, "resize": request.data.resize}), is_for_backbone
 
 
 def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, problems: Problems) -> None:
@@ -106,8 +125,20 @@ def image_examples(
 ) -> Raw:
     if not files:
         raise InputError(f"{origin} holds no images ({listing(SUFFIXES, 4)}).")
-    form = _form_for(files, request, origin)
-    decoded = load_images(files, form, origin)
+    form, is_for_backbone = _form_for(files, request, origin)
+    raw = decoded_examples(files, load_images(files, form, origin), form, labels, origin, request, problems)
+    return replace(raw, is_for_backbone=is_for_backbone)
+
+
+def decoded_examples(
+    files: Sequence[str],
+    decoded: Decoded,
+    form: Pixels,
+    labels: Labels | None,
+    origin: str,
+    request: Request,
+    problems: Problems | None = None,
+) -> Raw:
     problems = problems or Problems(origin, "image", files.__getitem__)
     # A table's row with no file is already among the problems.
     problems.add([row for row in sorted(decoded.faults) if files[row]], "unreadable images", decoded.faults.__getitem__)

@@ -69,7 +69,7 @@ def partition(parts: Parts, y: np.ndarray, data: Data, recipe: Recipe) -> dict[s
     random = np.random.RandomState(recipe.seed)
 
     chosen = {part: (part, raw.rows) for part, raw in parts.items()}
-    for part, share in data.shares(bool(recipe.early_stopping), parts).items():
+    for part, share in data.shares(bool(recipe.validated_setting), parts).items():
         held, rows = draw(rows, round(share * total), strata, groups, random, spare=True)
         if not len(held):
             raise SettingError(
@@ -78,8 +78,10 @@ def partition(parts: Parts, y: np.ndarray, data: Data, recipe: Recipe) -> dict[s
                 f"hold any out. Add data, or set data.{part}: 0.",
             )
         chosen[part] = ("train", held)
-    if recipe.early_stopping and "validation" not in chosen:
-        raise SettingError(("train", "early_stopping"), "this needs validation data. Set data.validation: 0.15.")
+    if recipe.validated_setting and "validation" not in chosen:
+        raise SettingError(
+            ("train", recipe.validated_setting), "this needs validation data. Set data.validation: 0.15."
+        )
     if data.limit and data.limit < len(rows):
         rows, _ = draw(rows, data.limit, strata, np.arange(len(y)), random, spare=False)
     return chosen | {"train": ("train", rows)}

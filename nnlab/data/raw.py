@@ -23,6 +23,8 @@ class Request:
     model_shape: Shape | None = None
     labelled: bool = True
     image_side: int | None = None
+    for_backbone: bool | None = False
+    """Whether image files are to suit a pretrained network; None says so only of those that are photos."""
 
     def with_form(self, form: Inputs) -> "Request":
         return replace(self, form=form)
@@ -55,6 +57,7 @@ class Raw:
     groups: np.ndarray | None = None
     """A number an example, equal within a group."""
     target_columns: tuple[str, ...] = ()
+    is_for_backbone: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
     """A table's columns that are not worth learning from, and why."""
 

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Protocol, cast
 
 import numpy as np
@@ -11,18 +11,20 @@ from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.data.examples import Examples
 from nnlab.engine.device import Device, Gpu
+from nnlab.engine.forward import Pass
 from nnlab.engine.framework import keras
+from nnlab.engine.kernels import Kernels, Tensor
 from nnlab.engine.learner import Learner
-from nnlab.engine.network import Network, build_network
+from nnlab.engine.network import Network
 from nnlab.engine.runtime import DeviceChoice, Threads, platform
 from nnlab.engine.stepper import Stepper
 from nnlab.errors import Failure, InputError
-from nnlab.layers.plan import Plan
 from nnlab.objective import Objective
 
 
 class Backend(Protocol):
     VERSION: str
+    KERNELS: Kernels
 
     def find_gpus(self) -> list[Gpu]: ...
 
@@ -37,7 +39,10 @@ class Backend(Protocol):
 
     def is_out_of_memory(self, error: Exception) -> bool: ...
 
-    def scorer(self, network: Network) -> Callable[[np.ndarray], np.ndarray]: ...
+    def of_a_batch(self, function: Callable[[Tensor], Tensor], network: Network) -> Callable[[np.ndarray], Tensor]:
+        """Compiles a function of the network's input, for batches of any size."""
+
+    def gradient(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor: ...
 
     def stepper(self, learner: Learner, examples: Examples, on: Device, threads: Threads) -> Stepper: ...
 
@@ -56,14 +61,16 @@ def select_device(choice: DeviceChoice, threads: Threads) -> Device:
     return backend.use_cpu(threads)
 
 
+def scorer(network: Network) -> Callable[[np.ndarray], np.ndarray]:
+    backend.use_full_precision()
+    return backend.of_a_batch(Pass(network, backend.KERNELS, "infer").scores, network)
+
+
 def make_stepper(
-    plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, threads: Threads, device: Device
-) -> tuple[Network, Stepper]:
-    with device.strategy.scope() if device.strategy else nullcontext():
-        mixed = recipe.precision == "mixed" and device.has_bfloat16
-        network = build_network(plan, recipe.seed, dataset.encoding, objective, mixed)
-        learner = Learner(network, dataset.encoding, objective, recipe)
-        return network, backend.stepper(learner, dataset.train, device, threads)
+    network: Network, dataset: Dataset, objective: Objective, recipe: Recipe, threads: Threads, device: Device
+) -> Stepper:
+    with device.scope():
+        return backend.stepper(Learner(network, dataset.encoding, objective, recipe), dataset.train, device, threads)
 
 
 @contextmanager

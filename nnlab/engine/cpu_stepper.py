@@ -24,13 +24,13 @@ class CpuStepper(KerasStepper):
         self._shards = shards
         self._graphs: dict[int, Any] = {}
 
-    def _step(self, stretch: Batch, edges: Tensor, rate: Tensor, step: Tensor) -> Tensor:
+    def _step(self, stretch: Batch, edges: Tensor, rate: Tensor, step: Tensor, is_lone: bool) -> Tensor:
         edges = tf.unstack(edges)
         draws = Draws(step, edges[-1] - edges[0])
         size = tf.cast(draws.batch_size, tf.float32)
         outcomes = [
             self._learner.outcome(
-                Batch(*(array[start:stop] for array in stretch)),
+                Batch(*(array[start][None] if is_lone else array[start:stop] for array in stretch)),
                 draws.shard(start - edges[0], stop - edges[0]) if len(edges) > 2 else draws,
                 self._kernels,
             )
@@ -47,29 +47,34 @@ class CpuStepper(KerasStepper):
             self._optimizer.apply(gradients)
         return tf.stack([loss * size, tf.add_n([outcome.correct for outcome in outcomes])])
 
-    def _steps(self, stretch: Batch, edges: Tensor, rates: Tensor, first_step: Tensor) -> Tensor:
-        count = tf.size(rates)
-        return repeated(lambda index: self._step(stretch, edges[index], rates[index], first_step + index), count, count)
+    def _training_graph(self, shards: int, is_lone: bool) -> Any:
+        def steps(stretch: Batch, edges: Tensor, rates: Tensor, first_step: Tensor) -> Tensor:
+            def step(index: Tensor) -> Tensor:
+                return self._step(stretch, edges[index], rates[index], first_step + index, is_lone)
 
-    def _training_graph(self, shards: int) -> Any:
+            return repeated(step, tf.size(rates), tf.size(rates))
+
         sample = self._learner.gather(self._examples, np.arange(1))
         edges, rates = tf.TensorSpec((None, shards + 1), tf.int32), tf.TensorSpec((None,), tf.float32)
-        return traced(self._steps, Batch(*map(any_length, sample)), edges, rates, tf.TensorSpec((), tf.int32))
+        return traced(steps, Batch(*map(any_length, sample)), edges, rates, tf.TensorSpec((), tf.int32))
 
-    def _run(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int, shards: int) -> np.ndarray:
-        if shards not in self._graphs:
-            self._graphs[shards] = self._training_graph(shards)
+    def _run(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int, pairs: int) -> np.ndarray:
+        shards = max(pairs, 1)
+        if pairs not in self._graphs:
+            self._graphs[pairs] = self._training_graph(shards, is_lone=not pairs)
         sizes = np.array([len(batch) for batch in batches])[:, None]
         edges = np.cumsum(sizes)[:, None] - sizes + sizes * np.arange(shards + 1) // shards
         stretch = self._learner.gather(self._examples, np.concatenate(batches))
         arguments = (stretch, edges.astype(np.int32), rates.astype(np.float32), np.int32(first_step))
-        return np.asarray(self._graphs[shards](*tf.nest.map_structure(tf.constant, arguments)))
+        return np.asarray(self._graphs[pairs](*tf.nest.map_structure(tf.constant, arguments)))
 
     def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
-        # oneDNN cannot take an empty shard, so a very short batch runs whole.
-        runs = like_runs([self._shards if len(batch) >= self._shards else 1 for batch in batches])
+        # oneDNN fails on an empty shard and crawls on one example. So a very short batch runs whole, and a lone
+        # example (0 pairs) in a graph where `Pass` can see that it is alone.
+        pairs = [len(batch) // 2 for batch in batches]
+        runs = like_runs([self._shards if count >= self._shards else min(count, 1) for count in pairs])
         return np.vstack(
-            [self._run(batches[span], rates[span], first_step + span.start, shards) for shards, span in runs]
+            [self._run(batches[span], rates[span], first_step + span.start, count) for count, span in runs]
         )
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:

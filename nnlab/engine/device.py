@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +26,10 @@ class Device:
     has_bfloat16: bool = False
     strategy: Any = None
     """A `tf.distribute` strategy, for several GPUs or machines."""
+
+    def scope(self) -> AbstractContextManager[object]:
+        """Variables that are to be trained must be made within it."""
+        return self.strategy.scope() if self.strategy else nullcontext()
 
 
 def cpu() -> Device:

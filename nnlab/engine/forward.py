@@ -13,7 +13,7 @@ from nnlab.layers.catalogue import Output
 from nnlab.layers.core import Dense, Dropout
 from nnlab.layers.normalization import BatchNormalization
 from nnlab.layers.plan import Step
-from nnlab.layers.spatial import Conv2D
+from nnlab.layers.spatial import Conv2D, Convolution
 from nnlab.objective import scoring_steps
 
 
@@ -37,7 +37,10 @@ class Pass(Wiring):
         """Each auxiliary output's loss weight and scores."""
 
     def scores(self, x: Tensor) -> Tensor:
-        steps = scoring_steps(self._network.plan.steps)
+        return self.through(scoring_steps(self._network.plan.steps), x)
+
+    def through(self, steps: Sequence[Step], x: Tensor) -> Tensor:
+        """From the network's raw input."""
         if corner := rewrites.used_corner(steps):
             x = x[:, : corner[0], : corner[1]]
         return ops.cast(self.chain(steps, self.scaled(x)), "float32")
@@ -77,6 +80,9 @@ class Pass(Wiring):
 
     def layer(self, step: Step, x: Tensor, pool: Step | None = None) -> Tensor:
         settings, layer = step.layer, self._network.layers[step.path]
+        if isinstance(settings, Convolution) and x.shape[0] == 1:
+            # On AVX2, oneDNN convolves a lone example with its reference code, 300 times as slowly as a pair.
+            return self.layer(step, ops.concatenate([x, x]), pool)[:1]
         if isinstance(settings, Dense | Conv2D):
             x, kernel = ops.cast(x, layer.compute_dtype), ops.cast(layer.kernel, layer.compute_dtype)
             x = (

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from nnlab.data.examples import Examples
 from nnlab.engine import device
 from nnlab.engine.device import Device, Gpu
 from nnlab.engine.framework import jax, native_output_hidden
-from nnlab.engine.jax_stepper import JaxStepper, compiled_scorer
+from nnlab.engine.jax_stepper import JaxStepper
+from nnlab.engine.jax_stepper import of_a_batch as of_a_batch
+from nnlab.engine.kernels import PlainKernels, Tensor
 from nnlab.engine.learner import Learner
-from nnlab.engine.network import Network
 from nnlab.engine.runtime import Threads, platform
 from nnlab.engine.stepper import Stepper
 from nnlab.errors import InputError
 from nnlab.machine import cache_folder
 
 VERSION = jax.__version__
+KERNELS = PlainKernels()
 
 jax.config.update("jax_compilation_cache_dir", jax.config.jax_compilation_cache_dir or str(cache_folder() / "jax"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -55,8 +55,8 @@ def is_out_of_memory(error: Exception) -> bool:
     return "RESOURCE_EXHAUSTED" in str(error)
 
 
-def scorer(network: Network) -> Callable[[np.ndarray], np.ndarray]:
-    return compiled_scorer(network)
+def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    return jax.grad(function)(x)
 
 
 def stepper(learner: Learner, examples: Examples, on: Device, threads: Threads) -> Stepper:

@@ -8,7 +8,6 @@ import numpy as np
 from nnlab.data.examples import Examples
 from nnlab.engine.draws import Draws
 from nnlab.engine.feed import MOST_STEPS, Feed, Stretch
-from nnlab.engine.forward import Pass
 from nnlab.engine.framework import jax, keras, ops
 from nnlab.engine.keras_stepper import KerasStepper
 from nnlab.engine.kernels import PlainKernels, Tensor
@@ -23,7 +22,7 @@ def _values(variables: Sequence[Any]) -> list[Tensor]:
     return [variable.value for variable in variables]
 
 
-def _of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
     variables = network.model.variables
 
     def pure(values: list[Tensor], x: Tensor) -> Any:
@@ -32,10 +31,6 @@ def _of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable
 
     program = jax.jit(pure)
     return lambda x: program(_values(variables), x)
-
-
-def compiled_scorer(network: Network) -> Callable[[np.ndarray], Any]:
-    return _of_a_batch(lambda x: Pass(network, PlainKernels(), "infer").scores(x), network)
 
 
 class JaxStepper(KerasStepper):
@@ -91,4 +86,4 @@ class JaxStepper(KerasStepper):
         return sums
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
-        return _of_a_batch(function, self._network)
+        return of_a_batch(function, self._network)

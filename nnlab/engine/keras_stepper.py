@@ -68,13 +68,16 @@ class KerasStepper(ABC):
     def _optimizer_variables(self) -> dict[str, Any]:
         return {str(index): variable for index, variable in enumerate(self._optimizer.variables)}
 
+    @cached_property
+    def _passed_over(self) -> Arrays:
+        """The weights of frozen layers that come before the stepped ones, which need reading only once."""
+        return read_variables(self._network.other_variables())
+
     def weights(self) -> Arrays:
-        return self._network.weights()
+        return self._passed_over | self._network.weights()
 
     def optimizer_state(self) -> Arrays:
         return read_variables(self._optimizer_variables())
 
-    def restore(self, weights: Arrays, optimizer_state: Arrays | None = None) -> None:
-        fill_variables(self._network.variables(), weights)
-        if optimizer_state is not None:
-            fill_variables(self._optimizer_variables(), optimizer_state)
+    def restore_optimizer(self, state: Arrays) -> None:
+        fill_variables(self._optimizer_variables(), state)

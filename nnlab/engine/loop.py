@@ -14,7 +14,7 @@ from nnlab.engine.timetable import Timetable
 from nnlab.errors import Failure, Interrupted
 from nnlab.layers.plan import Plan, walk
 from nnlab.objective import Objective
-from nnlab.runs.checkpoint import Checkpoint, Epoch, Position
+from nnlab.runs.checkpoint import Checkpoint, Epoch
 
 _STRETCH_SECONDS = 0.5
 _CHECKPOINT_SECONDS = 60
@@ -36,40 +36,33 @@ class Hooks:
 
 class Loop:
     def __init__(
-        self, stepper: Stepper, plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, hooks: Hooks
+        self, stepper: Stepper, plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, start: Checkpoint
     ) -> None:
+        """The stepper's network must already hold the weights of `start`."""
         self._stepper, self._plan, self._dataset = stepper, plan, dataset
-        self._objective, self._recipe, self._hooks = objective, recipe, hooks
-        self.timetable = Timetable(recipe, len(dataset.train))
-        self.position = Position()
-        self.best: Arrays = {}
-        self._calibrated_at = -1
+        self._objective, self._recipe, self._hooks = objective, recipe, Hooks()
+        self.position, self.best = start.position, start.best
+        self.timetable = Timetable(recipe, len(dataset.train), start.position.fine_tuned_after)
+        if self.position.step > self.timetable.first_step:
+            stepper.restore_optimizer(start.optimizer)
+        self._calibrated_at = self._saved_step = -1
         self._saved_at, self._save_cost = time.perf_counter(), 0.0
-
-    def restore(self, checkpoint: Checkpoint) -> None:
-        if checkpoint.best:
-            self._stepper.restore(checkpoint.best)  # Only to check its shapes now, not at the end.
-        self._stepper.restore(checkpoint.weights, checkpoint.optimizer)
-        self.position, self.best = checkpoint.position, checkpoint.best
 
     @property
     def stopped_early(self) -> bool:
-        rule = self._recipe.early_stopping
-        return rule is not None and len(self.position.history) - self.position.improved_epoch >= rule.patience
+        return self.position.has_stalled(self._recipe.early_stopping)
 
-    def run(self) -> None:
-        """Trains to the end, and leaves the weights to keep in the stepper."""
+    def run(self, hooks: Hooks) -> Arrays:
+        """Trains to the end, and returns the weights to keep."""
+        self._hooks = hooks
         try:
             self._train()
         except Interrupted:
             self._save()
             raise
-        self._save()
-        self._calibrate()
-        if self._recipe.early_stopping:
-            self._stepper.restore(self.best)
-        if not all(np.isfinite(weight).all() for weight in self._stepper.weights().values()):
-            raise self._divergence()
+        if self._saved_step != self.position.step:
+            self._save()
+        return self.best if self._recipe.keeps_best else self._sound_weights()
 
     def _train(self) -> None:
         position, an_epoch = self.position, self.timetable.steps_an_epoch
@@ -165,21 +158,28 @@ class Loop:
         if self._hooks.wants_stop():
             raise Interrupted
 
+    def _sound_weights(self) -> Arrays:
+        self._calibrate()
+        weights = self._stepper.weights()
+        if not all(np.isfinite(weight).all() for weight in weights.values()):
+            raise self._divergence()
+        return weights
+
     def _save(self) -> None:
         if self._hooks.save:
             started = time.perf_counter()
-            self._calibrate()
-            weights = self._stepper.weights()
-            if not all(np.isfinite(weight).all() for weight in weights.values()):
-                raise self._divergence()
+            weights = self._sound_weights()
             self._hooks.save(Checkpoint(self.position, weights, self._stepper.optimizer_state(), self.best))
-            self._saved_at = time.perf_counter()
+            self._saved_step, self._saved_at = self.position.step, time.perf_counter()
             self._save_cost = self._saved_at - started
 
     def _divergence(self) -> Failure:
-        rate = self._recipe.optimizer.learning_rate
+        rate, section = (
+            self._recipe.optimizer.learning_rate,
+            "fine_tune" if self.position.fine_tuned_after else "optimizer",
+        )
         return Failure(
-            f"The loss became NaN or infinite in epoch {min(len(self.position.history) + 1, self._recipe.epochs)}. "
-            f"The likely cause is a learning rate that is too high: try train.optimizer.learning_rate={rate / 10:g} "
+            f"The loss became NaN or infinite in epoch {min(len(self.position.history) + 1, self.timetable.epochs)}. "
+            f"The likely cause is a learning rate that is too high: try train.{section}.learning_rate={rate / 10:g} "
             "or lower. Very large inputs or initial weights can also cause it."
         )

@@ -1,8 +1,8 @@
 """Builds the Keras model that a plan describes."""
 
 import random
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,12 +51,24 @@ class Network:
     outputs: dict[KeyPath, Any]
     """Each step's symbolic output."""
 
-    def variables(self) -> dict[str, Any]:
+    def _variables_of(self, paths: Iterable[KeyPath]) -> dict[str, Any]:
         return {
             f"{dotted(path[1:])}.{variable.name}": variable
-            for path, layer in self.layers.items()
-            for variable in layer.variables
+            for path in paths
+            for variable in self.layers[path].variables
         }
+
+    def variables(self) -> dict[str, Any]:
+        return self._variables_of(step.path for step in walk(self.plan.steps) if step.path in self.layers)
+
+    def other_variables(self) -> dict[str, Any]:
+        """For a part, those of the rest of the network."""
+        own = {step.path for step in walk(self.plan.steps)}
+        return self._variables_of(path for path in self.layers if path not in own)
+
+    def part(self, start: int, stop: int | None = None) -> "Network":
+        """A stretch of the plan's line, on the same variables. `model` is still the whole."""
+        return replace(self, plan=self.plan.part(start, stop), scaling=None if start else self.scaling)
 
     def weights(self) -> dict[str, np.ndarray]:
         return read_variables(self.variables())
@@ -66,11 +78,6 @@ class Network:
         x = x.astype(np.float32)
         named = [x[:, step.layer.features] for step in walk(self.plan.steps) if isinstance(step.layer, Input)]
         return np.array(keras.tree.flatten(self.model(named or x))[0])
-
-    def plain_copy(self, encoding: Encoding, objective: Objective) -> "Network":
-        copy = build_network(self.plan, 0, encoding, objective)
-        fill_variables(copy.variables(), self.weights())
-        return copy
 
 
 def read_variables(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:

@@ -215,8 +215,11 @@ class _Graph(Wiring):
 
 def scoring_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
     """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
-    graph, steps = _Graph(weights), scoring_steps(plan.steps)
-    x = Value("input", len(plan.input_shape))
+    return graph_of(plan, scoring_steps(plan.steps), scaling, weights)
+
+
+def graph_of(plan: Plan, steps: Sequence[Step], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+    graph, x = _Graph(weights), Value("input", len(plan.input_shape))
     if corner := used_corner(steps):
         x = graph.op("Slice", x, [0, 0], corner, [1, 2])
     x = graph.chain(steps, graph.rescaled(x, scaling.scale, scaling.offset) if scaling else x)

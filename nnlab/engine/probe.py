@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nnlab.engine.backends import backend
 from nnlab.engine.forward import Pass
 from nnlab.engine.framework import keras, ops
 from nnlab.engine.kernels import PlainKernels, Tensor
@@ -12,7 +13,9 @@ from nnlab.engine.network import Network
 from nnlab.engine.wiring import Wiring
 from nnlab.errors import KeyPath
 from nnlab.layers.plan import Step
-from nnlab.objective import Objective
+from nnlab.objective import Objective, scoring_steps
+
+_PROBED_BATCH = 12
 
 
 class _Recorded(Pass):
@@ -35,6 +38,18 @@ def layer_outputs(network: Network, x: np.ndarray, count: int | None = None) -> 
     recorded = _Recorded(network)
     recorded.chain(network.plan.steps[:count], recorded.scaled(ops.convert_to_tensor(x)))
     return {path: np.array(ops.cast(output, "float32")) for path, output in recorded.outputs.items()}
+
+
+def features_and_gradients(
+    network: Network, x: np.ndarray, count: int, towards: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the first `count` steps of the line give, and the gradient there of the scores weighed by `towards`."""
+    plain, line = Pass(network, PlainKernels(), "infer"), network.plan.line
+    batches = np.array_split(x, -(-len(x) // _PROBED_BATCH))
+    features = ops.concatenate([plain.chain(line[:count], plain.scaled(batch)) for batch in batches])
+    weights = ops.convert_to_tensor(towards, "float32")
+    found = backend.gradient(lambda maps: ops.sum(plain.chain(scoring_steps(line[count:]), maps) * weights), features)
+    return np.array(features), np.array(found)
 
 
 def gradients(network: Network, x: np.ndarray, wanted: np.ndarray, objective: Objective) -> dict[str, np.ndarray]:

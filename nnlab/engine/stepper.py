@@ -32,7 +32,7 @@ class Stepper(Protocol):
 
     def optimizer_state(self) -> Arrays: ...
 
-    def restore(self, weights: Arrays, optimizer_state: Arrays | None = None) -> None: ...
+    def restore_optimizer(self, state: Arrays) -> None: ...
 
 
 def like_runs(keys: Sequence[int]) -> Iterator[tuple[int, slice]]:
@@ -43,7 +43,9 @@ def like_runs(keys: Sequence[int]) -> Iterator[tuple[int, slice]]:
 
 
 def inference_batch_size(plan: Plan) -> int:
-    return int(np.clip(_INFERENCE_BYTES // plan.activation_bytes, 1, 4096))
+    """Large weights are fetched anew for each batch, which takes more examples to repay."""
+    least = np.clip(plan.weight_bytes // _INFERENCE_BYTES, 2, 8)
+    return int(np.clip(_INFERENCE_BYTES // plan.activation_bytes, least, 4096))
 
 
 def score_in_batches(

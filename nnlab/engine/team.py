@@ -59,9 +59,8 @@ class Team:
         return _bounded(
             work,
             f"A worker was lost: one of {self._cluster.others} stopped, or did not answer for {patience():g} s. "
-            "To go on "
-            "from the last "
-            "checkpoint, run nnlab resume on the chief, and the same command as before on the others.",
+            "To go on from the last checkpoint, run nnlab resume on the chief, and the same command as before on the "
+            "others.",
         )
 
     def _from_each(self, own: np.ndarray) -> np.ndarray:
@@ -130,5 +129,5 @@ class _TeamStepper:
     def optimizer_state(self) -> Arrays:
         return self._stepper.optimizer_state()
 
-    def restore(self, weights: Arrays, optimizer_state: Arrays | None = None) -> None:
-        self._stepper.restore(weights, optimizer_state)
+    def restore_optimizer(self, state: Arrays) -> None:
+        self._stepper.restore_optimizer(state)

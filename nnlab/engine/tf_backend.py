@@ -5,22 +5,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from nnlab.data.examples import Examples
 from nnlab.engine import device
+from nnlab.engine.cpu_kernels import CpuKernels
 from nnlab.engine.cpu_stepper import CpuStepper
 from nnlab.engine.device import Device, Gpu
 from nnlab.engine.framework import native_output_hidden, tf
+from nnlab.engine.kernels import Tensor
 from nnlab.engine.learner import Learner
-from nnlab.engine.network import Network
 from nnlab.engine.runtime import Threads, platform
 from nnlab.engine.stepper import Stepper
-from nnlab.engine.tf_graphs import graph_scorer
+from nnlab.engine.tf_graphs import of_a_batch as of_a_batch
 from nnlab.engine.xla_stepper import XlaStepper
 from nnlab.errors import InputError, counted
 
 VERSION = tf.__version__
+KERNELS = CpuKernels()
 
 
 def find_gpus() -> list[Gpu]:
@@ -68,8 +68,11 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, tf.errors.ResourceExhaustedError)
 
 
-def scorer(network: Network) -> Callable[[np.ndarray], np.ndarray]:
-    return graph_scorer(network)
+def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        value = function(x)
+    return tape.gradient(value, x)
 
 
 def stepper(learner: Learner, examples: Examples, on: Device, threads: Threads) -> Stepper:

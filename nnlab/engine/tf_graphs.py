@@ -1,12 +1,11 @@
 """What TensorFlow's steppers share: tracing, and a loop of steps inside one graph."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from nnlab.engine.cpu_kernels import CpuKernels
-from nnlab.engine.forward import Pass
 from nnlab.engine.framework import tf
 from nnlab.engine.kernels import Tensor
 from nnlab.engine.network import Network
@@ -21,12 +20,12 @@ def traced(function: Callable[..., Any], *signature: Any) -> Any:
 
 
 def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
-    graph = traced(function, tf.TensorSpec((None, *network.plan.input_shape), tf.float32))
-    return lambda x: graph(tf.constant(x.astype(np.float32, copy=False)))
+    @cache
+    def graph(size: int | None) -> Any:
+        return traced(function, tf.TensorSpec((size, *network.plan.input_shape), tf.float32))
 
-
-def graph_scorer(network: Network) -> Callable[[np.ndarray], Any]:
-    return of_a_batch(lambda x: Pass(network, CpuKernels(), "infer").scores(x), network)
+    # A lone example has a graph of its own, in which `Pass` can see that it is alone.
+    return lambda x: graph(1 if len(x) == 1 else None)(tf.constant(x.astype(np.float32, copy=False)))
 
 
 def repeated(step: Callable[[Tensor], Tensor], count: Tensor, capacity: Tensor) -> Tensor:

@@ -6,11 +6,13 @@ from nnlab.config.recipe import Recipe
 
 
 class Timetable:
-    def __init__(self, recipe: Recipe, examples: int) -> None:
+    def __init__(self, recipe: Recipe, examples: int, epochs_before: int = 0) -> None:
+        """`epochs_before` are those of an earlier stage, whose count of steps goes on."""
         self._recipe, self._examples = recipe, examples
         self.batch_size = min(recipe.batch_size, examples)
         self.steps_an_epoch = -(-examples // self.batch_size)
-        self.steps = self.steps_an_epoch * recipe.epochs
+        self.epochs = epochs_before + recipe.epochs
+        self.first_step, self.steps = self.steps_an_epoch * epochs_before, self.steps_an_epoch * self.epochs
         self._shuffled = (-1, np.empty(0, int))
 
     def order(self, epoch: int) -> np.ndarray:
@@ -25,7 +27,8 @@ class Timetable:
     def rates(self, steps: np.ndarray) -> np.ndarray:
         schedule, peak = self._recipe.schedule, self._recipe.optimizer.learning_rate
         share = 0.25 * (schedule.type == "one_cycle") if schedule.warmup is None else schedule.warmup
-        warmup = int(share * self.steps)
-        fallen = (steps - warmup) / (self.steps - warmup)
+        steps, total = steps - self.first_step, self.steps - self.first_step
+        warmup = int(share * total)
+        fallen = (steps - warmup) / (total - warmup)
         after = {"constant": 1.0, "cosine": (1 + np.cos(np.pi * fallen)) / 2, "one_cycle": 1 - fallen}[schedule.type]
         return np.asarray(peak * np.where(steps < warmup, (steps + 1) / max(warmup, 1), after))

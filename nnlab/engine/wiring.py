@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnlab.layers.base import STEP_ACTIVATIONS
-from nnlab.layers.catalogue import Output, Parallel, Residual
+from nnlab.layers.catalogue import Output, Parallel, Pretrained, Residual
 from nnlab.layers.core import Input
 from nnlab.layers.plan import Step
 
@@ -46,6 +46,8 @@ class Wiring(ABC):
             self.auxiliary(step, settings, x)
         elif isinstance(settings, Input):
             x = self.select(step, settings.features, x)
+        elif isinstance(settings, Pretrained):
+            x = self.chain(step.branches[0], x)
         elif isinstance(settings, Residual | Parallel):
             join = self.add if isinstance(settings, Residual) else self.concatenate
             x = join(step, [self.chain(branch, x) for branch in step.branches])

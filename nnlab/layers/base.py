@@ -111,6 +111,9 @@ class Block(Layer):
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
         """Each list, by its path within the block."""
 
+    def check_input(self, shape: Shape) -> None:
+        """Raises `ShapeError` for a shape that the layers inside would take, but should not."""
+
     @abstractmethod
     def join(self, shape: Shape, ends: list[Shape]) -> Working:
         """The block's output, from its input and the shape at the end of each list."""

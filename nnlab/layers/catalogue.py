@@ -1,13 +1,16 @@
 """The layer types that a config may name, and the blocks that nest them. Nothing else can be built."""
 
-from typing import Annotated, Literal
+import re
+from functools import cache
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from nnlab.errors import KeyPath
 from nnlab.layers import core, normalization, sequence, spatial
 from nnlab.layers.base import ActivationField, Block, Layer, Name, Shape, ShapeError, Working, show_shape
-from nnlab.settings import NonNegative, typed
+from nnlab.layers.resnet import Architecture, resnet_layers
+from nnlab.settings import NonNegative, named, typed
 
 
 class Residual(Block):
@@ -66,6 +69,51 @@ class Output(Block):
         return Working(shape)
 
 
+class Pretrained(Block):
+    """A published network without its head: photos in, a map of features out."""
+
+    type: Literal["Pretrained"]
+    backbone: Annotated[str, Field(min_length=1)]
+    """On the Hugging Face hub, such as timm/resnet18.a1_in1k; or a folder with config.json and model.safetensors."""
+    revision: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+    """A commit, tag or branch on the hub. Default: the copy already downloaded, else the latest."""
+    architecture: Annotated[Architecture, named(Architecture, "architecture")] | None = None
+    """Follows from the backbone's name, or from its folder's config.json."""
+    mid_features: bool = False
+    """Joins the third stage's features, which tell textures apart, to the last stage's, which tell objects."""
+    trainable: bool = False
+    """True trains all of it from the first step, which is slow; see train.fine_tune."""
+
+    @property
+    def known_architecture(self) -> Architecture:
+        choices: tuple[Architecture, ...] = get_args(Architecture)
+        own_name = re.split(r"[/\\]", self.backbone)[-1].partition(".")[0].casefold()
+        if found := self.architecture or next((choice for choice in choices if choice == own_name), None):
+            return found
+        raise ShapeError(
+            f"{self.backbone} is not a folder, and its name does not tell what to build. nnlab builds timm's "
+            f"{', '.join(choices)}: name one, such as timm/resnet18.a1_in1k, or add architecture."
+        )
+
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        return {("layers",): _backbone_layers(self.known_architecture, self.trainable, self.mid_features)}
+
+    def join(self, shape: Shape, ends: list[Shape]) -> Working:
+        return Working(ends[0])
+
+    def check_input(self, shape: Shape) -> None:
+        if shape[2:] != (3,):
+            raise ShapeError(
+                f"Pretrained takes colour images, but gets {show_shape(shape)}. For image files, grey ones too, set "
+                "model.input: [224, 224, 3]."
+            )
+
+
+@cache
+def _backbone_layers(architecture: Architecture, trainable: bool, mid_features: bool) -> tuple[Layer, ...]:
+    return TypeAdapter(tuple[AnyLayer, ...]).validate_python(resnet_layers(architecture, trainable, mid_features))
+
+
 LayerTypes = (
     core.Dense
     | core.Flatten
@@ -94,6 +142,7 @@ LayerTypes = (
     | Residual
     | Parallel
     | Output
+    | Pretrained
 )
 
 _KERAS_ALIASES = {

@@ -79,6 +79,21 @@ class Plan:
         return self.steps[-1].shape
 
     @property
+    def backbone(self) -> tuple[Step, ...]:
+        """The steps inside a Pretrained layer, if there is one."""
+        return self.steps[0].branches[0] if self.steps[0].layer.type == "Pretrained" else ()
+
+    @property
+    def line(self) -> tuple[Step, ...]:
+        """The steps that feed one another in turn: those of the layer list, with a backbone laid open."""
+        return (*self.backbone, *self.steps[1:]) if self.backbone else self.steps
+
+    def part(self, start: int, stop: int | None = None) -> "Plan":
+        """A stretch of `line` as a network of its own, whose weights keep their names."""
+        steps = self.line[start:stop]
+        return Plan(steps[0].input_shape, steps)
+
+    @property
     def params(self) -> int:
         return sum(step.working.params for step in walk(self.steps))
 
@@ -108,8 +123,11 @@ class Plan:
 
 def _step(layer: Layer, shape: Shape, path: KeyPath) -> Step:
     try:
+        if layer.type == "Pretrained" and path != ("model", "layers", 0):
+            raise ShapeError("Pretrained must be the first layer: it takes pixels, scaled as its publisher did.")
         if not isinstance(layer, Block):
             return Step(path, layer, shape, layer.work_out(shape))
+        layer.check_input(shape)
         branches = tuple(_chain(layers, shape, (*path, *key)) for key, layers in layer.chains().items())
         ends = [branch[-1].shape if branch else shape for branch in branches]
         return Step(path, layer, shape, layer.join(shape, ends), branches)

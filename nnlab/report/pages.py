@@ -21,7 +21,9 @@ _LARGEST_PICTURE = 160
 
 
 @dataclass(frozen=True)
-class Mistake:
+class Case:
+    """An example, and what the model made of it."""
+
     name: str
     actual: str
     predicted: str

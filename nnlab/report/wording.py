@@ -24,7 +24,9 @@ def figures(metrics: Mapping[str, Any]) -> str:
     shown = [key for key in LABELS if key in metrics]
     if metrics.get("balanced_accuracy", -1) >= metrics.get("accuracy", 0) - 0.02:
         shown.remove("balanced_accuracy")  # It tells something only where rare classes fare worse.
-    return ", ".join(f"{LABELS[key]} {figure(key, metrics[key])}" for key in shown)
+    text = ", ".join(f"{LABELS[key]} {figure(key, metrics[key])}" for key in shown)
+    rule = metrics.get("threshold")
+    return f"{text}; answering {rule['class']} from a probability of {rule['probability']:.3g}" if rule else text
 
 
 def figure_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
@@ -71,7 +73,7 @@ def warning(
     has_risen = min(row["val_loss"] for row in ending) > max(1.1 * best["val_loss"], best["val_loss"] + 0.01)
     if has_risen and history[-1]["loss"] < best["loss"]:
         remedy = (
-            f"Early stopping kept epoch {best_epoch}."
+            f"The weights of epoch {best_epoch} were kept."
             if best_epoch
             else "Set train.early_stopping=true to keep the best epoch."
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from nnlab.config.recipe import EarlyStopping
 from nnlab.data.npz import read_npz
 from nnlab.files import reading, writing
 
@@ -31,6 +32,12 @@ class Position:
     best_epoch: int = 0
     improved_epoch: int = 0
     """The last epoch that beat the best by early stopping's `min_delta`."""
+    fine_tuned_after: int = 0
+    """The epochs of the first stage, once fine-tuning has begun."""
+
+    def has_stalled(self, rule: EarlyStopping | None) -> bool:
+        waited = len(self.history) - max(self.improved_epoch, self.fine_tuned_after)
+        return rule is not None and waited >= rule.patience
 
 
 @dataclass(frozen=True)
@@ -48,19 +55,26 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 
 
 def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    arrays = {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(checkpoint, group).items()}
+    # Frozen weights, which may be nearly all, are stored once.
+    best = {
+        name: array for name, array in checkpoint.best.items() if not np.array_equal(array, checkpoint.weights[name])
+    }
+    groups = zip(_GROUPS, (checkpoint.weights, checkpoint.optimizer, best), strict=True)
+    arrays = {f"{group}/{name}": array for group, members in groups for name, array in members.items()}
     return arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.position)).encode(), np.uint8)}
 
 
 def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Checkpoint:
     position = TypeAdapter(Position).validate_json(arrays["position"].tobytes())
-    if not 0 <= position.improved_epoch <= position.best_epoch <= len(position.history) <= position.step:
+    epochs = len(position.history)
+    is_in_order = 0 <= position.improved_epoch <= position.best_epoch <= epochs <= position.step
+    if not is_in_order or not 0 <= position.fine_tuned_after <= epochs:
         raise ValueError("its counts of steps and epochs disagree")
-    groups = (
+    weights, optimizer, best = (
         {name.removeprefix(f"{group}/"): arrays[name] for name in arrays if name.startswith(f"{group}/")}
         for group in _GROUPS
     )
-    return Checkpoint(position, *groups)
+    return Checkpoint(position, weights, optimizer, weights | best if position.best_epoch else {})
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:

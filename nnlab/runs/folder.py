@@ -30,9 +30,9 @@ def file_checksum(path: Path) -> str:
 
 
 def settings_checksum(config_text: str | bytes) -> str:
-    """Of the text's `model` and `train` sections but for `epochs`; comments and layout do not count."""
+    """Of the text's `model` and `train` sections but for `epochs` and `threshold`; comments and layout do not count."""
     document, _ = yaml_text.parse(config_text, CONFIG)
-    recipe = {key: value for key, value in (document.get("train") or {}).items() if key != "epochs"}
+    recipe = {key: value for key, value in (document.get("train") or {}).items() if key not in ("epochs", "threshold")}
     return hashlib.sha256(json.dumps([document.get("model"), recipe], sort_keys=True).encode()).hexdigest()
 
 

@@ -12,7 +12,7 @@ from nnlab.errors import InputError, dotted
 from nnlab.files import reading, write_text
 from nnlab.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_BYTES = 100_000_000
 
 ThreadCount = Annotated[int, Field(ge=1, le=1024)]
@@ -26,13 +26,17 @@ class Record(Settings):
     epochs: int = 0
     """How many were trained."""
     best_epoch: int | None = None
-    """The epoch whose weights early stopping kept."""
+    """The epoch whose weights were kept, where validation chose one."""
+    fine_tuned_after: int | None = None
+    """The epoch after which fine-tuning began."""
     seconds: float = 0.0
     device: str | None = None
     backend: Literal["tensorflow", "jax"] = "tensorflow"
     precision: Literal["float32", "bfloat16"] = "float32"
     metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Of the saved weights, on validation and on test."""
+    backbone: dict[str, str | None] | None = None
+    """A Pretrained layer's `name`, its `revision` on the hub, and the `sha256` of its weights."""
     examples: dict[str, int]
     class_names: tuple[str, ...]
     preprocessing: Encoding
@@ -52,7 +56,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def write_record(path: Path, record: Record) -> None:
-    content = record.model_dump(mode="json")
+    content = record.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
     write_text(path, json.dumps(content | {"checksum": _checksum(content)}, indent=1, ensure_ascii=False) + "\n")
 
 

@@ -12,14 +12,15 @@ import numpy as np
 from nnlab.config.sections import Data
 from nnlab.config.yaml_text import comment, inline
 from nnlab.data.catalogue import BUILT_IN
-from nnlab.data.raw import MAX_CATEGORIES, Parts, Raw, Request
+from nnlab.data.raw import Parts, Raw, Request
 from nnlab.data.sources import read_source
 from nnlab.data.targets import encode_targets, evident_task, labels_of, target_names
 from nnlab.encoding import Pixels, Table, Task
-from nnlab.errors import InputError, counted, listing, quoted
+from nnlab.errors import InputError, counted, listing
 from nnlab.files import write_text
 from nnlab.layers.base import show_shape
-from nnlab.workflows.starters import Starter, choose_starter
+from nnlab.workflows.backbone import pending_download
+from nnlab.workflows.starters import Starter, choose_backbone, choose_starter, for_backbone
 
 _MOST_NUMBERED_CLASSES = 20
 _IMBALANCE = 4
@@ -33,6 +34,8 @@ class Draft:
     names: tuple[str, ...]
     left_out: dict[str, str]
     description: str
+    download: str | None = None
+    """The backbone that training will have to fetch, and its size."""
 
 
 def _task_of(raw: Raw) -> Task:
@@ -52,8 +55,7 @@ def _task_of(raw: Raw) -> Task:
         return "regression"
     raise InputError(
         f"The targets of {raw.origin} are whole numbers ({listing([f'{value:g}' for value in values])}), which "
-        "could be "
-        "classes or amounts. Say which: --task classification or --task regression."
+        "could be classes or amounts. Say which: --task classification or --task regression."
     )
 
 
@@ -61,11 +63,6 @@ def _describe_column(raw: Raw, name: str, kind: str) -> str:
     values = raw.inputs[name]
     if kind == "category":
         categories = values.drop_nulls().unique().sort().to_list()
-        if len(categories) > MAX_CATEGORIES:
-            raise InputError(
-                f"Column {quoted(name)} has {len(categories):,} categories; the limit is {MAX_CATEGORIES:,}. Leave it "
-                "out with --ignore."
-            )
         text = f"one-hot: {listing(categories, 4)}"
     elif kind == "number":
         text = f"{values.min():.4g} to {values.max():.4g}" if values.count() else "empty"
@@ -88,15 +85,19 @@ def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
             yield f"    {inline(column.name)}: {column.kind}  {description}"
 
 
-def _data_lines(parts: Parts, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
-    def relative(path: str) -> str:
-        if path in BUILT_IN:
-            return path
-        found = Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
-        return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
+def _relative(path: str, folder: Path) -> str:
+    if path in BUILT_IN:
+        return path
+    found = Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+    return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
 
+
+def _data_lines(parts: Parts, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
     raw = parts["train"]
-    settings: dict[str, Any] = {"source": relative(data.source), "images": data.images and relative(data.images)}
+    settings: dict[str, Any] = {
+        "source": _relative(data.source, folder),
+        "images": data.images and _relative(data.images, folder),
+    }
     settings["target"] = raw.target_columns[0] if len(raw.target_columns) == 1 else list(raw.target_columns)
     settings |= {"task": task} | data.model_dump(include={"group", "sheet", "decimal", "date_order", "skip_bad"})
     yield "data:"
@@ -109,7 +110,7 @@ def _data_lines(parts: Parts, data: Data, task: Task, starter: Starter, folder: 
     yield from _column_lines(raw, data)
 
 
-def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool) -> Iterator[str]:
+def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: bool) -> Iterator[str]:
     yield "model:"
     if not isinstance(raw.form, Table):
         yield f"  input: {list(raw.form.shape)}"
@@ -118,6 +119,9 @@ def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool) -> Iterator[
     yield from (f"    - {inline(layer)}" for layer in starter.layers)
     yield "train:"
     yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
+    if starter.fine_tune:
+        line = f"fine_tune: {inline(starter.fine_tune)}  # a second stage, several times as long; kept if it helps"
+        yield f"  {line}" if fine_tune else f"  # {line}"
     if is_imbalanced:
         yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
 
@@ -134,13 +138,16 @@ def _describe(raw: Raw, task: Task, names: tuple[str, ...], counts: np.ndarray |
     return f"{inputs}; {'regression on' if task == 'regression' else 'several labels at once:'} {listing(names)}."
 
 
-def init(data: Data, path: Path | None = None, size: int | None = None) -> Draft:
-    """`size` is the side to which images are brought."""
+def init(
+    data: Data, path: Path | None = None, size: int | None = None, backbone: str | None = None, fine_tune: bool = False
+) -> Draft:
+    """`size` is the side to which images are brought. `backbone` may be "none"; by default photos get one."""
     source = Path(data.source)
     path = path or Path(f"{source.resolve().name if source.is_dir() else source.stem}.yaml")
     if path.exists():
         raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
-    parts = read_source(data.source, Request(data, image_side=size))
+    wanted = backbone.casefold() != "none" if backbone else fine_tune or None
+    parts = read_source(data.source, Request(data, image_side=size, for_backbone=wanted))
     if (raw := parts.get("train")) is None:
         raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
     task = data.task or _task_of(raw)
@@ -157,12 +164,23 @@ def init(data: Data, path: Path | None = None, size: int | None = None) -> Draft
         from nnlab.data.tables.features import fit_table
 
         form = fit_table(form, raw.inputs, raw.rows)
-    starter = choose_starter(form, task, len(names), max(1, round(len(y) * (0.85 if "test" in parts else 0.65))))
+    sizes, download = (task, len(names), max(1, round(len(y) * (0.85 if "test" in parts else 0.65)))), None
+    if raw.is_for_backbone:
+        name = backbone or choose_backbone(sum(len(part.rows) for part in parts.values()))
+        download = None if Path(name).is_dir() else pending_download(name)
+        starter = for_backbone(name if not Path(name).is_dir() else _relative(name, path.parent), *sizes)
+    elif wanted or fine_tune:
+        raise InputError(
+            "--backbone and --fine-tune are for image files and a pretrained network. Leave them out for "
+            f"{data.source}."
+        )
+    else:
+        starter = choose_starter(form, *sizes)
     description = _describe(raw, task, names, counts)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
         *_data_lines(parts, data, task, starter, path.parent),
-        *_network_lines(raw, starter, counts is not None and counts.max() > _IMBALANCE * counts.min()),
+        *_network_lines(raw, starter, counts is not None and counts.max() > _IMBALANCE * counts.min(), fine_tune),
     ]
     write_text(path, "\n".join(lines) + "\n")
-    return Draft(path, task, len(y), names, raw.left_out, description)
+    return Draft(path, task, len(y), names, raw.left_out, description, download)

@@ -1,11 +1,11 @@
 """A training job: a config whose data, arithmetic and loss have all been checked, without TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnlab.config.file import ConfigFile
-from nnlab.config.recipe import Augment, Recipe
+from nnlab.config.recipe import Recipe
 from nnlab.console import byte_size
 from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
@@ -15,6 +15,8 @@ from nnlab.errors import Failure, InputError, SettingError
 from nnlab.layers.plan import Plan, walk
 from nnlab.machine import usable_memory
 from nnlab.objective import Objective, check_trainable, choose_objective
+from nnlab.workflows.backbone import Backbone, fetch_backbone, with_architecture
+from nnlab.workflows.stages import Stage, stages_of
 from nnlab.workflows.summary import Summary, checked_plan, work_out
 from nnlab.workflows.transfer import lower_weights, source_run
 
@@ -26,7 +28,9 @@ class Job:
     dataset: Dataset
     objective: Objective
     first_weights: dict[str, np.ndarray]
-    """Those that come from another run."""
+    """Those that come from another run, or from a published network."""
+    stages: list[Stage]
+    backbone: Backbone | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -37,6 +41,7 @@ def _check(summary: Summary) -> None:
     if summary.mismatches:
         raise Failure("\n".join([*summary.mismatches, "Not training until the hand calculations agree."]))
     check_trainable(summary.plan, summary.file.config.train)
+    stages_of(summary.plan, summary.file.config.train)
 
 
 def check_memory(summary: Summary) -> None:
@@ -54,6 +59,12 @@ def check_memory(summary: Summary) -> None:
         )
 
 
+def _scaled_for(backbone: Backbone, dataset: Dataset, source: str) -> Dataset:
+    if not isinstance(form := dataset.encoding.inputs, Pixels):
+        raise SettingError(("model", "layers", 0), f"Pretrained takes images, and {source} holds none.")
+    return replace(dataset, encoding=dataset.encoding.model_copy(update={"scaling": backbone.scaling(form.white)}))
+
+
 def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = True) -> Job:
     """`known` is a resumed run's encoding; a run that has a checkpoint is not fresh."""
     with file.locating():
@@ -63,8 +74,9 @@ def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = Tr
             _check(early)
             file = early.file
         file = file.with_absolute_paths(BUILT_IN)
-        load_framework_meanwhile()
         source = source_run(file) if is_fresh else None
+        file, backbone = fetch_backbone(file) if is_fresh and not source else (with_architecture(file), None)
+        load_framework_meanwhile()
         dataset = load_dataset(file.config, known, source.record.preprocessing if source else None)
         encoding, recipe = dataset.encoding, file.config.train
         summary = checked_plan(file, encoding.model_shape, len(dataset.train))
@@ -74,8 +86,12 @@ def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = Tr
         )
         _check(summary)
         check_memory(summary)
-        if recipe.augment != Augment() and not isinstance(encoding.inputs, Pixels):
-            raise SettingError(("train", "augment"), f"this is for images, and {data.source} holds none. Remove it.")
+        stages = stages_of(summary.plan, recipe)
+        for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
+            if not stage.repeats_its_inputs and not isinstance(encoding.inputs, Pixels):
+                raise SettingError(key, f"this is for images, and {data.source} holds none. Remove it.")
         transfer = file.config.model.transfer
         weights = lower_weights(source, summary.plan, transfer.layers) if source and transfer else {}
-    return Job(summary.file, summary.plan, dataset, objective, weights)
+        if backbone:
+            weights, dataset = backbone.weights(summary.plan.steps[0]), _scaled_for(backbone, dataset, data.source)
+    return Job(summary.file, summary.plan, dataset, objective, weights, stages, backbone)

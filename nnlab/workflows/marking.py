@@ -43,7 +43,10 @@ def questions(key: Summary) -> list[KeyPath]:
     if key.mismatches:
         raise Failure("\n".join([*key.mismatches, "The key's own hand calculations must be right."]))
     stated = [path for path, claim in key.claims.items() if claim.written is not None]
-    return stated or [path for path in key.claims if path != ("model", "expect", "shape")]
+    generated = {step.path for step in walk(key.plan.backbone)}
+    return stated or [
+        path for path in key.claims if path != ("model", "expect", "shape") and path[:-2] not in generated
+    ]
 
 
 def blank(key: Summary) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -93,16 +93,19 @@ class Predictions:
                 for *texts, row in zip(*words, numbers, strict=True)
             )
 
-    def plot(self, path: Path) -> None:
+    def plot(self, path: Path, explain: Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None = None) -> None:
+        """`explain` turns inputs and outputs into the images to show."""
         from nnlab.report.predictions import MOST_PANELS, Panel, draw_predictions
 
         if len(self) > MOST_PANELS:
             notice(f"The picture shows the first {MOST_PANELS} of {len(self):,} predictions.")
         form, names = self.encoding.inputs, self.encoding.target.names
-        inputs = (x for part in self.parts for x in part.x(slice(MOST_PANELS)))
+        x = np.concatenate([part.x(slice(MOST_PANELS)) for part in self.parts[:MOST_PANELS]])[:MOST_PANELS]
+        images: Sequence[np.ndarray | None] = [None] * len(x)
+        if isinstance(form, Pixels):
+            images = explain(x, self.outputs[: len(x)]) if explain else list(x.reshape(-1, *form.shape) / form.white)
         panels = []
-        for record, x, outputs in zip(self.records(), inputs, self.outputs[:MOST_PANELS], strict=False):
-            image = x.reshape(form.shape) / form.white if isinstance(form, Pixels) else None
+        for record, image, outputs in zip(self.records(), images, self.outputs, strict=False):
             bars = {names[index]: float(outputs[index]) for index in sorted(np.argsort(-outputs)[:6])}
             title = describe(record["prediction"]) + (f"  {record['confidence']:.0%}" if "confidence" in record else "")
             caption = f"actual: {describe(record['actual'])}" if "actual" in record else record["id"]

@@ -1,5 +1,6 @@
 """`nnlab resume`: goes on with a run exactly where it stopped."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,10 +20,20 @@ from nnlab.workflows.train import carry_out
 from nnlab.workflows.trained import check_unchanged
 
 # Where the data lies may change, since its fingerprint proves it the same.
-_MAY_CHANGE = ("train.epochs", "data.source", "data.images", "data.validation", "data.test")
+_MAY_CHANGE = ("train.epochs", "train.threshold", "data.source", "data.images", "data.validation", "data.test")
+
+
+def _may_change(key: str) -> bool:
+    return ".".join(key.split(".")[:2]) in _MAY_CHANGE
 
 
 def _check_epochs(run: Run, epochs: int, position: Position) -> None:
+    if position.fine_tuned_after:
+        if epochs != run.file.config.train.epochs:
+            raise InputError(
+                f"{run.path} has gone on to fine-tuning. Train afresh: {run.command('train')} train.epochs={epochs}"
+            )
+        return
     begun = len(position.history) + bool(position.seconds)
     if epochs < begun:
         raise InputError(f"{run.path} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
@@ -32,33 +43,38 @@ def _check_epochs(run: Run, epochs: int, position: Position) -> None:
 
 def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "auto") -> Run:
     started = time.perf_counter()
-    if refused := [text for text in overrides if text.partition("=")[0].strip() not in _MAY_CHANGE]:
+    if refused := [text for text in overrides if not _may_change(text.partition("=")[0].strip())]:
         raise InputError(
-            f"{refused[0]}: resume can change only train.epochs, and the paths of moved data. For other "
-            "settings, start "
-            f"a new run from this one's config: nnlab train {path} {refused[0]}"
+            f"{refused[0]}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
+            f"other settings, start a new run from this one's config: nnlab train {path} {refused[0]}"
         )
     with writing_run(path) as (run, writer):
         file = load_config(path / folder.CONFIG, overrides)
         checkpoint = run.checkpoint()
         position = checkpoint.position if checkpoint else Position()
-        epochs, rule = file.config.train.epochs, file.config.train.early_stopping
-        has_stopped = rule and len(position.history) - position.improved_epoch >= rule.patience
-        is_complete = run.is_finished and (epochs == run.record.epochs or has_stopped or file.config == run.file.config)
-        if is_complete and not run.damaged_files() and file.config.data == run.file.config.data:
-            reason = (
+        recipe, before = file.config.train, run.file.config
+        epochs, has_stopped = recipe.epochs, position.has_stalled(recipe.early_stopping) and not recipe.fine_tune
+        is_complete = run.is_finished and (epochs == before.train.epochs or has_stopped)
+        is_same = (file.config.data, recipe.threshold) == (before.data, before.train.threshold)
+        if is_complete and is_same and not run.damaged_files():
+            advice = (
                 "early stopping ended it, and would again"
                 if has_stopped
                 else f"extend it with train.epochs={2 * epochs}"
             )
-            notice(f"{path} is already finished; {reason}.")
+            notice(f"{path} is already finished{'' if recipe.fine_tune else f'; {advice}'}.")
             return run
+        if recipe.threshold and "validation" not in run.record.examples:
+            raise InputError(
+                f"A threshold is chosen on validation data, and {path} has none. Train afresh: "
+                f"{run.command('train')} {shlex.join(overrides)}"
+            )
         if run.is_finished and not checkpoint:
             raise InputError(
                 f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
             )
         _check_epochs(run, epochs, position)
-        job = prepare(file, run.record.preprocessing, is_fresh=not checkpoint)
+        job = prepare(file, run.record.preprocessing.with_threshold(None), is_fresh=not checkpoint)
         check_unchanged(run, job.dataset)
         notice(
             f"Resuming at step {position.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
@@ -73,6 +89,7 @@ def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "au
 def _changed_config(path: Path, file: ConfigFile) -> str:
     """The run's own text with the new values, since a later release would write further defaults."""
     document, _ = yaml_text.parse((path / folder.CONFIG).read_bytes(), folder.CONFIG)
-    for section, key in file.origin.overrides:
-        document[section][key] = getattr(getattr(file.config, str(section)), str(key))
+    values = file.config.model_dump(mode="json", exclude_none=True)
+    for section, key, *_ in file.origin.overrides:
+        document[section][key] = values[str(section)].get(key)
     return yaml_text.dump(document)

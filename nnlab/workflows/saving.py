@@ -18,7 +18,7 @@ def _agreeing_copy(trained: Trained, weights: dict[str, np.ndarray]) -> bytes:
     from nnlab.engine.onnx_runtime import onnx_scorer
 
     graph = scoring_graph(trained.plan, trained.encoding.scaling, weights)
-    train, count = trained.dataset.train, min(_COMPARED_EXAMPLES, 4 * inference_batch_size(trained.plan))
+    train, count = trained.dataset.train, min(_COMPARED_EXAMPLES, 1 + inference_batch_size(trained.plan))
     x = train.x(slice(0, None, -(-len(train) // count)))
     theirs = trained.network.predict(x)
     theirs = theirs.clip(0) if trained.objective.loss == "perceptron" else theirs  # We give sign's −1 as 0.

@@ -10,6 +10,7 @@ Section = dict[str, Any]
 
 _IMAGE_MULTIPLY_ADDS = 1.5e12
 """Forward work over a whole run: a few minutes on a laptop."""
+_MOST_PHOTOS_FOR_RESNET50 = 5000
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Starter:
     layers: list[Section]
     train: Section
     validation: float
+    fine_tune: Section | None = None
+    """A second stage to offer."""
 
 
 def _power_of_two(value: float, least: int, most: int) -> int:
@@ -97,6 +100,33 @@ def _augmentation(form: Pixels, task: Task) -> Section:
         return {}
     is_photo = channels == 3 and min(height, width) >= 48
     return {"augment": {"flip": is_photo, "shift": max(1, min(height, width) // 16)}}
+
+
+def choose_backbone(photos: int) -> str:
+    """The better network while one pass over the photos takes a few minutes on a laptop."""
+    return f"timm/resnet{50 if photos <= _MOST_PHOTOS_FOR_RESNET50 else 18}.a1_in1k"
+
+
+def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Starter:
+    layers: list[Section] = [
+        {"type": "Pretrained", "backbone": backbone, "mid_features": True},
+        {"type": "GlobalAveragePooling2D"},
+        # A large epsilon keeps features that seldom fire from being blown up into noise.
+        {"type": "BatchNormalization", "epsilon": 0.1},
+        {"type": "Dense", "units": 256, "activation": "gelu"},
+        _head(task, outputs),
+    ]
+    batch_size = _power_of_two(examples / 50, 16, 32)
+    epochs = _epochs(800, examples, batch_size, 5, 40)
+    train: Section = {
+        "optimizer": {"type": "AdamW", "learning_rate": 0.001, "weight_decay": 0.01},
+        "schedule": {"type": "cosine", "warmup": 0.1},
+        "batch_size": batch_size,
+        "epochs": epochs,
+        "early_stopping": {"patience": epochs},
+    } | ({} if task == "regression" else {"label_smoothing": 0.02})
+    note = "The backbone is frozen, so it sees each photo once; only the small head after it learns."
+    return Starter(note, layers, train, _validation_share(examples), {"blocks": 3, "epochs": 4, "learning_rate": 1e-4})
 
 
 def choose_starter(form: Inputs, task: Task, outputs: int, examples: int) -> Starter:

@@ -4,27 +4,32 @@ import importlib.metadata
 import platform
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nnlab import __version__
 from nnlab.config.file import ConfigFile, to_yaml
+from nnlab.config.recipe import Recipe
 from nnlab.console import notice
-from nnlab.engine import runtime
 from nnlab.engine.cluster import find_cluster
-from nnlab.engine.loop import Loop
 from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import Failure, Interrupted, counted
 from nnlab.metrics import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
+from nnlab.runs.checkpoint import Position
 from nnlab.runs.folder import Run
 from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
-from nnlab.workflows.fitting import fitting
+from nnlab.workflows.fitting import Fitted, fitting
 from nnlab.workflows.job import Job, prepare
 from nnlab.workflows.report import write_report
 from nnlab.workflows.saving import save_model
+from nnlab.workflows.stages import threads_for
+from nnlab.workflows.threshold import choose_threshold
 from nnlab.workflows.trained import Trained
 from nnlab.workflows.transfer import with_source_run
 
@@ -34,6 +39,7 @@ def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
     return Record(
         name=job.file.name,
         params=job.plan.params,
+        backbone=job.backbone and job.backbone.as_record(),
         examples={part: len(examples) for part, examples in job.dataset.parts.items()},
         class_names=encoding.target.names if encoding.target.task != "regression" else (),
         preprocessing=encoding,
@@ -53,9 +59,7 @@ def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "aut
     with file.locating():
         file = with_source_run(file, lambda source: train(source, device=device))
     job = prepare(file)
-    threads = runtime.choose_threads(
-        job.plan, min(job.recipe.batch_size, len(job.dataset.train)), runtime.thread_budget()
-    )
+    threads = threads_for(job.stages[-1], len(job.dataset.train))
     if device == "gpu" and not find_cluster():  # So that a missing GPU leaves no folder behind.
         from nnlab.engine.backends import select_device
 
@@ -93,24 +97,46 @@ def _train_and_save(
         trained = Trained(
             job.file, job.dataset.encoding, job.plan, job.objective, device, run, fitted.network, job.dataset
         )
-        model_files, outcome = _write_results(trained, fitted.loop, writer, painter)
+        model_files, outcome = _write_results(trained, fitted, writer, painter)
         writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
 
 
+def _say_what_is_kept(position: Position, recipe: Recipe) -> None:
+    ending = "Keeping"
+    if position.fine_tuned_after:
+        has_helped = position.best_epoch > position.fine_tuned_after
+        ending = f"Fine-tuning {'improved' if has_helped else 'did not improve'} validation; keeping"
+    elif position.has_stalled(recipe.early_stopping):
+        ending = f"Stopped early after epoch {len(position.history)}; keeping"
+    notice(f"{ending} the weights of epoch {position.best_epoch}, the best on validation.")
+
+
+def _held_out_scores(trained: Trained, fitted: Fitted) -> dict[str, np.ndarray]:
+    if fitted.head_inputs is not trained.dataset:  # The frozen layers' outputs are at hand.
+        trained = replace(trained, plan=fitted.head.plan, loaded_network=fitted.head, onnx_copy=None)
+    return {part: trained.scores(examples) for part, examples in fitted.head_inputs.parts.items() if part != "train"}
+
+
 def _write_results(
-    trained: Trained, loop: Loop, writer: RunWriter, painter: Painter
+    trained: Trained, fitted: Fitted, writer: RunWriter, painter: Painter
 ) -> tuple[list[str], dict[str, Any]]:
-    history = loop.position.history
-    best_epoch = loop.position.best_epoch if trained.file.config.train.early_stopping else None
+    position, recipe, parts = fitted.position, trained.file.config.train, trained.dataset.parts
+    history, best_epoch = position.history, position.best_epoch if recipe.keeps_best else None
     if best_epoch:
-        ending = f"Stopped early after epoch {len(history)}; keeping" if loop.stopped_early else "Keeping"
-        notice(f"{ending} the weights of epoch {best_epoch}, the best on validation.")
+        _say_what_is_kept(position, recipe)
     painter.begin(writer.path / folder.CURVES, writer.record.name, history, best_epoch)
-    outcome: dict[str, Any] = {"epochs": len(history), "best_epoch": best_epoch}
-    model_files = save_model(trained)
-    held_out = {part: examples for part, examples in trained.dataset.parts.items() if part != "train"}
-    scores = {part: trained.scores(examples) for part, examples in held_out.items()}
-    outcome["metrics"] = {part: headline(trained.measure(scores[part], held_out[part])) for part in held_out}
+    model_files, scores = save_model(trained), _held_out_scores(trained, fitted)
+    if recipe.threshold:
+        outputs, encoding = trained.outputs(scores["validation"]), trained.encoding
+        threshold = choose_threshold(recipe.threshold, encoding.target, outputs, parts["validation"].y)
+        trained.encoding = encoding.with_threshold(threshold)
+    outcome: dict[str, Any] = {
+        "epochs": len(history),
+        "best_epoch": best_epoch,
+        "fine_tuned_after": position.fine_tuned_after or None,
+        "preprocessing": trained.encoding,
+        "metrics": {part: headline(trained.measure(scores[part], parts[part])) for part in scores},
+    }
     write_report(trained, writer.record.model_copy(update=outcome), history, scores, writer.path / folder.REPORT)
     painter.wait()
     return model_files, outcome

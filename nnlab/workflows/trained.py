@@ -110,10 +110,9 @@ class Trained:
             with reading(f"{self.name}/{ONNX_MODEL}", "an ONNX model"):
                 return onnx_scorer(self.onnx_copy)
         network = self.network
-        from nnlab.engine.backends import backend
+        from nnlab.engine.backends import scorer
 
-        backend.use_full_precision()
-        return backend.scorer(network)
+        return scorer(network)
 
     def scores(self, examples: Examples) -> np.ndarray:
         scores = score_in_batches(self._score, examples, inference_batch_size(self.plan), runtime.thread_budget())
