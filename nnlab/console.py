@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -20,6 +21,7 @@ class Process:
 
 
 process = Process()
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 def printable(text: str) -> str:
@@ -28,7 +30,21 @@ def printable(text: str) -> str:
 
 
 def notice(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    if (gathered := _gathered.get()) is None:
+        print(printable(text), file=sys.stderr, flush=True)
+    else:
+        gathered.append(text)
+
+
+@contextmanager
+def gathering_notices() -> Iterator[list[str]]:
+    """This thread's notices go into the list, and are not shown."""
+    gathered: list[str] = []
+    token = _gathered.set(gathered)
+    try:
+        yield gathered
+    finally:
+        _gathered.reset(token)
 
 
 @contextmanager

@@ -17,6 +17,8 @@ DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first"]
 
 DATE_FEATURES = ("days", "year sine", "year cosine", "week sine", "week cosine", "day sine", "day cosine")
+DATE_PERIODS = (365.2425, 7, 1)
+"""In days."""
 
 
 class Scaling(Settings):

@@ -30,6 +30,18 @@ class SettingError(InputError):
         self.path = path
 
 
+class BadExamples(InputError):
+    """Rows or files that cannot be used. The advice is for the command line."""
+
+    def __init__(self, listed: str, advice: str) -> None:
+        super().__init__(listed + advice)
+        self.listed = listed
+
+
+class TooLarge(InputError):
+    """A request is past a limit."""
+
+
 class Interrupted(NnlabError):
     """The user stopped a run."""
 

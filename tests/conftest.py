@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 from support import nnlab, write_config
 
 from nnlab.engine.runtime import platform
@@ -45,6 +47,13 @@ def everything(request):
 def lacking(request):
     """Call with the reason when the machine lacks something: a skip, but in CI a failure."""
     return pytest.fail if request.config.getoption("--everything") else pytest.skip
+
+
+@pytest.fixture(scope="module")
+def browser(lacking):
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,15 @@
 """The pages, in real Chromium."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 from support import dense, nnlab, record_of, write_config
 
 from nnlab.report.wording import warning
 
 NAMES = ['<b>&"', "</svg><img src=x onerror=alert(1)>"]
-
-
-@pytest.fixture(scope="module")
-def browser(lacking):
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
 @pytest.fixture

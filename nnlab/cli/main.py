@@ -15,7 +15,10 @@ from nnlab.cli.options import verbose_option
 from nnlab.console import notice, process
 from nnlab.errors import Interrupted, NnlabError
 
-COMMANDS = ("init", "summary", "train", "resume", "evaluate", "predict", "report", "trace", "devices", "schema")
+COMMANDS = (
+    "init", "summary", "train", "resume", "evaluate", "predict", "report", "trace", "tune", "lr-find", "export",
+    "serve", "devices", "schema",
+)  # fmt: skip
 
 
 class _Commands(click.Group):

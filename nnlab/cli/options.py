@@ -1,17 +1,42 @@
 """Options that several commands share."""
 
+import shlex
+import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nnlab.console import process
-from nnlab.errors import InputError
+from nnlab.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 def choice(*names: str) -> "click.Choice[str]":
     return click.Choice(names, case_sensitive=False)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [name for name in modules if not sys.modules.get(name) and not find_spec(name)]:
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"nnlab[{extra}]"])
+        raise InputError(f"This needs {listing(missing)}. Install the {extra} extra: {command}")
+
+
+def complete_config(_context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """The bundled configs that start so; where none does, files."""
+    from click.shell_completion import CompletionItem
+
+    from nnlab.config.file import BUNDLED, configs_in
+
+    names = [path.stem for path in configs_in(BUNDLED) if typed and path.stem.startswith(typed)]
+    local = [path.name for path in Path().iterdir() if names and path.name.startswith(typed)]
+    return list(map(CompletionItem, names + local)) or [CompletionItem(typed, type="file")]
 
 
 def _set_verbose(_context: click.Context, _option: click.Parameter, verbose: bool) -> None:
@@ -20,10 +45,10 @@ def _set_verbose(_context: click.Context, _option: click.Parameter, verbose: boo
 
 def _set_platform(_context: click.Context, option: click.Parameter, value: object) -> object:
     if value is not None:
-        from nnlab.engine.runtime import is_installed, platform
+        from nnlab.engine.runtime import platform
 
-        if option.name == "backend" and not is_installed(str(value)):
-            raise InputError(f"--backend {value} needs an extra. In nnlab's folder, run: pip install '.[{value}]'")
+        if option.name == "backend":
+            require_extra("jax" if value == "jax" else "all", str(value))
         setattr(platform, str(option.name), value)
     return value
 
@@ -54,7 +79,19 @@ device_option = click.option(
     help="Where to compute. auto takes a GPU if there is one.",
 )
 run_argument = click.argument("run", type=click.Path(path_type=Path))
+config_argument = click.argument("config", type=click.Path(), shell_complete=complete_config)
+overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _check_picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {path}: the name must end in one of {', '.join(_PICTURES)}.")
+    return path
+
+
+def plot_option(help: str) -> Callable[..., Any]:
+    return click.option("--plot", type=OUTPUT_FILE, metavar="FILE.png", callback=_check_picture, help=help)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from nnlab.workflows.predictions import Predictions
 
 _LONGEST_TABLE = 200
-_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 def _show(predictions: "Predictions") -> None:
@@ -39,8 +38,6 @@ def _show(predictions: "Predictions") -> None:
 
 
 def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None) -> None:
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"--plot {plot}: the name must end in one of {', '.join(_PICTURES)}.")
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"-o {output}: predictions are written as CSV, so the name must end in .csv.")
     for path in (output, plot):
@@ -56,7 +53,7 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
     "--input", "typed", multiple=True, metavar="0,1", help="One example's values; for a table, also NAME=VALUE,..."
 )
 @click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="FILE.csv", help="Write the predictions as CSV.")
-@click.option("--plot", type=options.OUTPUT_FILE, metavar="FILE.png", help="Draw each example with its prediction.")
+@options.plot_option("Draw each example with its prediction.")
 @click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")
 @options.reading_options
 @options.device_option

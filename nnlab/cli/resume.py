@@ -8,6 +8,7 @@ from nnlab.cli.options import (
     device_option,
     gpus_option,
     json_option,
+    overrides_argument,
     resumed_backend_option,
     run_argument,
     verbose_option,
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.command("resume", short_help="Go on with an interrupted run, or extend a finished one.")
 @run_argument
-@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
+@overrides_argument
 @device_option
 @resumed_backend_option
 @gpus_option

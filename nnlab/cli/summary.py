@@ -3,14 +3,16 @@ from pathlib import Path
 
 import click
 
-from nnlab.cli.options import OUTPUT_FILE, json_option, verbose_option
+from nnlab.cli.options import OUTPUT_FILE, complete_config, json_option, verbose_option
 from nnlab.cli.output import print_json
 from nnlab.console import notice
 from nnlab.errors import InputError
 
 
 @click.command("summary", short_help="Check a network's shapes and parameter counts.")
-@click.argument("arguments", nargs=-1, metavar="[CONFIG|RUN ...] [KEY=VALUE ...]", type=click.Path())
+@click.argument(
+    "arguments", nargs=-1, metavar="[CONFIG|RUN ...] [KEY=VALUE ...]", type=click.Path(), shell_complete=complete_config
+)
 @click.option("--blank", is_flag=True, help="Write CONFIG with its hand calculations left to fill in.")
 @click.option(
     "-o", "--output", type=OUTPUT_FILE, metavar="FILE", help="Where --blank writes. Default: standard output."

@@ -2,15 +2,15 @@ from collections.abc import Sequence
 
 import click
 
-from nnlab.cli.options import json_option, verbose_option
+from nnlab.cli.options import complete_config, json_option, overrides_argument, verbose_option
 from nnlab.cli.output import print_json
 
 _MOST_WRITTEN_OUT = 120
 
 
 @click.command("trace", short_help="Follow one example through backpropagation, by hand.")
-@click.argument("name", metavar="CONFIG|RUN", type=click.Path())
-@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
+@click.argument("name", metavar="CONFIG|RUN", type=click.Path(), shell_complete=complete_config)
+@overrides_argument
 @click.option("--input", "typed", metavar="0,1", help="The example. Default: the first training example.")
 @click.option("--target", metavar="1", help="Its class, or a number for each output.")
 @json_option

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnlab.cli.options import backend_option, device_option, gpus_option, json_option, verbose_option
+from nnlab.cli.options import (
+    backend_option,
+    config_argument,
+    device_option,
+    gpus_option,
+    json_option,
+    overrides_argument,
+    verbose_option,
+)
 from nnlab.cli.output import print_json, say, say_result
 from nnlab.console import duration, process
 from nnlab.errors import counted
@@ -43,8 +51,8 @@ def show_run(run: "Run", as_json: bool) -> None:
 
 
 @click.command("train", short_help="Train a network, and write a run folder.")
-@click.argument("config", type=click.Path())
-@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
+@config_argument
+@overrides_argument
 @click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="The run folder. Default: runs/NAME-N.")
 @device_option
 @backend_option

@@ -124,6 +124,17 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
     return ConfigFile(_validate(document, origin), origin, as_written)
 
 
+def as_document(config: Config) -> dict[str, Any]:
+    """Only the settings that were given."""
+    return config.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+
+def with_document(file: ConfigFile, document: dict[str, Any]) -> ConfigFile:
+    """Another config in the file's place; paths in it must be absolute."""
+    origin = Origin(file.origin.path, {})
+    return ConfigFile(_validate(document, origin), origin)
+
+
 def data_from_options(settings: dict[str, Any]) -> Data:
     try:
         return Data.model_validate(settings)

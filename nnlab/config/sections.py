@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from nnlab.config.recipe import Recipe
+from nnlab.config.search import Search
 from nnlab.encoding import ColumnKind, DateOrder, DecimalMark, Resize, Task
 from nnlab.layers.base import Expect, ExpectField
 from nnlab.layers.catalogue import AnyLayer
@@ -130,6 +131,8 @@ class Config(Settings):
     data: Annotated[Data | None, BeforeValidator(_source_alone, json_schema_input_type=Data | str | None)] = None
     model: Model
     train: Recipe = Recipe.model_construct()
+    tune: dict[str, Search] | None = None
+    """For `nnlab tune`: a range or a list of choices for each dotted key that it is to search."""
 
     @model_validator(mode="before")
     @classmethod

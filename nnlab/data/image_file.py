@@ -43,6 +43,17 @@ def _on_background(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, colour), image)
 
 
+def pixel_count(file: IO[bytes]) -> int:
+    """From the header alone; 0 if that cannot be read, which reading the image will then explain."""
+    try:
+        with Image.open(file, formats=_FORMATS) as opened:
+            return opened.width * opened.height
+    except Image.DecompressionBombError:
+        return MAX_PIXELS + 1
+    except Exception:
+        return 0
+
+
 def open_image(file: str | IO[bytes], mode: str, side: int) -> Image.Image:
     """Upright, opaque and in 8 bits. A JPEG is decoded no larger than `side` needs."""
     try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnlab.console import notice
-from nnlab.errors import InputError, counted
+from nnlab.errors import BadExamples, counted
 
 _MOST_LISTED = 100
 
@@ -49,6 +49,6 @@ class Problems:
         way_out = "\nMend them, or leave them out: --skip-bad, or data.skip_bad=true for train."
         if any("is not a number" in reason for reason in self._reasons):
             way_out += "\nIf a column holds categories, say so: --column NAME=category, or data.columns."
-        raise InputError(
-            f"{self._origin}: {share} cannot be used:\n" + "\n".join(lines) + way_out * (len(rows) < total)
+        raise BadExamples(
+            f"{self._origin}: {share} cannot be used:\n" + "\n".join(lines), way_out * (len(rows) < total)
         )

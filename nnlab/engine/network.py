@@ -73,11 +73,13 @@ class Network:
     def weights(self) -> dict[str, np.ndarray]:
         return read_variables(self.variables())
 
+    def main_output(self, x: Any) -> Any:
+        """By plain Keras, from one array of all features."""
+        inputs = [step.layer.features for step in walk(self.plan.steps) if isinstance(step.layer, Input)]
+        return keras.tree.flatten(self.model([keras.ops.take(x, list(own), axis=1) for own in inputs] or x))[0]
+
     def predict(self, x: np.ndarray) -> np.ndarray:
-        """The main output, by plain Keras."""
-        x = x.astype(np.float32)
-        named = [x[:, step.layer.features] for step in walk(self.plan.steps) if isinstance(step.layer, Input)]
-        return np.array(keras.tree.flatten(self.model(named or x))[0])
+        return np.array(self.main_output(x.astype(np.float32)))
 
 
 def read_variables(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from nnlab.encoding import Scaling
+from nnlab.encoding import Encoding, Scaling
 from nnlab.engine.rewrites import used_corner
 from nnlab.engine.wiring import Wiring, split_activation
 from nnlab.layers import core, normalization, sequence, spatial
+from nnlab.layers.base import Shape
 from nnlab.layers.catalogue import Output
 from nnlab.layers.plan import Plan, Step
-from nnlab.objective import scoring_steps
+from nnlab.objective import Objective, scoring_steps
 
 _OPSET, _IR_VERSION = 20, 9
 _OPERATORS = {
@@ -213,21 +214,43 @@ class _Graph(Wiring):
         return self.activated(x, layer.output_activation)
 
 
+def _begun(
+    plan: Plan, steps: Sequence[Step], scaling: Scaling | None, weights: Mapping[str, np.ndarray]
+) -> tuple[_Graph, Value]:
+    graph, x = _Graph(weights), Value("input", len(plan.input_shape))
+    if corner := used_corner(steps):
+        x = graph.op("Slice", x, [0, 0], corner, [1, 2])
+    return graph, graph.turned(graph.chain(steps, graph.rescaled(x, scaling.scale, scaling.offset) if scaling else x))
+
+
+def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
+    graph.nodes.append(helper.make_node("Identity", [x.name], [output]))
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", *shape])]
+        for name, shape in (("input", input_shape), (output, output_shape))
+    ]
+    body = helper.make_graph(graph.nodes, "nnlab", ends[0], ends[1], graph.constants)
+    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    return bytes(model.SerializeToString())
+
+
+def graph_of(plan: Plan, steps: Sequence[Step], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+    return _ended(*_begun(plan, steps, scaling, weights), plan.input_shape, "scores", plan.output_shape)
+
+
 def scoring_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
     """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
     return graph_of(plan, scoring_steps(plan.steps), scaling, weights)
 
 
-def graph_of(plan: Plan, steps: Sequence[Step], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
-    graph, x = _Graph(weights), Value("input", len(plan.input_shape))
-    if corner := used_corner(steps):
-        x = graph.op("Slice", x, [0, 0], corner, [1, 2])
-    x = graph.chain(steps, graph.rescaled(x, scaling.scale, scaling.offset) if scaling else x)
-    graph.nodes.append(helper.make_node("Identity", [graph.turned(x).name], ["scores"]))
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", *shape])]
-        for name, shape in (("input", plan.input_shape), ("scores", plan.output_shape))
-    ]
-    body = helper.make_graph(graph.nodes, "nnlab", ends[0], ends[1], graph.constants)
-    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    return bytes(model.SerializeToString())
+def output_graph(plan: Plan, encoding: Encoding, objective: Objective, weights: Mapping[str, np.ndarray]) -> bytes:
+    """On to `output`: a probability, or an amount in its own units, for each of the target's names."""
+    (graph, x), target = _begun(plan, scoring_steps(plan.steps), encoding.scaling, weights), encoding.target
+    if objective.loss == "perceptron":
+        x = graph.op("Relu", graph.op("Sign", x))
+    x = graph.activated(x, objective.squash or "linear")
+    if target.scaling:
+        x = graph.rescaled(x, target.scaling.spread, target.scaling.mean)
+    if objective.units < len(target.names):
+        x = graph.op("Concat", graph.op("Sub", 1.0, x), x, axis=1)
+    return _ended(graph, x, plan.input_shape, "output", (len(target.names),))

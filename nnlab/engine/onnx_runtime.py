@@ -15,4 +15,4 @@ def onnx_scorer(graph: bytes) -> Callable[[np.ndarray], np.ndarray]:
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return lambda x: session.run(["scores"], {"input": x.astype(np.float32, copy=False)})[0]
+    return lambda x: session.run(None, {"input": x.astype(np.float32, copy=False)})[0]

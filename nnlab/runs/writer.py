@@ -22,8 +22,12 @@ from nnlab.runs.record import Record, write_record
 _LOCK = ".lock"
 
 
+def is_free(out: Path) -> bool:
+    return not out.exists() or (out.is_dir() and all(entry.name == _LOCK for entry in out.iterdir()))
+
+
 def check_is_free(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(entry.name != _LOCK for entry in out.iterdir())):
+    if not is_free(out):
         advice = f", or go on with it: nnlab resume {out}" if folder.is_run(out) else "."
         raise InputError(f"{out} already exists, and is never overwritten. Choose another --out{advice}")
 
@@ -42,7 +46,7 @@ def _begin(path: Path, config_text: str, record: Record) -> None:
 def create_run(out: Path | None, config_text: str, record: Record) -> Path:
     """The folder appears with its config and record already in it, so that it can always be resumed."""
     if out and out.is_dir():
-        with _locked(out):
+        with locked(out):
             check_is_free(out)
             _begin(out, config_text, record)
         return out
@@ -65,7 +69,7 @@ def create_run(out: Path | None, config_text: str, record: Record) -> Path:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """The system drops this lock when its process dies, however it dies."""
     lock = filelock.FileLock(path / _LOCK, blocking=False)
     try:
@@ -111,7 +115,7 @@ class RunWriter:
 def writing_run(path: Path) -> Iterator[tuple[folder.Run, RunWriter]]:
     """The run is read under the lock, since another writer may have changed it until then."""
     folder.open_run(path)
-    with _locked(path):
+    with locked(path):
         remove_partial_files(path)
         run = folder.open_run(path)
         yield run, RunWriter(run)

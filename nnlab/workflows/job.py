@@ -65,6 +65,20 @@ def _scaled_for(backbone: Backbone, dataset: Dataset, source: str) -> Dataset:
     return replace(dataset, encoding=dataset.encoding.model_copy(update={"scaling": backbone.scaling(form.white)}))
 
 
+def job_on(file: ConfigFile, dataset: Dataset) -> Job:
+    """With fresh weights."""
+    encoding, recipe, source = dataset.encoding, file.config.train, data_of(file.config).source
+    summary, target = checked_plan(file, encoding.model_shape, len(dataset.train)), encoding.target
+    objective = choose_objective(summary.plan, recipe, target.task, target.names, source, dataset.stray_class_hint)
+    _check(summary)
+    check_memory(summary)
+    stages = stages_of(summary.plan, recipe)
+    for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
+        if not stage.repeats_its_inputs and not isinstance(encoding.inputs, Pixels):
+            raise SettingError(key, f"this is for images, and {source} holds none. Remove it.")
+    return Job(summary.file, summary.plan, dataset, objective, {}, stages)
+
+
 def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = True) -> Job:
     """`known` is a resumed run's encoding; a run that has a checkpoint is not fresh."""
     with file.locating():
@@ -77,21 +91,10 @@ def prepare(file: ConfigFile, known: Encoding | None = None, is_fresh: bool = Tr
         source = source_run(file) if is_fresh else None
         file, backbone = fetch_backbone(file) if is_fresh and not source else (with_architecture(file), None)
         load_framework_meanwhile()
-        dataset = load_dataset(file.config, known, source.record.preprocessing if source else None)
-        encoding, recipe = dataset.encoding, file.config.train
-        summary = checked_plan(file, encoding.model_shape, len(dataset.train))
-        target = encoding.target
-        objective = choose_objective(
-            summary.plan, recipe, target.task, target.names, data.source, dataset.stray_class_hint
-        )
-        _check(summary)
-        check_memory(summary)
-        stages = stages_of(summary.plan, recipe)
-        for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
-            if not stage.repeats_its_inputs and not isinstance(encoding.inputs, Pixels):
-                raise SettingError(key, f"this is for images, and {data.source} holds none. Remove it.")
-        transfer = file.config.model.transfer
-        weights = lower_weights(source, summary.plan, transfer.layers) if source and transfer else {}
+        job = job_on(file, load_dataset(file.config, known, source.record.preprocessing if source else None))
         if backbone:
-            weights, dataset = backbone.weights(summary.plan.steps[0]), _scaled_for(backbone, dataset, data.source)
-    return Job(summary.file, summary.plan, dataset, objective, weights, stages, backbone)
+            dataset = _scaled_for(backbone, job.dataset, data.source)
+            return replace(job, dataset=dataset, first_weights=backbone.weights(job.plan.steps[0]), backbone=backbone)
+        if source and (transfer := file.config.model.transfer):
+            return replace(job, first_weights=lower_weights(source, job.plan, transfer.layers))
+    return job

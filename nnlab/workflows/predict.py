@@ -68,6 +68,9 @@ def predict(trained: Trained, wanted: Wanted) -> Predictions:
         raise InputError(
             f"Nothing to predict. Name files or a folder, or try: nnlab predict {trained.name} --test-index 0"
         )
-    parts = list(_read(trained, wanted))
+    return predictions_for(trained, list(_read(trained, wanted)))
+
+
+def predictions_for(trained: Trained, parts: Sequence[Examples]) -> Predictions:
     scores = np.concatenate([trained.scores(part) for part in parts])
     return Predictions(trained.encoding, parts, trained.outputs(scores))

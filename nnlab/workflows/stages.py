@@ -32,8 +32,8 @@ def stages_of(plan: Plan, recipe: Recipe) -> list[Stage]:
             f"this frees {counted(tuning.blocks, 'frozen block')}, but the model has {frozen or 'none'}. {fix}",
         )
     optimizer = recipe.optimizer.model_copy(update={"learning_rate": tuning.learning_rate})
-    changes = {"optimizer": optimizer, "epochs": tuning.epochs, "schedule": _FINE_TUNING_SCHEDULE}
-    changes["augment"] = tuning.augment or recipe.augment
+    augment = tuning.augment or recipe.augment
+    changes = {"optimizer": optimizer, "epochs": tuning.epochs, "schedule": _FINE_TUNING_SCHEDULE, "augment": augment}
     return [Stage(plan, recipe), Stage(thawed(plan, tuning.blocks), recipe.model_copy(update=changes))]
 
 

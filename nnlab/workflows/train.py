@@ -24,10 +24,11 @@ from nnlab.runs.checkpoint import Position
 from nnlab.runs.folder import Run
 from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
-from nnlab.workflows.fitting import Fitted, fitting
+from nnlab.workflows.fitting import fitting
 from nnlab.workflows.job import Job, prepare
 from nnlab.workflows.report import write_report
 from nnlab.workflows.saving import save_model
+from nnlab.workflows.stage_runs import Fitted
 from nnlab.workflows.stages import threads_for
 from nnlab.workflows.threshold import choose_threshold
 from nnlab.workflows.trained import Trained
@@ -52,13 +53,16 @@ def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
     )
 
 
+def with_trained_source(file: ConfigFile, device: DeviceChoice) -> ConfigFile:
+    with file.locating():
+        return with_source_run(file, lambda source: train(source, device=device))
+
+
 def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "auto") -> Run:
     started = time.perf_counter()
     if out:
         check_is_free(out)
-    with file.locating():
-        file = with_source_run(file, lambda source: train(source, device=device))
-    job = prepare(file)
+    job = prepare(with_trained_source(file, device))
     threads = threads_for(job.stages[-1], len(job.dataset.train))
     if device == "gpu" and not find_cluster():  # So that a missing GPU leaves no folder behind.
         from nnlab.engine.backends import select_device

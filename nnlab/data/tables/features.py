@@ -7,11 +7,9 @@ import polars as pl
 
 from nnlab.console import notice
 from nnlab.data.raw import MAX_CATEGORIES, Raw
-from nnlab.encoding import Column, Scaling, Table
+from nnlab.encoding import DATE_PERIODS, Column, Scaling, Table
 from nnlab.errors import InputError, counted, listing, quoted
 from nnlab.files import check_unpacked_size
-
-_PERIODS_IN_DAYS = (365.2425, 7, 1)
 
 
 def _measures(values: pl.Series, column: Column) -> np.ndarray:
@@ -19,7 +17,7 @@ def _measures(values: pl.Series, column: Column) -> np.ndarray:
     numbers = values.to_numpy()
     if column.kind != "date":
         return numbers[None]
-    angles = [2 * np.pi * (numbers % period) / period for period in _PERIODS_IN_DAYS]
+    angles = [2 * np.pi * (numbers % period) / period for period in DATE_PERIODS]
     return np.stack([numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
 
 
@@ -29,8 +27,7 @@ def _fit_column(column: Column, values: pl.Series, standardize: bool) -> Column:
         if (count := present.n_unique()) > MAX_CATEGORIES:
             raise InputError(
                 f"Column {quoted(column.name)} has {count:,} categories; the limit is {MAX_CATEGORIES:,}. Leave "
-                "it out: "
-                "--ignore, or data.ignore."
+                "it out: --ignore, or data.ignore."
             )
         return Column.model_validate(fitted | {"categories": present.unique().sort().to_list()})
     if not standardize and column.kind != "date":

@@ -1,0 +1,108 @@
+"""Writes a model in other programs' formats, and runs the file there.
+
+Each has one `input`, as model.keras takes it, and one `output` with a column for each of the target's names.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnlab.encoding import Encoding
+from nnlab.engine.framework import keras, native_output_hidden, ops
+from nnlab.engine.kernels import Tensor
+from nnlab.engine.network import Network
+from nnlab.engine.onnx_graph import output_graph
+from nnlab.engine.onnx_runtime import onnx_scorer
+from nnlab.objective import Objective
+
+
+@dataclass(frozen=True)
+class Exported:
+    network: Network
+    encoding: Encoding
+    objective: Objective
+
+    def by_keras(self, x: Tensor) -> Tensor:
+        output = self.network.main_output(x)
+        output = ops.relu(output) if self.objective.loss == "perceptron" else output  # sign's −1 is a probability of 0.
+        has_one_unit = self.objective.units < len(self.encoding.target.names)
+        return ops.concatenate([1 - output, output], axis=1) if has_one_unit else output
+
+
+def _write_onnx(model: Exported, path: Path) -> None:
+    path.write_bytes(output_graph(model.network.plan, model.encoding, model.objective, model.network.weights()))
+
+
+def _run_onnx(path: Path, x: np.ndarray) -> np.ndarray:
+    return onnx_scorer(path.read_bytes())(x)
+
+
+def _write_savedmodel(model: Exported, path: Path) -> None:
+    from nnlab.engine.framework import tf
+
+    def serve(x: Tensor) -> dict[str, Tensor]:
+        return {"output": model.by_keras(x)}
+
+    example = tf.TensorSpec((None, *model.network.plan.input_shape), tf.float32, name="input")
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.network.model.variables]
+    tf.saved_model.save(module, str(path), tf.function(serve, autograph=False).get_concrete_function(example))
+
+
+def _run_savedmodel(path: Path, x: np.ndarray) -> np.ndarray:
+    from nnlab.engine.framework import tf
+
+    return np.asarray(tf.saved_model.load(str(path)).signatures["serving_default"](input=tf.constant(x))["output"])
+
+
+@contextmanager
+def _unrolled(network: Network) -> Iterator[None]:
+    """LiteRT cannot run the loop that Keras makes of a recurrent layer."""
+    recurrent = [layer for layer in network.layers.values() if isinstance(layer, keras.layers.RNN)]
+    for layer in recurrent:
+        layer.unroll = True
+    try:
+        yield
+    finally:
+        for layer in recurrent:
+            layer.unroll = False
+
+
+def _write_litert(model: Exported, path: Path) -> None:
+    from nnlab.engine.framework import tf
+
+    with tempfile.TemporaryDirectory() as scratch, _unrolled(model.network), redirect_stdout(StringIO()):
+        _write_savedmodel(model, Path(scratch))
+        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(scratch).convert())
+
+
+def _run_litert(path: Path, x: np.ndarray) -> np.ndarray:
+    from ai_edge_litert.interpreter import Interpreter
+
+    return np.asarray(Interpreter(str(path)).get_signature_runner()(input=x)["output"])
+
+
+_FORMATS: dict[str, tuple[Callable[[Exported, Path], None], Callable[[Path, np.ndarray], Any]]] = {
+    "onnx": (_write_onnx, _run_onnx),
+    "litert": (_write_litert, _run_litert),
+    "savedmodel": (_write_savedmodel, _run_savedmodel),
+}
+
+
+def write_and_compare(model: Exported, form: str, path: Path, x: np.ndarray) -> float:
+    """The largest difference between the file's outputs and Keras's, as a share of the largest output."""
+    write, run = _FORMATS[form]
+    wanted = np.array(model.by_keras(x))
+    with native_output_hidden():
+        write(model, path)
+        # Batches of two sizes, since a converter may fix the size.
+        found = np.concatenate([run(path, x[:2]), run(path, x[2:])])
+    if found.shape != wanted.shape:
+        raise ValueError(f"its output has shape {found.shape}, not {wanted.shape}")
+    return float(abs(found - wanted).max() / max(abs(wanted).max(), 1e-30))

@@ -1,0 +1,1 @@
+"""`nnlab serve`: the only importer of FastAPI."""

@@ -1,0 +1,95 @@
+"""The routes."""
+
+from importlib import resources
+from typing import Any
+
+import anyio
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
+
+from nnlab import __version__
+from nnlab.config.sections import Data
+from nnlab.console import gathering_notices
+from nnlab.data import raw
+from nnlab.data.inputs import encode
+from nnlab.engine.runtime import thread_budget
+from nnlab.errors import BadExamples, NnlabError, TooLarge
+from nnlab.server.bodies import Reader, described_bodies, reader_of
+from nnlab.server.guard import Guard
+from nnlab.workflows.predict import predictions_for
+from nnlab.workflows.trained import Trained
+
+_PAGE_FILES = {
+    "/": ("nnlab.server", "page/index.html", "text/html"),
+    "/page.js": ("nnlab.server", "page/page.js", "text/javascript"),
+    "/page.css": ("nnlab.server", "page/page.css", "text/css"),
+    "/report.css": ("nnlab.report", "templates/page.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src blob: data:; frame-ancestors 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Prediction(BaseModel):
+    id: str
+    prediction: str | float | list[str] | dict[str, float]
+    confidence: float | None = None
+    probabilities: dict[str, float] | None = None
+
+
+class Answer(BaseModel):
+    """A prediction for each input, in order, as `nnlab predict --json` gives it; and its notices."""
+
+    predictions: list[Prediction]
+    notes: list[str]
+
+
+def _add_page(app: FastAPI) -> None:
+    def sender(content: bytes, kind: str) -> Any:
+        return lambda: Response(content, media_type=kind, headers=_PAGE_HEADERS)
+
+    for path, (package, name, kind) in _PAGE_FILES.items():
+        app.get(path, include_in_schema=False)(sender(resources.files(package).joinpath(name).read_bytes(), kind))
+
+
+def make_app(trained: Trained, token: str | None = None, on_loopback: bool = True) -> FastAPI:
+    # Swagger's page is left out, since it fetches its code from the internet.
+    app = FastAPI(title=f"nnlab: {trained.file.name}", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token, on_loopback=on_loopback, open_paths={"/health", *_PAGE_FILES})
+    encoding = trained.encoding
+    # With no folder of images, no cell can stand for a file.
+    reading = raw.Request(Data(source="the request"), encoding.inputs, labelled=False)
+    # More at once would be no faster, and each may hold a large decoded image.
+    working = anyio.CapacityLimiter(thread_budget())
+
+    def answer(read: Reader) -> Response:
+        with gathering_notices() as notes:
+            predictions = predictions_for(trained, [encode(read(reading), encoding)])
+        return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
+
+    @app.post("/predict", response_model=Answer, openapi_extra=described_bodies(encoding.inputs))
+    async def predict(request: Request) -> Response:
+        """Predicts for JSON rows, or for uploaded images."""
+        try:
+            return await anyio.to_thread.run_sync(answer, await reader_of(request), limiter=working)
+        except NnlabError as error:
+            detail = error.listed if isinstance(error, BadExamples) else str(error)
+            return JSONResponse({"detail": detail}, 413 if isinstance(error, TooLarge) else 422)
+        except ClientDisconnect:
+            return Response(status_code=400)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/model")
+    async def model() -> dict[str, Any]:
+        """What the model takes and gives."""
+        target = encoding.target.model_dump(include={"task", "names"})
+        return {"name": trained.file.name, "inputs": encoding.inputs.model_dump()} | target
+
+    _add_page(app)
+    return app

@@ -1,0 +1,49 @@
+"""Opens the port, and runs the app on it."""
+
+import os
+import socket
+from collections.abc import Callable
+
+import numpy as np
+import uvicorn
+
+from nnlab.data.examples import Examples
+from nnlab.errors import InputError
+from nnlab.server.app import make_app
+from nnlab.server.guard import is_loopback
+from nnlab.workflows.trained import Trained
+
+_SHORTEST_TOKEN = 8
+
+
+def _check_token(host: str, token: str | None) -> None:
+    advice = 'Make one with: export NNLAB_TOKEN=$(python -c "import secrets; print(secrets.token_urlsafe())")'
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"--host {host} lets other machines in, so it needs a token (--token or NNLAB_TOKEN). {advice}"
+        )
+    if token and (len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token)):
+        raise InputError(f"The token needs at least {_SHORTEST_TOKEN} ASCII characters, and no spaces. {advice}")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such address"
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from error
+    # Connections inherit this. Without it, an answer's second packet waits 40 ms for the first to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(trained: Trained, host: str, port: int, token: str | None, on_ready: Callable[[str], None]) -> None:
+    """Until it is interrupted. `on_ready` gets the address."""
+    _check_token(host, token)
+    with _listen(host, port) as listener:
+        shape = trained.encoding.model_shape
+        trained.scores(Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str))  # Loads the model.
+        app = make_app(trained, token, is_loopback(host))
+        settings = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=3)
+        on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(settings).run([listener])

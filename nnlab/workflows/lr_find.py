@@ -1,0 +1,70 @@
+"""`nnlab lr-find`: one short training in which the learning rate climbs until the loss blows up (Smith, 2015)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlab.config.file import ConfigFile
+from nnlab.console import progress
+from nnlab.engine.runtime import DeviceChoice
+from nnlab.engine.timetable import Timetable
+from nnlab.errors import Failure
+from nnlab.workflows.job import prepare
+from nnlab.workflows.stage_runs import Site, place
+from nnlab.workflows.stages import threads_for
+from nnlab.workflows.train import with_trained_source
+
+_RATES = np.geomspace(1e-6, 30, 180)
+_STRETCH = 6
+_WINDOW = 11
+_BLOWN_UP = 3
+_LEAST_FALL = 0.03
+
+
+@dataclass(frozen=True)
+class Sweep:
+    rates: np.ndarray
+    losses: np.ndarray
+    """Each is the mean over some steps on either side."""
+
+    @property
+    def suggestion(self) -> float:
+        """The lowest loss comes just before the blow-up, too late to train on; a tenth of that rate is safe."""
+        if not len(self.losses) or self.losses.min() > (1 - _LEAST_FALL) * np.median(self.losses[: 3 * _WINDOW]):
+            raise Failure(
+                "The loss fell at no learning rate. Check the targets and the inputs, or try a larger train.batch_size."
+            )
+        return float(f"{self.rates[self.losses.argmin()] / 10:.1g}")
+
+
+def lr_find(file: ConfigFile, device: DeviceChoice = "auto") -> Sweep:
+    job = prepare(with_trained_source(file, device))
+    from nnlab.engine.backends import explaining_out_of_memory, select_device
+
+    job = replace(job, dataset=replace(job.dataset, validation=None, test=None))
+    threads, timetable = (
+        threads_for(job.stages[0], len(job.dataset.train)),
+        Timetable(job.recipe, len(job.dataset.train)),
+    )
+    losses, sizes = np.empty(0), np.empty(0)
+    with explaining_out_of_memory(job.recipe.batch_size):
+        stepper, *_ = place(job, job.stages[0], None, Site(select_device(device, threads), threads))
+        with progress("Sweeping", len(_RATES)) as advance:
+            for first in range(0, len(_RATES), _STRETCH):
+                batches = [timetable.batch(step) for step in range(first, first + _STRETCH)]
+                sums = stepper.train(batches, _RATES[first : first + _STRETCH], first)[:, 0]
+                if not np.isfinite(sums).all():
+                    break
+                losses, sizes = np.append(losses, sums), np.append(sizes, list(map(len, batches)))
+                advance(_STRETCH)
+                if (
+                    sums.sum() / sizes[-_STRETCH:].sum()
+                    > _BLOWN_UP * losses[: 3 * _WINDOW].sum() / sizes[: 3 * _WINDOW].sum()
+                ):
+                    break
+    if len(losses) < _WINDOW:
+        raise Failure(
+            "The loss blew up even at the lowest learning rates. Look for very large inputs or initial weights."
+        )
+    window = np.ones(_WINDOW)
+    return Sweep(_RATES[: len(losses)], np.convolve(losses, window, "same") / np.convolve(sizes, window, "same"))

@@ -1,0 +1,239 @@
+"""Real servers on loopback, and their page in real Chromium."""
+
+import contextlib
+import io
+import json
+import math
+import os
+import signal
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+from support import COMMAND, dense, nnlab, refusal, sample, write_config
+
+TOKEN = "a-long-enough-token"
+ODD_NAME = "<img src=x onerror=alert(1)>"
+
+
+@contextlib.contextmanager
+def serving(run, *options, **environment):
+    command = [*COMMAND, "serve", str(run), "--port", "0", "--json", *options]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | environment
+    ) as process:
+        try:
+            with httpx.Client(
+                base_url=json.loads(process.stdout.readline())["url"], trust_env=False, timeout=60
+            ) as client:
+                client.pid = process.pid
+                yield client
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
+
+
+@pytest.fixture(scope="module")
+def digits(digits_run):
+    with serving(digits_run) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table_run(tmp_path_factory):
+    """Its file has decimal commas."""
+    folder = tmp_path_factory.mktemp("table")
+    rows = [
+        f"{n % 7},{n:02};{('Red', ODD_NAME)[n % 2]};2024-01-{n % 28 + 1:02};"
+        f"{('yes', 'no')[n % 3 > 0]};{('small', ODD_NAME)[n % 7 > 3]}"
+        for n in range(80)
+    ]
+    (folder / "t.csv").write_text("\n".join(["size;colour;day;ripe;label", *rows]))
+    recipe = {"epochs": 30, "optimizer": {"type": "Adam", "learning_rate": 0.05}}
+    nnlab("train", write_config([dense(2)], "t.csv", recipe, folder / "t.yaml"), "--out", folder / "run")
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def table(table_run):
+    with serving(table_run, NNLAB_TOKEN=TOKEN) as client:
+        client.headers["Authorization"] = f"Bearer {TOKEN}"
+        yield client
+
+
+def png(image):
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def test_images_get_predicts_answers(digits, digits_run):
+    x = sample()[0]
+    files = {"a.png": png(x[0]), "b.png": png(Image.fromarray(255 - x[500]).resize((90, 70)))}
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+    own = nnlab("predict", digits_run, *files, "--json")
+    answer = digits.post("/predict", files=[("file", item) for item in files.items()]).json()
+    assert answer == {"predictions": own.lines, "notes": own.err.splitlines()}
+
+    alone = pytest.approx(own.lines[0]["probabilities"], abs=1e-6)
+    for request in (
+        {"content": files["a.png"], "headers": {"Content-Type": "image/png"}},
+        {"json": {"rows": [x[0].tolist()]}},
+        {"json": x[0].ravel().tolist()},
+    ):
+        assert [line["probabilities"] for line in digits.post("/predict", **request).json()["predictions"]] == [alone]
+
+
+def test_rows_get_predicts_answers(table, table_run):
+    Path("new.csv").write_text(
+        "ripe;size;colour;day\nyes;1,234;red;2024-01-05\nno;;blue;2024-02-01\nno;3;red;2024-01-05\n"
+    )
+    rows = [
+        {"size": 1.234, "colour": "RED", "day": "2024-01-05", "ripe": True},
+        {"Size": None, "colour": "blue", "day": "2024-02-01", "ripe": "no", "extra": 1},
+        [3, "red", "2024-01-05", False],
+    ]
+    own = nnlab("predict", table_run, "new.csv", "--json").lines
+    for body in ({"rows": rows}, rows):
+        answer = table.post("/predict", json=body).json()
+        assert answer["predictions"] == own
+        assert "not seen in training (blue)" in answer["notes"][1]
+    assert table.post("/predict", json=rows[0]).json()["predictions"][0]["confidence"] == pytest.approx(
+        own[0]["confidence"]
+    )
+    schema = table.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]["content"][
+        "application/json"
+    ]
+    assert schema["schema"]["properties"]["rows"]["items"]["required"] == ["size", "colour", "day", "ripe"]
+
+
+ROW = {"size": 1, "colour": "red", "day": "2024-01-05", "ripe": True}
+
+
+@pytest.mark.parametrize(
+    ("server", "sent", "status", "cause"),
+    [
+        ("table", {"content": b"{size: 1}"}, 400, "not valid JSON"),
+        ("table", {"content": b"[" * 100_000}, 400, "not valid JSON"),
+        ("table", {"json": {"rows": []}}, 422, "nothing to predict"),
+        ("table", {"json": {"size": 1}}, 422, 'no column "colour"'),
+        ("table", {"json": [ROW, ROW | {"size": "big"}]}, 422, 'row 2: "size" is "big", which is not a number'),
+        ("table", {"json": [ROW | {"size": 1e300}]}, 422, "not a number"),
+        ("table", {"json": [ROW | {"day": 1.5}]}, 422, "not a date"),
+        ("table", {"json": [ROW | {"size": [1]}]}, 422, "must be one value"),
+        ("table", {"json": [[1, 2]]}, 422, "a list of 4 values"),
+        ("table", {"json": [ROW] * 10_001}, 413, "the limit is 10,000"),
+        ("table", {"files": {"file": b"x"}}, 422, "takes a table's rows, not images"),
+        ("table", {"content": b"a,b", "headers": {"Content-Type": "text/csv"}}, 415, "Content-Type"),
+        ("digits", {"files": {"file": ("notes.txt", b"words")}}, 422, "notes.txt: it is not an image"),
+        ("digits", {"files": {"file": png(Image.new("1", (9000, 9000)))}}, 413, "more than 64,000,000 pixels"),
+        ("digits", {"files": [("file", b"x")] * 257}, 413, "the limit is 256"),
+        ("digits", {"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400, "boundary"),
+        ("digits", {"json": [1, 2, 3]}, 422, "this model takes 28×28×1"),
+        ("digits", {"json": [[1, 2], [3]]}, 422, "a list of 28×28×1 numbers"),
+        ("digits", {"json": [300] * 784}, 422, "raw pixels from 0 to 255"),
+        ("digits", {"json": [0] * 784, "headers": {"Host": "example.com:8000"}}, 400, "Host header"),
+        ("digits", {"json": [0] * 784, "headers": {"Host": "localhost.example.com"}}, 400, "Host header"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_request_is_told_its_cause(request, server, sent, status, cause):
+    response = request.getfixturevalue(server).post("/predict", **sent)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
+    assert "--" not in response.text
+
+
+def test_no_request_can_name_a_file(digits):
+    (path := Path("seven.png").resolve()).write_bytes(png(sample()[0][0]))
+    for sent in (
+        {"json": str(path)},
+        {"json": [{"file": str(path)}]},
+        {"files": {"file": (str(path), b"")}},
+        {"files": {"file": (None, str(path))}},
+    ):
+        assert digits.post("/predict", **sent).status_code == 422
+
+
+def test_a_large_body_is_refused_before_it_is_sent_or_as_it_grows(digits):
+    with socket.create_connection((digits.base_url.host, digits.base_url.port), 20) as connection:
+        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 50000001\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    assert digits.post("/predict", content=(b" " * 1_000_000 for _ in range(51))).status_code == 413
+
+
+def test_a_token_guards_all_that_tells_of_the_model(table, table_run):
+    for wrong in ("", f"Bearer {TOKEN}x", TOKEN):
+        statuses = [
+            table.get(path, headers={"Authorization": wrong}).status_code
+            for path in ("/model", "/openapi.json", "/predict", "/health")
+        ]
+        assert statuses == [401, 401, 401, 200]
+    assert "needs a token" in refusal("serve", table_run, "--host", "0.0.0.0")
+    assert "already in use" in refusal("serve", table_run, "--port", table.base_url.port)
+
+
+@pytest.fixture
+def page(browser):
+    opened, faults = browser.new_page(), []
+    opened.on("pageerror", faults.append)
+    opened.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+    yield opened
+    opened.close()
+    assert faults == []
+
+
+DRAWINGS = {
+    "7": [(20, 25), (95, 20), (70, 70), (50, 130)],
+    "0": [(240 + 40 * math.cos(n / 3), 230 + 60 * math.sin(n / 3)) for n in range(21)],
+    "2": [(200, 45), (220, 20), (255, 20), (265, 50), (195, 120), (280, 118)],
+}
+
+
+def test_digits_drawn_off_centre_are_recognized_and_so_is_a_picture(page, digits):
+    page.goto(str(digits.base_url))
+    expect(page.locator("#pad")).to_be_visible()
+    box = page.locator("#pad").bounding_box()
+    for digit, ((x, y), *rest) in DRAWINGS.items():
+        page.mouse.move(box["x"] + x, box["y"] + y)
+        page.mouse.down()
+        for x, y in rest:
+            page.mouse.move(box["x"] + x, box["y"] + y, steps=3)
+        page.mouse.up()
+        page.wait_for_timeout(300)  # For the answer to the last stroke, not one on the way.
+        expect(page.locator("#answer")).to_have_text(digit)
+        page.click("#clear")
+        expect(page.locator("#result")).to_be_hidden()
+    x, y = sample()
+    page.set_input_files("#file", {"name": "a.png", "mimeType": "image/png", "buffer": png(x[y == 4][0])})
+    expect(page.locator("#answer")).to_have_text("4")
+
+
+def test_a_tables_form_follows_what_is_typed(page, table):
+    page.goto(str(table.base_url))
+    page.fill("#token", TOKEN)
+    page.keyboard.press("Enter")
+    for size, answer in (("0.5", "small"), ("6.5", ODD_NAME)):
+        page.get_by_label("size").fill(size)
+        expect(page.locator("#answer")).to_have_text(answer)
+    assert page.locator("img[src]").count() == 0
+
+
+def test_many_clients_get_their_own_answers_in_flat_memory(everything, digits):
+    images, server = list(map(png, sample()[0][::32])), psutil.Process(digits.pid)
+
+    def ask(image, times):
+        with httpx.Client(base_url=digits.base_url, trust_env=False, timeout=60) as client:
+            return {client.post("/predict", files={"file": image}).raise_for_status().text for _ in range(times)}
+
+    with ThreadPoolExecutor(32) as pool:
+        first = list(pool.map(ask, images, [10] * 32))
+        before = server.memory_info().rss
+        assert list(pool.map(ask, images, [100] * 32)) == first
+    assert len(set.union(*first)) == 32
+    assert server.memory_info().rss - before < 10_000_000
