@@ -120,8 +120,8 @@ def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: b
     yield "train:"
     yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
     if starter.fine_tune:
-        line = f"fine_tune: {inline(starter.fine_tune)}  # a second stage, several times as long; kept if it helps"
-        yield f"  {line}" if fine_tune else f"  # {line}"
+        yield "  # A second stage, about five times as long. It is kept only if validation improves."
+        yield f"  {'' if fine_tune else '# '}fine_tune: {inline(starter.fine_tune)}"
     if is_imbalanced:
         yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
 

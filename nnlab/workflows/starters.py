@@ -126,7 +126,10 @@ def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Star
         "early_stopping": {"patience": epochs},
     } | ({} if task == "regression" else {"label_smoothing": 0.02})
     note = "The backbone is frozen, so it sees each photo once; only the small head after it learns."
-    return Starter(note, layers, train, _validation_share(examples), {"blocks": 3, "epochs": 4, "learning_rate": 1e-4})
+    # The head knows the training photos by heart; only changed ones leave the backbone something to learn.
+    changes = {} if task == "regression" else {"augment": {"flip": True, "rotation": 20, "zoom": 0.2}}
+    fine_tune = {"blocks": 6, "epochs": 4, "learning_rate": 3e-4} | changes
+    return Starter(note, layers, train, _validation_share(examples), fine_tune)
 
 
 def choose_starter(form: Inputs, task: Task, outputs: int, examples: int) -> Starter:
