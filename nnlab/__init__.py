@@ -1,3 +1,3 @@
 """Describe a neural network in YAML; check its arithmetic, train it and use it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
