@@ -14,18 +14,19 @@ from training import NNLAB
 
 
 def probabilities(run: Path, *options: str) -> np.ndarray:
-    command = [*NNLAB, "predict", run, "--test-index", "0-999", "--json", *options]
+    command = [*NNLAB, "predict", run, "--test-index", "0-799", "--json", *options]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     return np.array([list(json.loads(line)["probabilities"].values()) for line in lines])
 
 
-def main(backend: str, folder: Path) -> None:
+def main(backend: str, is_rehearsal: bool, folder: Path) -> None:
     os.environ |= {"KERAS_BACKEND": backend, "NNLAB_CACHE": str(folder / "cache")}
-    on_gpu = ["--backend", backend, "--device", "gpu"]
+    on_gpu = ["--backend", backend, "--device", "cpu" if is_rehearsal else "gpu"]
+    small = ["data.source=fashion_mnist_sample", "data.limit=16", "train.epochs=1"] * is_rehearsal
     subprocess.run([*NNLAB, "devices", "--backend", backend], check=True)
 
     results, _ = training.race(
-        training.WORKLOADS["fashion_cnn"], ["stock Keras", "tuned Keras"], False, 1, folder, on_gpu
+        training.WORKLOADS["fashion_cnn"], ["stock Keras", "tuned Keras"], is_rehearsal, 1, folder, on_gpu
     )
     for who, (run,) in results.items():
         ratio = run.facts["epoch"] / results["nnlab"][0].facts["epoch"]
@@ -35,7 +36,7 @@ def main(backend: str, folder: Path) -> None:
         )
 
     for cache in ("cold", "warm"):
-        run = training.train_with_nnlab("fashion_gpu", on_gpu, folder)
+        run = training.train_with_nnlab("fashion_gpu", [*small, *on_gpu], folder)
         with (folder / run.facts["run"] / "history.csv").open() as file:
             seconds = sum(float(row["seconds"]) for row in csv.DictReader(file))
         print(
@@ -48,5 +49,7 @@ def main(backend: str, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["jax", "tensorflow"], default="jax")
+    parser.add_argument("--rehearse", action="store_true", help="on the CPU with little data, to try the script itself")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().backend, Path(scratch))
+        main(options.backend, options.rehearse, Path(scratch))

@@ -37,7 +37,7 @@ def _own(name: str) -> str:
 
 WORKLOADS = {
     "mnist_mlp": Workload("mnist_mlp", "train.epochs=3"),
-    "fashion_cnn": Workload("fashion_cnn", "data.limit=2000"),
+    "fashion_cnn": Workload("fashion_cnn", "data.limit=1000"),
     "mnist_linear": Workload("mnist_linear"),
     "lenet5": Workload(_own("lenet5")),
     "colour_cnn": Workload(_own("colour_cnn"), source="colour.npz"),

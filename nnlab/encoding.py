@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from nnlab.layers.base import Shape
-from nnlab.settings import Positive, Settings, Size
+from nnlab.settings import Positive, Settings, Share, Size
 
 Task = Literal["classification", "multilabel", "regression"]
 Resize = Literal["crop", "pad", "stretch"]
@@ -45,7 +45,7 @@ class Scaling(Settings):
 class Framing(Settings):
     """The form of MNIST-like images: one light object, centred on black."""
 
-    extent: Annotated[float, Field(gt=0, le=1)]
+    extent: Share
     """The object's longer side, as a share of the image's."""
     centre: Literal["mass", "box"]
 

@@ -70,7 +70,8 @@ def test_the_printed_lines_take_an_original_row(form, target, last, recipe):
     lines, predicted = nnlab("export", "run", "--format", form).out, nnlab("predict", "run", "t.csv", "--json").lines
     assert np.isfinite(use(lines)[1]).all()
     for number in (3, 4):  # The first has an empty cell.
-        (answer, output), own = use(lines, read_csv("t.csv")[number]), predicted[number]
+        row = {name: cell or float("nan") for name, cell in read_csv("t.csv")[number].items()}  # As pandas gives it.
+        (answer, output), own = use(lines, row), predicted[number]
         if target == "price":
             assert output == [pytest.approx(own["prediction"], 1e-5)]
         else:

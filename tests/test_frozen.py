@@ -143,7 +143,7 @@ def test_a_threshold_reaches_its_goal_on_validation_and_stays_with_the_run(units
     assert "answering malignant from a probability of 0." in nnlab("evaluate", "run").out
 
     shutil.copytree("run", "before")
-    nnlab("resume", "run", "train.threshold={precision: 0.95, positive: Malignant}")
+    nnlab("resume", "run", "train.threshold.precision=0.95", "train.threshold.positive=Malignant")
     precision, recall, precisions, recalls = reached()
     assert precision >= 0.95
     assert recall == recalls[precisions >= 0.95].max()

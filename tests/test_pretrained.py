@@ -15,10 +15,12 @@ from sklearn.datasets import load_sample_images
 from stacks import parse_layer
 from support import ROOT, dense, nnlab, nnlab_process, probabilities, record_of, refusal, weights_of, write_config
 
+from nnlab.config.file import load_config
 from nnlab.engine.framework import keras, tf
 from nnlab.layers.plan import make_plan, walk
 from nnlab.layers.resnet import published_names
 from nnlab.workflows.grad_cam import heat_maps
+from nnlab.workflows.summary import work_out
 from nnlab.workflows.trained import open_trained
 
 HEAD = ["GlobalAveragePooling2D", dense(2, "softmax")]
@@ -179,7 +181,15 @@ def test_another_network_is_refused(photos, local_backbone, damage, message):
     assert message in refusal("train", write_config([pretrained("b"), *HEAD], str(photos), input=[32, 32, 3]))
 
 
-def test_mistakes_in_the_config():
+def test_a_frozen_backbone_needs_little_memory_and_can_be_swapped():
+    config = write_config([pretrained("resnet50", architecture="resnet50"), *HEAD], input=[224, 224, 3])
+    frozen, whole = (work_out(load_config(config, [f"model.layers.0.trainable={state}"])) for state in (False, True))
+    assert frozen.training_bytes < 1e9 < 8e9 < whole.training_bytes
+    assert work_out(load_config(config, ["model.layers.0.backbone=timm/resnet18.a1_in1k"])).plan.params == 11_187_138
+
+
+def test_mistakes_in_the_config(photos):
+    assert "is named like timm/" in refusal("init", photos, "--backbone", "timm/resnet18..a1")
     for layers, shape, message in (
         (["ReLU", pretrained("resnet18")], [64, 64, 3], "must be the first layer"),
         ([pretrained("resnet18")], [64, 64, 1], "takes colour images"),

@@ -11,7 +11,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
+import httpx2 as httpx
 import psutil
 import pytest
 from PIL import Image
@@ -133,7 +133,7 @@ ROW = {"size": 1, "colour": "red", "day": "2024-01-05", "ripe": True}
         ("table", {"content": b"a,b", "headers": {"Content-Type": "text/csv"}}, 415, "Content-Type"),
         ("digits", {"files": {"file": ("notes.txt", b"words")}}, 422, "notes.txt: it is not an image"),
         ("digits", {"files": {"file": png(Image.new("1", (9000, 9000)))}}, 413, "more than 64,000,000 pixels"),
-        ("digits", {"files": [("file", b"x")] * 257}, 413, "the limit is 256"),
+        ("digits", {"files": [("file", b"x")] * 257}, 400, "Maximum number of files is 256"),
         ("digits", {"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400, "boundary"),
         ("digits", {"json": [1, 2, 3]}, 422, "this model takes 28×28×1"),
         ("digits", {"json": [[1, 2], [3]]}, 422, "a list of 28×28×1 numbers"),

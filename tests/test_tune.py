@@ -75,6 +75,7 @@ def test_a_section_searches_any_key(digits):
     section = """
       model.layers.0.units: {low: 4, high: 40}
       model.layers.0.activation: [tanh, relu]
+      train.optimizer.learning_rate: [0.02]
       train.optimizer: [adam, {type: SGD, momentum: 0.9}]
       train.label_smoothing: {low: 0, high: 0.2}
       data.limit: [400, 700]"""
@@ -84,6 +85,7 @@ def test_a_section_searches_any_key(digits):
     best = yaml.safe_load(Path(search["best"]).read_text())
     assert best["model"]["layers"][0]["units"] == tried[0]["model.layers.0.units"]
     assert best["data"]["limit"] == int(tried[0]["data.limit"])
+    assert best["train"]["optimizer"]["learning_rate"] == 0.02
     assert "tune" not in best
     run = nnlab("train", digits, "--json").json["run"]
     assert nnlab("summary", run, "--json").json["ok"]
@@ -97,6 +99,10 @@ def test_a_trial_that_fails_does_not_end_the_search(digits):
         "finished",
         "The loss became NaN or infinite in epoch 1",
     ]
+
+
+def test_a_toy_is_too_small():
+    assert "trials are judged on those" in refusal("tune", "onehot_10_3_10")
 
 
 def test_a_time_limit_ends_it_once_there_is_a_result(digits):
@@ -113,6 +119,7 @@ def test_a_time_limit_ends_it_once_there_is_a_result(digits):
         ("train.epochs: {low: 0, high: 2}", "greater than or equal to 1"),
         ("model.layers.7.units: [2]", "has 2 entries"),
         ("train.seed: [1, 2]", "judged on the same examples"),
+        ("train.loss: [mse, mae]", "by the same measure"),
     ],
 )
 def test_a_mistake_in_the_section_names_its_line(digits, line, message):

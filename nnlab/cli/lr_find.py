@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.verbose_option
 def command(config: str, overrides: Sequence[str], plot: Path | None, device: "DeviceChoice", as_json: bool) -> None:
     """Train CONFIG for up to 180 steps while the learning rate climbs, plot the loss, and suggest
-    a tenth of the rate at which it was lowest.
+    a rate from the steep part of its fall.
 
     \b
     Examples:

@@ -10,6 +10,8 @@ from nnlab.errors import InputError, KeyPath, dotted, quoted
 
 _SHORT_FORMS = {"expect": "params", "data": "source"}
 _DEFAULT_TYPES = {"optimizer": "Adam", "schedule": "constant"}
+# Setting one of these drops its neighbours that were about the old value.
+_OUTDATES = {"backbone": ("revision", "architecture"), "recall": ("precision",), "precision": ("recall",)}
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -52,6 +54,8 @@ def apply_override(document: dict[str, Any], override: str) -> KeyPath:
         path += (key,)
         if len(path) == len(words):
             holder[key] = value
+            for outdated in _OUTDATES.get(word, ()):
+                holder.pop(outdated, None)
         else:
             holder[key] = _as_section(key, holder.get(key) if isinstance(holder, dict) else holder[key])
             holder = holder[key]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from nnlab.settings import Fraction, NonNegative, Positive, Settings, Size, Whole, named, typed
+from nnlab.settings import Fraction, NonNegative, Positive, Settings, Share, Size, Whole, named, typed
 
 
 class GradientOptimizer(Settings):
@@ -120,16 +120,13 @@ class FineTune(Settings):
     """For this stage alone. Default: train.augment."""
 
 
-_Share = Annotated[float, Field(gt=0, le=1)]
-
-
 class ThresholdGoal(Settings):
     """For two classes: what the decision's threshold must reach on validation."""
 
     model_config = ConfigDict(title="threshold")
 
-    recall: _Share | None = None
-    precision: _Share | None = None
+    recall: Share | None = None
+    precision: Share | None = None
     positive: str | None = None
     """The class that these are about. Default: the rarer one."""
 

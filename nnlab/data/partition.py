@@ -13,6 +13,10 @@ from nnlab.encoding import Table
 from nnlab.errors import InputError, SettingError, counted
 
 
+class TooFewExamples(SettingError):
+    """None can be held out."""
+
+
 def _copies(raw: Raw) -> np.ndarray:
     if raw.copies is not None:
         return raw.copies
@@ -72,7 +76,7 @@ def partition(parts: Parts, y: np.ndarray, data: Data, recipe: Recipe) -> dict[s
     for part, share in data.shares(bool(recipe.validated_setting), parts).items():
         held, rows = draw(rows, round(share * total), strata, groups, random, spare=True)
         if not len(held):
-            raise SettingError(
+            raise TooFewExamples(
                 ("data", part),
                 f"{counted(total, 'example')} in {counted(len(np.unique(groups)), 'group')} of copies are too few to "
                 f"hold any out. Add data, or set data.{part}: 0.",

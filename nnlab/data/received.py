@@ -18,7 +18,6 @@ from nnlab.errors import InputError, TooLarge, quoted
 from nnlab.layers.base import show_shape
 
 MOST_ROWS = 10_000
-MOST_IMAGES = 256
 MOST_PIXELS = 64_000_000
 MOST_PIXELS_IN_ALL = 500_000_000
 _MOST_COLUMNS = 20_000
@@ -33,8 +32,6 @@ class Upload:
 
 
 def _check_sizes(uploads: Sequence[Upload]) -> None:
-    if len(uploads) > MOST_IMAGES:
-        raise TooLarge(f"The request has {len(uploads):,} images; the limit is {MOST_IMAGES}.")
     counts = [pixel_count(io.BytesIO(upload.content)) for upload in uploads]
     if max(counts) > MOST_PIXELS:
         raise TooLarge(f"{uploads[int(np.argmax(counts))].name} has more than {MOST_PIXELS:,} pixels, the limit.")

@@ -14,7 +14,7 @@ from nnlab.engine.timetable import Timetable
 from nnlab.errors import Failure, Interrupted
 from nnlab.layers.plan import Plan, walk
 from nnlab.objective import Objective
-from nnlab.runs.checkpoint import Checkpoint, Epoch
+from nnlab.runs.checkpoint import Checkpoint, Epoch, fault_of
 
 _STRETCH_SECONDS = 0.5
 _CHECKPOINT_SECONDS = 60
@@ -133,11 +133,8 @@ class Loop:
     def _note_improvement(self, epoch: Epoch) -> None:
         position, rule = self.position, self._recipe.early_stopping
 
-        def fault(row: Epoch) -> float:
-            return -row["val_accuracy"] if rule and rule.monitor == "accuracy" else row["val_loss"]
-
         def beats(number: int, margin: float) -> bool:
-            return not number or fault(epoch) < fault(position.history[number - 1]) - margin
+            return not number or fault_of(epoch, rule) < fault_of(position.history[number - 1], rule) - margin
 
         if beats(position.improved_epoch, rule.min_delta if rule else 0):
             position.improved_epoch = len(position.history)

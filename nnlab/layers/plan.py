@@ -118,7 +118,11 @@ class Plan:
     def training_bytes(self, batch_size: int, optimizer_slots: int) -> int:
         """Weights, gradients, optimizer state, and a batch's activations with their gradients."""
         per_weight = _FLOAT_BYTES * self.trainable_params * (1 + optimizer_slots)
-        return self.weight_bytes + per_weight + 2 * batch_size * self.activation_bytes
+        learning = (index for index, step in enumerate(self.line) if any(one.trainable_params for one in walk([step])))
+        first = next(learning, 0)
+        # Below the first layer that learns, each output is dropped once the next is made.
+        passing = _FLOAT_BYTES * max((math.prod(step.shape) for step in walk(self.line[:first])), default=0)
+        return self.weight_bytes + per_weight + 2 * batch_size * max(self.part(first).activation_bytes, 2 * passing)
 
 
 def _step(layer: Layer, shape: Shape, path: KeyPath) -> Step:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from nnlab.report.figures import BLUE, GREY, ORANGE, figure
@@ -14,13 +15,21 @@ _MARKS = {"pruned": (GREY, "x", 22), "finished": (BLUE, "o", 30), "best": (ORANG
 _COLUMNS = 3
 
 
+def _label_plainly(axis: Axis) -> None:
+    """A logarithmic axis's own labels are mathematics, which is off so that users' names stay text."""
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def _places(axes: Axes, values: Sequence[object]) -> np.ndarray:
     """Numbers where they lie, on a logarithmic axis if they span much; anything else side by side."""
     choices = sorted(set(map(str, values)))
     with suppress(ValueError):
         numbers = np.array(list(map(str, values)), float)
         if len(choices) > 6:
-            axes.set_xscale("log" if 0 < 25 * numbers.min() < numbers.max() else "linear")
+            if 0 < 25 * numbers.min() < numbers.max():
+                axes.set_xscale("log")
+                _label_plainly(axes.xaxis)
             return numbers
         choices.sort(key=float)
     axes.set_xticks(range(len(choices)), [choice[:16] for choice in choices])
@@ -53,8 +62,7 @@ def draw_trials(
             elif 0 < 5 * min(figures) < max(figures):
                 axes.set_yscale("log")
                 axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(figures) < 1e3 * min(figures) else (1,)))
-                axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
-                axes.yaxis.set_minor_formatter(NullFormatter())
+                _label_plainly(axes.yaxis)
             axes.set(xlabel=name, ylabel="" if index % columns else measure)
             axes.grid()
         drawing.legend(loc="outside upper right", ncols=len(_MARKS))
@@ -65,6 +73,7 @@ def draw_sweep(path: Path, name: str, rates: np.ndarray, losses: np.ndarray, sug
         drawing.set_layout_engine("constrained")
         axes = drawing.subplots()
         axes.semilogx(rates, losses, color=BLUE)
+        _label_plainly(axes.xaxis)
         axes.axvline(suggestion, color=ORANGE, linestyle="--", label=f"suggested: {suggestion:g}")
         axes.set(xlabel="learning rate", ylabel="training loss", ylim=(0, 1.5 * np.median(losses[: len(losses) // 4])))
         axes.set_title(name, loc="left")

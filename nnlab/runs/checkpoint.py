@@ -19,6 +19,11 @@ Epoch = dict[str, float]
 _GROUPS = ("weights", "optimizer", "best")
 
 
+def fault_of(epoch: Epoch, rule: EarlyStopping | None) -> float:
+    """The validation figure that decides which epoch is best; lower is better."""
+    return 1 - epoch["val_accuracy"] if rule and rule.monitor == "accuracy" else epoch["val_loss"]
+
+
 @dataclass
 class Position:
     """How far training has come. The order of examples and all randomness follow from `step`."""

@@ -9,11 +9,12 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 
 from nnlab.data import raw
-from nnlab.data.received import MOST_IMAGES, Upload, read_json_rows, read_uploads
+from nnlab.data.received import Upload, read_json_rows, read_uploads
 from nnlab.encoding import Inputs, Pixels, Table
 from nnlab.errors import InputError
 
 Reader = Callable[[raw.Request], raw.Raw]
+MOST_IMAGES = 256
 _JSON_TYPES = {"number": "number", "boolean": "boolean", "category": "string", "date": "string"}
 
 
@@ -21,7 +22,8 @@ def _read_json(body: bytes, request: raw.Request) -> raw.Raw:
     try:
         given = pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
-        raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
+        advice = " Send an image with its Content-Type, or as a form's file." * isinstance(request.form, Pixels)
+        raise HTTPException(400, f"The body is not valid JSON: {error}.{advice}") from None
     rows = given["rows"] if isinstance(given, dict) and isinstance(given.get("rows"), list) else given
     is_several = isinstance(rows, list) and (rows is not given or any(isinstance(row, list | dict) for row in rows))
     if rows in ([], {}):
@@ -30,8 +32,7 @@ def _read_json(body: bytes, request: raw.Request) -> raw.Raw:
 
 
 async def _uploads(request: Request) -> list[Upload]:
-    # One more than the limit gets the reader's message; many more stop the parser.
-    async with request.form(max_files=2 * MOST_IMAGES, max_fields=16) as form:
+    async with request.form(max_files=MOST_IMAGES, max_fields=16) as form:
         files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
         if not files:
             raise InputError("The form has no file. Upload the image itself, as in curl -F file=@photo.jpg.")

@@ -25,7 +25,10 @@ _RESIZES = {
     "stretch": "image.resize({size})",
 }
 _FEATURE_LINES = {
-    "category": ['if f["kind"] == "category":', '    return " ".join(cell.split()) == f["category"]'],
+    "category": [
+        'if f["kind"] == "category":',
+        '    return f["category"] in (" ".join(cell.split()), cell.removesuffix(".0"))',
+    ],
     "boolean": ['if f["kind"] == "boolean":', '    cell = cell in ("true", "yes", "t", "y", "1", "1.0")'],
     "date": [
         'if f["kind"] == "date":',
@@ -82,8 +85,9 @@ def _table_lines(form: Table) -> Iterator[str]:
     yield f"row = { ({column.name: _typical(column) for column in form.columns})!r}"
     yield "def feature(f):"
     yield '    cell = "" if row[f["column"]] is None else str(row[f["column"]]).strip().casefold()'
-    yield '    if f["kind"] == "missing" or not cell:'
-    yield '        return f["kind"] == "missing" and not cell'
+    yield '    is_empty = cell in ("", "?", "na", "n/a", "<na>", "nan", "nat", "null")'
+    yield '    if f["kind"] == "missing" or is_empty:'
+    yield '        return f["kind"] == "missing" and is_empty'
     for kind in dict.fromkeys(column.kind for column in form.columns):
         yield from (f"    {line}" for line in _FEATURE_LINES.get(kind, ()))
     yield '    return (float(cell) - f["mean"]) * f["scale"]'

@@ -19,7 +19,7 @@ from nnlab.encoding import Pixels, Table, Task
 from nnlab.errors import InputError, counted, listing
 from nnlab.files import write_text
 from nnlab.layers.base import show_shape
-from nnlab.workflows.backbone import pending_download
+from nnlab.workflows.hub import pending_download
 from nnlab.workflows.starters import Starter, choose_backbone, choose_starter, for_backbone
 
 _MOST_NUMBERED_CLASSES = 20

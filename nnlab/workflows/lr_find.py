@@ -1,6 +1,6 @@
 """`nnlab lr-find`: one short training in which the learning rate climbs until the loss blows up (Smith, 2015)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _RATES = np.geomspace(1e-6, 30, 180)
 _STRETCH = 6
 _WINDOW = 11
 _BLOWN_UP = 3
-_LEAST_FALL = 0.03
+_LEAST_FALL, _SHARE_OF_FALL = 0.03, 0.6
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,22 @@ class Sweep:
 
     @property
     def suggestion(self) -> float:
-        """The lowest loss comes just before the blow-up, too late to train on; a tenth of that rate is safe."""
-        if not len(self.losses) or self.losses.min() > (1 - _LEAST_FALL) * np.median(self.losses[: 3 * _WINDOW]):
+        """The lowest loss comes just before the blow-up, at a rate too high to train on; this lies well before."""
+        start, lowest = np.median(self.losses[: 3 * _WINDOW]), self.losses.min()
+        if lowest > (1 - _LEAST_FALL) * start:
             raise Failure(
                 "The loss fell at no learning rate. Check the targets and the inputs, or try a larger train.batch_size."
             )
-        return float(f"{self.rates[self.losses.argmin()] / 10:.1g}")
+        still_high = np.flatnonzero(
+            self.losses[: self.losses.argmin() + 1] >= start - _SHARE_OF_FALL * (start - lowest)
+        )
+        return float(f"{self.rates[still_high.max(initial=0)]:.1g}")
 
 
 def lr_find(file: ConfigFile, device: DeviceChoice = "auto") -> Sweep:
     job = prepare(with_trained_source(file, device))
     from nnlab.engine.backends import explaining_out_of_memory, select_device
 
-    job = replace(job, dataset=replace(job.dataset, validation=None, test=None))
     threads, timetable = (
         threads_for(job.stages[0], len(job.dataset.train)),
         Timetable(job.recipe, len(job.dataset.train)),

@@ -23,7 +23,7 @@ from nnlab.workflows.trained import Trained
 
 _MOST_MISTAKES = 12
 _MOST_EXPLAINED = 6
-_SMALLEST_PHOTO = 48
+_SMALLEST_EXPLAINED_SIDE = 48
 _MOST_TRAINING_EXAMPLES = 5000
 
 
@@ -56,7 +56,7 @@ def _mistakes(trained: Trained, examples: Examples, outputs: np.ndarray) -> list
 def _explained(trained: Trained, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
     """Grad-CAM for a few right photos, of as many classes as may be, and then a few wrong ones."""
     target = trained.encoding.target
-    if not last_feature_map(trained) or min(trained.plan.input_shape[:2]) < _SMALLEST_PHOTO:
+    if not last_feature_map(trained) or min(trained.plan.input_shape[:2]) < _SMALLEST_EXPLAINED_SIDE:
         return []
     is_right = (decide(outputs, target) == examples.y).reshape(len(examples), -1).all(axis=1)
     picked = []

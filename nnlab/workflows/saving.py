@@ -3,14 +3,14 @@
 import numpy as np
 
 from nnlab.console import notice
-from nnlab.engine.stepper import inference_batch_size
 from nnlab.files import writing
 from nnlab.runs import folder
 from nnlab.runs.checkpoint import write_arrays
 from nnlab.workflows.trained import Trained
 
 TOLERANCE = 1e-5
-_COMPARED_EXAMPLES = 64
+# Plain Keras keeps every layer's output until it is done.
+_COMPARED_BYTES = 32_000_000
 
 
 def _agreeing_copy(trained: Trained, weights: dict[str, np.ndarray]) -> bytes:
@@ -18,7 +18,7 @@ def _agreeing_copy(trained: Trained, weights: dict[str, np.ndarray]) -> bytes:
     from nnlab.engine.onnx_runtime import onnx_scorer
 
     graph = scoring_graph(trained.plan, trained.encoding.scaling, weights)
-    train, count = trained.dataset.train, min(_COMPARED_EXAMPLES, 1 + inference_batch_size(trained.plan))
+    train, count = trained.dataset.train, int(np.clip(_COMPARED_BYTES // trained.plan.activation_bytes, 2, 64))
     x = train.x(slice(0, None, -(-len(train) // count)))
     theirs = trained.network.predict(x)
     theirs = theirs.clip(0) if trained.objective.loss == "perceptron" else theirs  # We give sign's −1 as 0.

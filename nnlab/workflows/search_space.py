@@ -18,9 +18,14 @@ from nnlab.layers.plan import Plan, Step, make_plan, walk
 Document = dict[str, Any]
 Value = float | int | str
 
-# Each of these would judge the trials on different examples, or not change them at all.
-_FIXED = ("data.source", "data.validation", "data.test", "data.classes", "data.target", "data.group", "train.seed",
-          "train.threshold", "tune")  # fmt: skip
+# Each of these would judge the trials on other examples or by another measure, or not change them at all.
+_FIXED = (
+    *(
+        f"data.{key}"
+        for key in ("source", "validation", "test", "classes", "target", "task", "group", "sheet", "images")
+    ),
+    *("train.seed", "train.loss", "train.threshold", "tune"),
+)
 _RATES = {"SGD": (3e-3, 1.0), "Perceptron": (3e-3, 1.0)}
 _ADAPTIVE_RATES = (1e-4, 3e-2)
 
@@ -55,7 +60,8 @@ class Space:
         document = copy.deepcopy(as_document(self.file.config))
         document["model"] = _without_expectations(document["model"])
         document.pop("tune", None)
-        for dimension in self.dimensions:
+        # A whole section before a key inside it, which it would otherwise replace.
+        for dimension in sorted(self.dimensions, key=lambda dimension: dimension.name.count(".")):
             if dimension.name in chosen:
                 dimension.put(document, chosen[dimension.name])
         return with_document(self.file, document)
@@ -71,7 +77,8 @@ def _stated_dimension(file: ConfigFile, key: str, search: Range | tuple[Any, ...
 
     if any(f"{key}.".startswith(f"{fixed}.") or fixed.startswith(f"{key}.") for fixed in _FIXED):
         raise SettingError(
-            ("tune", key), "every trial must be judged on the same examples, so this cannot be searched."
+            ("tune", key),
+            "every trial must be judged on the same examples and by the same measure, so this cannot be searched.",
         )
     is_whole, values = False, search
     if isinstance(search, Range):

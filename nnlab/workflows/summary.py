@@ -10,6 +10,7 @@ from nnlab.data.catalogue import BUILT_IN
 from nnlab.data.shapes import model_shape_for
 from nnlab.errors import KeyPath, SettingError, dotted
 from nnlab.layers.base import Shape, show_shape
+from nnlab.layers.frozen import thawed
 from nnlab.layers.plan import Plan, Step, make_plan, walk
 from nnlab.objective import check_head, choose_objective
 from nnlab.runs.folder import CONFIG, is_run, open_run
@@ -57,7 +58,8 @@ class Summary:
     def training_bytes(self) -> int:
         recipe = self.file.config.train
         batch_size = min(recipe.batch_size, self.train_examples or recipe.batch_size)
-        return self.plan.training_bytes(batch_size, recipe.optimizer.slots)
+        plan = thawed(self.plan, recipe.fine_tune.blocks) if recipe.fine_tune else self.plan
+        return plan.training_bytes(batch_size, recipe.optimizer.slots)
 
     def as_json(self) -> dict[str, Any]:
         stated = self.claims

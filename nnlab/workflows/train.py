@@ -87,7 +87,8 @@ def carry_out(job: Job, run: Run, writer: RunWriter, device: DeviceChoice, start
                 writer.update(status="failed" if has_failed else "interrupted", seconds=seconds)
         if has_failed:
             raise
-        raise Interrupted(f"Stopped, and saved. To go on:\n  {run.command('resume')}") from None
+        state = ", and saved" if (run.path / folder.CHECKPOINT).exists() else " before the first step"
+        raise Interrupted(f"Stopped{state}. To go on:\n  {run.command('resume')}") from None
     return Run(run.path, job.file, writer.record)
 
 

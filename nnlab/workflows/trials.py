@@ -1,15 +1,18 @@
-"""Trains variants of one config in one process, on one load of the data, and never looks at the test set."""
+"""Trains variants of one config in one process, on one load of the data, and never scores the test set."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import EarlyStopping
 from nnlab.console import gathering_notices
 from nnlab.data.dataset import data_of
+from nnlab.data.partition import TooFewExamples
 from nnlab.engine.runtime import DeviceChoice
-from nnlab.runs.checkpoint import Epoch
+from nnlab.errors import InputError
+from nnlab.runs.checkpoint import Epoch, fault_of
 from nnlab.workflows.backbone import pretrained_layer
 from nnlab.workflows.job import Job, job_on, prepare
 from nnlab.workflows.stage_runs import Site, run_stages
@@ -23,44 +26,55 @@ def _what_shapes_the_data(file: ConfigFile) -> object:
 
 
 def _loaded(file: ConfigFile) -> Job:
-    """With validation data, even where the config holds none out, and without the test set."""
+    """With validation data, even where the config holds none out."""
     with file.locating():
         data, recipe = data_of(file.config), file.config.train
     validated = recipe.model_copy(update={"early_stopping": recipe.early_stopping or EarlyStopping()})
-    job = prepare(file.changed(data=data.model_copy(update={"validation": data.validation or None}), train=validated))
-    return replace(job, file=file.changed(model=job.file.config.model), dataset=replace(job.dataset, test=None))
+    try:
+        job = prepare(
+            file.changed(data=data.model_copy(update={"validation": data.validation or None}), train=validated)
+        )
+    except InputError as error:
+        if not isinstance(error.__context__, TooFewExamples):
+            raise
+        raise InputError(
+            f"{data.source} has too few examples to hold some out, and trials are judged on those."
+        ) from None
+    return replace(job, file=file.changed(model=job.file.config.model))
 
 
 class Trials:
     def __init__(self, file: ConfigFile, device: DeviceChoice) -> None:
-        self.job = _loaded(file)
-        stopping = file.config.train.early_stopping
-        self.monitor = stopping.monitor if stopping else "loss"
+        self.job, self._rule = _loaded(file), file.config.train.early_stopping
+        self.monitor = self._rule.monitor if self._rule else "loss"
         from nnlab.engine.backends import select_device
 
         threads = threads_for(self.job.stages[-1], len(self.job.dataset.train))
         self._site = Site(select_device(device, threads), threads)
 
     def fault(self, epoch: Epoch) -> float:
-        """Lower is better."""
-        return epoch["val_loss"] if self.monitor == "loss" else 1 - epoch["val_accuracy"]
+        return fault_of(epoch, self._rule)
+
+    def _job_for(self, file: ConfigFile) -> Job:
+        loaded = self.job
+        if _what_shapes_the_data(file) != _what_shapes_the_data(loaded.file):
+            file = (loaded := _loaded(file)).file
+            if not np.array_equal(loaded.dataset.parts["validation"].rows, self.job.dataset.parts["validation"].rows):
+                raise InputError("These settings change which examples validate.")
+        return replace(job_on(file, loaded.dataset), first_weights=loaded.first_weights)
 
     def run(self, file: ConfigFile, watch: Callable[[float, Epoch], None]) -> Epoch:
         """`watch` gets each share of the trial done, with its result so far, and may raise to end it."""
         from nnlab.engine.backends import explaining_out_of_memory, forget_networks
 
         with gathering_notices():
-            is_at_hand = _what_shapes_the_data(file) == _what_shapes_the_data(self.job.file)
-            loaded = self.job if is_at_hand else _loaded(file)
-            job = replace(
-                job_on(file if is_at_hand else loaded.file, loaded.dataset), first_weights=loaded.first_weights
-            )
-            total, result = sum(stage.recipe.epochs for stage in job.stages), {"val_loss": math.inf}
+            job, result = self._job_for(file), Epoch()
+            total = sum(stage.recipe.epochs for stage in job.stages)
 
             def on_epoch(epoch: Epoch) -> None:
                 nonlocal result
-                is_first = "epoch" not in result
-                result = epoch if is_first or not job.recipe.keeps_best else min(result, epoch, key=self.fault)
+                kept = min(result, epoch, key=self.fault) if result and job.recipe.keeps_best else epoch
+                result = kept | {"epoch": epoch["epoch"]}
                 watch(epoch["epoch"] / total, result)
 
             try:

@@ -28,8 +28,8 @@ from nnlab.workflows.train import with_trained_source
 from nnlab.workflows.trials import Trials
 
 STUDY, IDENTITY, PLOT = "study.db", "search.txt", "trials.png"
-# A trial goes on past a ninth of its epochs, and again past a third, only if it is in the best third there.
-_KEPT_ONE_IN, _PARTS = 3, 9
+# A trial goes on past one tenth of its epochs, and again past three, only if it is in the best third there.
+_KEPT_ONE_IN, _LAST_CUT = 3, 3
 _RANDOM_TRIALS = 5
 
 
@@ -94,8 +94,8 @@ def _run_trial(study: optuna.Study, trials: Trials, space: Space, is_late: Calla
         figures = so_far
         if share < 1 and is_late():
             raise _OutOfTime
-        if share < 1 and (part := round(share * _PARTS)) > reported:
-            trial.report(trials.fault(so_far), reported := part)
+        if share < 1 and (tenths := min(int(10 * share + 1e-9), _LAST_CUT)) > reported:
+            trial.report(trials.fault(so_far), reported := tenths)
             if trial.should_prune() and not is_first:
                 raise optuna.TrialPruned
 
