@@ -27,7 +27,7 @@ SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 def use(lines, row=None):
     """What the lines print, and their `output`, in a process that cannot import nnlab."""
     lines = re.sub(r"^row = .*$", lambda _: f"row = {row!r}", lines, flags=re.MULTILINE) if row else lines
-    script = f"import sys; sys.modules['nnlab'] = None\n{lines}\nprint(output.tolist())"
+    script = f"import sys; sys.modules['nnlab'] = None; from math import nan\n{lines}\nprint(output.tolist())"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     answer, output = done.stdout.splitlines()

@@ -13,8 +13,6 @@ from nnlab.layers.base import Shape, show_shape
 from nnlab.layers.frozen import thawed
 from nnlab.layers.plan import Plan, Step, make_plan, walk
 from nnlab.objective import check_head, choose_objective
-from nnlab.runs.folder import CONFIG, is_run, open_run
-from nnlab.workflows.backbone import with_architecture
 from nnlab.workflows.expectations import Claim, claims, set_aside_outdated
 
 _MISSION = ("mnist_mlp", "fashion_cnn", "onehot_10_3_10", "softmax_toy")
@@ -109,9 +107,12 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
         pool = facts.train * (len(data.classes) or len(facts.names)) // len(facts.names)
         examples = pool - sum(round(share * pool) for share in shares)
         return model_shape_for(config.model, facts.shape, data.source), min(examples, data.limit or examples)
-    if file.origin.path.name == CONFIG and is_run(file.origin.path.parent) and not file.origin.overrides:
-        record = open_run(file.origin.path.parent).record
-        return record.preprocessing.model_shape, record.examples.get("train")
+    if file.origin.path.name == "config.yaml" and not file.origin.overrides:
+        from nnlab.runs.folder import is_run, open_run  # NumPy would delay every other config's table.
+
+        if is_run(file.origin.path.parent):
+            record = open_run(file.origin.path.parent).record
+            return record.preprocessing.model_shape, record.examples.get("train")
     if config.model.input:
         return config.model.input, data.limit if data else None
     if data is None:
@@ -130,7 +131,10 @@ def checked_plan(file: ConfigFile, input_shape: Shape, train_examples: int | Non
 def work_out(file: ConfigFile) -> Summary:
     """The hand calculation alone, which never loads Keras."""
     with file.locating():
-        file = with_architecture(file)
+        if file.config.model.layers[0].type == "Pretrained":
+            from nnlab.workflows.backbone import with_architecture
+
+            file = with_architecture(file)
         summary = checked_plan(file, *_facts_of_data(file))
         config = file.config
         if config.data and not summary.mismatches:
