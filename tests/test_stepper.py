@@ -19,7 +19,7 @@ from nnlab.engine.backends import make_stepper
 from nnlab.engine.device import Device
 from nnlab.engine.framework import keras
 from nnlab.engine.network import build_network, keras_object
-from nnlab.engine.runtime import Threads, choose_threads, mixes_examples
+from nnlab.engine.runtime import Threads, choose_threads
 from nnlab.layers.plan import make_plan, walk
 from nnlab.objective import choose_objective
 
@@ -65,7 +65,7 @@ def compare_on(
     encoding = Encoding(inputs=Numbers(shape=shape), model_shape=shape, scaling=scaling, target=target)
     objective = choose_objective(plan, recipe, task, names, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
-    threads = Threads(shards=1 if mixes_examples(plan) else 3)
+    threads = Threads(shards=3)
     with device.scope():
         network = build_network(plan, recipe.seed, encoding, objective)
     stepper = make_stepper(network, Dataset(examples, None, None, encoding), objective, recipe, threads, device)

@@ -14,14 +14,17 @@ from nnlab.engine.fused_optimizers import apply_fused, can_fuse
 from nnlab.engine.keras_stepper import KerasStepper
 from nnlab.engine.kernels import Tensor
 from nnlab.engine.learner import Batch, Learner, update_moving_statistics
+from nnlab.engine.runtime import mixes_examples
 from nnlab.engine.stepper import like_runs
 from nnlab.engine.tf_graphs import any_length, of_a_batch, repeated, traced
 
 
 class CpuStepper(KerasStepper):
     def __init__(self, learner: Learner, examples: Examples, shards: int) -> None:
-        super().__init__(learner, examples, CpuKernels(min(learner.recipe.batch_size, len(examples)) // shards), shards)
-        self._shards = shards
+        # A run has one choice of threads, but only some of its stages or trials may need whole batches.
+        self._shards = 1 if mixes_examples(learner.network.plan) else shards
+        kernels = CpuKernels(min(learner.recipe.batch_size, len(examples)) // self._shards)
+        super().__init__(learner, examples, kernels, shards)
         self._graphs: dict[int, Any] = {}
 
     def _step(self, stretch: Batch, edges: Tensor, rate: Tensor, step: Tensor, is_lone: bool) -> Tensor:
