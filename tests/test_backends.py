@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import (
     COMMAND,
     ROOT,
@@ -130,6 +131,24 @@ def test_two_workers_reach_the_single_processs_weights(config):
         assert [float(ours[key]) for key in ("loss", "val_loss")] == pytest.approx(
             [float(theirs[key]) for key in ("loss", "val_loss")], 1e-4
         )
+
+
+def test_both_stages_run_on_jax_and_on_two_workers(everything):
+    frozen = {"type": "Conv2D", "filters": 8, "kernel_size": 5, "activation": "relu", "trainable": False}
+    layers = [frozen, "MaxPooling2D", frozen, "MaxPooling2D", "Flatten", "BatchNormalization", dense(10)]
+    recipe = {"epochs": 1, "optimizer": "SGD", "fine_tune": {"blocks": 1, "epochs": 1, "learning_rate": 0.01}}
+    config = write_config(layers, {"source": "mnist_sample", "limit": 100, "validation": 0.05}, recipe)
+    assert nnlab("train", config, "--out", "alone", "--json").json["best_epoch"] == 2
+    ended(start_workers(["train", config, "--out", "pair"], ["train", config]), 0)
+    for name, weight in weights_of("alone").items():
+        np.testing.assert_allclose(weights_of("pair")[name], weight, rtol=1e-3, atol=1e-5, err_msg=name)
+
+    assert nnlab_process("train", config, "--backend", "jax", "--json").json["best_epoch"] == 2
+    for backend in ("jax", "tensorflow"):
+        nnlab_process(
+            "predict", "alone", "--test-index", "0", "--grad-cam", "--plot", f"{backend}.png", "--backend", backend
+        )
+    np.testing.assert_allclose(*(np.array(Image.open(f"{name}.png"), int) for name in ("jax", "tensorflow")), atol=1)
 
 
 def test_a_lost_worker_ends_the_job_and_resume_continues_it(config, everything):

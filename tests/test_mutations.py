@@ -37,7 +37,8 @@ KEYS = [
     "model.layers.0.trainable", "model.layers.-1.activation", "model.layers.0.kernel_initializer", "model.layers.9",
     "train", "train.loss", "train.batch_size", "train.seed", "train.optimizer", "train.optimizer.learning_rate",
     "train.schedule.warmup", "train.class_weight", "train.class_weight.apple", "train.early_stopping",
-    "train.augment.shift", "train.label_smoothing", "train.epochs.x", "", ".",
+    "train.augment.shift", "train.label_smoothing", "train.epochs.x", "", ".", "train.fine_tune",
+    "train.fine_tune.blocks", "train.threshold", "train.threshold.recall", "tune", "tune.x",
 ]  # fmt: skip
 
 

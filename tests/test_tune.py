@@ -56,7 +56,7 @@ def test_the_test_set_has_no_say(digits):
     assert outcomes(nnlab("tune", digits, "--trials", 3, "--out", "other", "--json").json) == outcomes(first)
 
 
-def test_a_killed_search_goes_on_to_the_same_trials(digits):
+def test_a_killed_search_goes_on_to_the_same_trials(digits, everything):
     command = [*COMMAND, "tune", digits, "--trials", "7", "--json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("trial 3/7"))

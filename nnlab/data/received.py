@@ -20,7 +20,6 @@ from nnlab.layers.base import show_shape
 MOST_ROWS = 10_000
 MOST_PIXELS = 64_000_000
 MOST_PIXELS_IN_ALL = 500_000_000
-_MOST_COLUMNS = 20_000
 _ORIGIN = "the request"
 
 
@@ -62,11 +61,11 @@ def _cell(name: str, value: Any, is_number: bool) -> str | None:
 
 
 def _named_rows(rows: Sequence[dict[str, Any]], request: Request) -> Raw:
-    from nnlab.data.tables.layout import column_key
+    from nnlab.data.tables.layout import MAX_COLUMNS, column_key
     from nnlab.data.tables.reader import read_rows
 
     names = list(dict.fromkeys(name for row in rows for name in row))
-    if len(names) > _MOST_COLUMNS or len(names) * len(rows) > 2 * sum(map(len, rows)) + _MOST_COLUMNS:
+    if len(names) > MAX_COLUMNS or len(names) * len(rows) > 2 * sum(map(len, rows)) + MAX_COLUMNS:
         raise TooLarge(f"The rows have {len(names):,} different columns. Give every row the same ones.")
     spelling: dict[str, str] = {}
     for name in names:

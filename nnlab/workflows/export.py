@@ -78,10 +78,10 @@ def _refusal(trained: Trained, form: Format, cause: str, scratch: Path) -> Failu
 
 def export(trained: Trained, form: Format, path: Path | None = None) -> Export:
     path = path or Path(f"{trained.file.name}{_ENDINGS[form]}")
-    beside = path.absolute().with_name(f"{path.absolute().name}.json") if path.name else path
+    beside = Path(f"{path}.json")
     if taken := next((one for one in (path, beside) if one.exists() or one.is_symlink()), None):
         raise InputError(f"{taken} already exists, and is never overwritten. Choose another name with -o.")
-    beside, network = path.with_name(beside.name), trained.network
+    network = trained.network
     from nnlab.engine.exports import Exported, write_and_compare
 
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -164,18 +164,18 @@ def init(
         from nnlab.data.tables.features import fit_table
 
         form = fit_table(form, raw.inputs, raw.rows)
-    sizes, download = (task, len(names), max(1, round(len(y) * (0.85 if "test" in parts else 0.65)))), None
+    trained_on, download = max(1, round(len(y) * (0.85 if "test" in parts else 0.65))), None
     if raw.is_for_backbone:
         name = backbone or choose_backbone(sum(len(part.rows) for part in parts.values()))
-        download = None if Path(name).is_dir() else pending_download(name)
-        starter = for_backbone(name if not Path(name).is_dir() else _relative(name, path.parent), *sizes)
+        name, download = (_relative(name, path.parent), None) if Path(name).is_dir() else (name, pending_download(name))
+        starter = for_backbone(name, task, len(names), trained_on)
     elif wanted or fine_tune:
         raise InputError(
             "--backbone and --fine-tune are for image files and a pretrained network. Leave them out for "
             f"{data.source}."
         )
     else:
-        starter = choose_starter(form, *sizes)
+        starter = choose_starter(form, task, len(names), trained_on)
     description = _describe(raw, task, names, counts)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),

@@ -7,6 +7,7 @@ import numpy as np
 from nnlab.config.file import ConfigFile
 from nnlab.console import progress
 from nnlab.engine.runtime import DeviceChoice
+from nnlab.engine.stepper import Stepper
 from nnlab.engine.timetable import Timetable
 from nnlab.errors import Failure
 from nnlab.workflows.job import prepare
@@ -17,6 +18,8 @@ from nnlab.workflows.train import with_trained_source
 _RATES = np.geomspace(1e-6, 30, 180)
 _STRETCH = 6
 _WINDOW = 11
+_FLAT_STEPS = 33
+"""Their rates are too low to change anything."""
 _BLOWN_UP = 3
 _LEAST_FALL, _SHARE_OF_FALL = 0.03, 0.6
 
@@ -30,7 +33,7 @@ class Sweep:
     @property
     def suggestion(self) -> float:
         """The lowest loss comes just before the blow-up, at a rate too high to train on; this lies well before."""
-        start, lowest = np.median(self.losses[: 3 * _WINDOW]), self.losses.min()
+        start, lowest = np.median(self.losses[:_FLAT_STEPS]), self.losses.min()
         if lowest > (1 - _LEAST_FALL) * start:
             raise Failure(
                 "The loss fell at no learning rate. Check the targets and the inputs, or try a larger train.batch_size."
@@ -41,30 +44,31 @@ class Sweep:
         return float(f"{self.rates[still_high.max(initial=0)]:.1g}")
 
 
+def _climb(stepper: Stepper, timetable: Timetable) -> tuple[np.ndarray, np.ndarray]:
+    """Each step's summed loss and number of examples, until the loss blows up."""
+    losses, sizes = np.empty(0), np.empty(0)
+    with progress("Sweeping", len(_RATES)) as advance:
+        for first in range(0, len(_RATES), _STRETCH):
+            batches = [timetable.batch(step) for step in range(first, first + _STRETCH)]
+            sums = stepper.train(batches, _RATES[first : first + _STRETCH], first)[:, 0]
+            if not np.isfinite(sums).all():
+                break
+            losses, sizes = np.append(losses, sums), np.append(sizes, list(map(len, batches)))
+            advance(_STRETCH)
+            if losses[-_STRETCH:].mean() > _BLOWN_UP * losses[:_FLAT_STEPS].mean():
+                break
+    return losses, sizes
+
+
 def lr_find(file: ConfigFile, device: DeviceChoice = "auto") -> Sweep:
     job = prepare(with_trained_source(file, device))
     from nnlab.engine.backends import explaining_out_of_memory, select_device
 
-    threads, timetable = (
-        threads_for(job.stages[0], len(job.dataset.train)),
-        Timetable(job.recipe, len(job.dataset.train)),
-    )
-    losses, sizes = np.empty(0), np.empty(0)
+    stage, examples = job.stages[0], len(job.dataset.train)
+    threads = threads_for(stage, examples)
     with explaining_out_of_memory(job.recipe.batch_size):
-        stepper, *_ = place(job, job.stages[0], None, Site(select_device(device, threads), threads))
-        with progress("Sweeping", len(_RATES)) as advance:
-            for first in range(0, len(_RATES), _STRETCH):
-                batches = [timetable.batch(step) for step in range(first, first + _STRETCH)]
-                sums = stepper.train(batches, _RATES[first : first + _STRETCH], first)[:, 0]
-                if not np.isfinite(sums).all():
-                    break
-                losses, sizes = np.append(losses, sums), np.append(sizes, list(map(len, batches)))
-                advance(_STRETCH)
-                if (
-                    sums.sum() / sizes[-_STRETCH:].sum()
-                    > _BLOWN_UP * losses[: 3 * _WINDOW].sum() / sizes[: 3 * _WINDOW].sum()
-                ):
-                    break
+        stepper, *_ = place(job, stage, None, Site(select_device(device, threads), threads))
+        losses, sizes = _climb(stepper, Timetable(job.recipe, examples))
     if len(losses) < _WINDOW:
         raise Failure(
             "The loss blew up even at the lowest learning rates. Look for very large inputs or initial weights."
