@@ -10,8 +10,9 @@ import numpy as np
 
 def hide_bystanders() -> None:
     """Keras imports these wherever they are installed. A peer is not charged for our development tools."""
-    other_backend = ["tensorflow"] if os.environ.get("KERAS_BACKEND") == "jax" else ["jax", "scipy"]
-    sys.modules.update(dict.fromkeys([*other_backend, "sklearn", "torch", "huggingface_hub"]))
+    # JAX needs SciPy, which trips over a hidden torch.
+    others = ["tensorflow"] if os.environ.get("KERAS_BACKEND") == "jax" else ["jax", "scipy", "torch"]
+    sys.modules.update(dict.fromkeys([*others, "sklearn", "huggingface_hub"]))
 
 
 def read_job() -> dict:

@@ -120,7 +120,7 @@ def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: b
     yield "train:"
     yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
     if starter.fine_tune:
-        yield "  # A second stage, about five times as long. It is kept only if validation improves."
+        yield "  # A second stage, several times as long. It is kept only if validation improves."
         yield f"  {'' if fine_tune else '# '}fine_tune: {inline(starter.fine_tune)}"
     if is_imbalanced:
         yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
