@@ -27,7 +27,7 @@ def command(run: Path, form: "Format", output: Path | None, as_json: bool) -> No
     \b
     Examples:
       nnlab export runs/photos-1 --format onnx
-      nnlab export runs/flowers-1 --format litert -o app/flowers.tflite > app/flowers.py
+      nnlab export runs/flowers-1 --format litert -o flowers.tflite > use_flowers.py
     """
     if form != "onnx":
         options.require_extra("export", "tensorflow", *["ai_edge_litert"] * (form == "litert"))
