@@ -73,11 +73,6 @@ def make_stepper(
         return backend.stepper(Learner(network, dataset.encoding, objective, recipe), dataset.train, device, threads)
 
 
-def forget_networks() -> None:
-    """Keras would keep something of each one built in this process."""
-    keras.utils.clear_session(free_memory=False)
-
-
 @contextmanager
 def explaining_out_of_memory(batch_size: int) -> Iterator[None]:
     try:

@@ -9,7 +9,6 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from nnlab.engine.network import Network
 from nnlab.engine.onnx_graph import output_graph
 from nnlab.engine.onnx_runtime import onnx_scorer
 from nnlab.objective import Objective
+
+Runner = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ def _write_onnx(model: Exported, path: Path) -> None:
     path.write_bytes(output_graph(model.network.plan, model.encoding, model.objective, model.network.weights()))
 
 
-def _run_onnx(path: Path, x: np.ndarray) -> np.ndarray:
-    return onnx_scorer(path.read_bytes())(x)
+def _open_onnx(path: Path) -> Runner:
+    return onnx_scorer(path.read_bytes())
 
 
 def _write_savedmodel(model: Exported, path: Path) -> None:
@@ -55,10 +56,11 @@ def _write_savedmodel(model: Exported, path: Path) -> None:
     tf.saved_model.save(module, str(path), tf.function(serve, autograph=False).get_concrete_function(example))
 
 
-def _run_savedmodel(path: Path, x: np.ndarray) -> np.ndarray:
+def _open_savedmodel(path: Path) -> Runner:
     from nnlab.engine.framework import tf
 
-    return np.asarray(tf.saved_model.load(str(path)).signatures["serving_default"](input=tf.constant(x))["output"])
+    loaded = tf.saved_model.load(str(path))
+    return lambda x: np.asarray(loaded.signatures["serving_default"](input=tf.constant(x))["output"])
 
 
 @contextmanager
@@ -82,27 +84,29 @@ def _write_litert(model: Exported, path: Path) -> None:
         path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(scratch).convert())
 
 
-def _run_litert(path: Path, x: np.ndarray) -> np.ndarray:
+def _open_litert(path: Path) -> Runner:
     from ai_edge_litert.interpreter import Interpreter
 
-    return np.asarray(Interpreter(str(path)).get_signature_runner()(input=x)["output"])
+    runner = Interpreter(str(path)).get_signature_runner()
+    return lambda x: np.asarray(runner(input=x)["output"])
 
 
-_FORMATS: dict[str, tuple[Callable[[Exported, Path], None], Callable[[Path, np.ndarray], Any]]] = {
-    "onnx": (_write_onnx, _run_onnx),
-    "litert": (_write_litert, _run_litert),
-    "savedmodel": (_write_savedmodel, _run_savedmodel),
+_FORMATS: dict[str, tuple[Callable[[Exported, Path], None], Callable[[Path], Runner]]] = {
+    "onnx": (_write_onnx, _open_onnx),
+    "litert": (_write_litert, _open_litert),
+    "savedmodel": (_write_savedmodel, _open_savedmodel),
 }
 
 
 def write_and_compare(model: Exported, form: str, path: Path, x: np.ndarray) -> float:
     """The largest difference between the file's outputs and Keras's, as a share of the largest output."""
-    write, run = _FORMATS[form]
+    write, open_file = _FORMATS[form]
     wanted = np.array(model.by_keras(x))
     with native_output_hidden():
         write(model, path)
+        run = open_file(path)
         # Batches of two sizes, since a converter may fix the size.
-        found = np.concatenate([run(path, x[:2]), run(path, x[2:])])
+        found = np.concatenate([run(x[:2]), run(x[2:])])
     if found.shape != wanted.shape:
         raise ValueError(f"its output has shape {found.shape}, not {wanted.shape}")
     return float(abs(found - wanted).max() / max(abs(wanted).max(), 1e-30))

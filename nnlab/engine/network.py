@@ -196,6 +196,11 @@ def build_network(
     return network
 
 
+def forget_networks() -> None:
+    """Keras would keep something of each one built in this process."""
+    keras.utils.clear_session(free_memory=False)
+
+
 def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
     """Keras's own output shape and parameter count for each step, and its total."""
     # Variables made in this scope take no memory, so that a model of any size can be counted.
@@ -203,7 +208,7 @@ def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
         network = _assemble(plan, None, None)
         own = {path: layer.count_params() for path, layer in network.layers.items()}
         total = network.model.count_params()
-    keras.utils.clear_session(free_memory=False)
+    forget_networks()
     counts = {
         step.path: (tuple(network.outputs[step.path].shape[1:]), sum(own.get(inner.path, 0) for inner in walk([step])))
         for step in walk(plan.steps)

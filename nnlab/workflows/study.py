@@ -65,10 +65,10 @@ def results_of(study: optuna.Study) -> list[Result]:
     return [Result(number, **trial.user_attrs["result"]) for number, trial in enumerate(ended, 1)]
 
 
-def run_trial(study: optuna.Study, trials: Trials, space: Space, is_late: Callable[[], bool]) -> None:
-    is_first, elapsed = not results_of(study), stopwatch()
+def run_trial(study: optuna.Study, ended: int, trials: Trials, space: Space, is_late: Callable[[], bool]) -> None:
+    is_first, elapsed = not ended, stopwatch()
     # Seeded by the count of ended trials, so that an interruption changes nothing that follows.
-    seed = (trials.job.recipe.seed + len(results_of(study))) % 2**32
+    seed = (trials.job.recipe.seed + ended) % 2**32
     study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
     trial, figures, reported = study.ask(), {}, 0
     chosen = {} if is_first else {dimension.name: _suggest(trial, dimension) for dimension in space.dimensions}

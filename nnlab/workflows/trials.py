@@ -65,7 +65,8 @@ class Trials:
 
     def run(self, file: ConfigFile, watch: Callable[[float, Epoch], None]) -> Epoch:
         """`watch` gets each share of the trial done, with its result so far, and may raise to end it."""
-        from nnlab.engine.backends import explaining_out_of_memory, forget_networks
+        from nnlab.engine.backends import explaining_out_of_memory
+        from nnlab.engine.network import forget_networks
 
         with gathering_notices():
             job, result = self._job_for(file), Epoch()

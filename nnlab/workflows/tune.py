@@ -14,6 +14,7 @@ from nnlab.data.catalogue import BUILT_IN
 from nnlab.engine.runtime import DeviceChoice
 from nnlab.errors import Failure, InputError, Interrupted, counted
 from nnlab.files import write_text
+from nnlab.report.wording import figure
 from nnlab.runs.folder import RUNS
 from nnlab.runs.writer import is_free, locked
 from nnlab.workflows.search_space import Space, stated_space
@@ -46,9 +47,9 @@ def _folder_for(file: ConfigFile, identity: str, out: Path | None) -> Path:
 def _announce(result: Result, total: int | None, monitor: str) -> None:
     outcome = f"failed: {result.state}"
     if result.figures:
-        figure = result.figures[f"val_{monitor}"]
+        reached = figure(monitor, result.figures[f"val_{monitor}"])
         pruned = f", pruned at epoch {result.figures['epoch']:.0f}" * (result.state == "pruned")
-        outcome = f"validation {monitor} {figure:{'.4f' if monitor == 'loss' else '.2%'}}{pruned}"
+        outcome = f"validation {monitor} {reached}{pruned}"
     chosen = ", ".join(f"{name} {value}" for name, value in result.settings.items())
     settings = "the config as written" if result.number == 1 else chosen
     notice(f"trial {result.number}{f'/{total}' * bool(total)}  {settings}: {outcome}  {duration(result.seconds)}")
@@ -95,7 +96,8 @@ def tune(
     with locked(path):
         write_text(path / IDENTITY, identity)
         study = open_study(path / STUDY)
-        done = f"; going on after {counted(len(results_of(study)), 'trial')}" * bool(results_of(study))
+        results = results_of(study)
+        done = f"; going on after {counted(len(results), 'trial')}" * bool(results)
         notice(f"{path}: searching {', '.join(dimension.name for dimension in space.dimensions)}{done}")
 
         def is_late() -> bool:
@@ -104,9 +106,10 @@ def tune(
 
         try:
             with suppress(OutOfTime):
-                while len(results := results_of(study)) < (total or math.inf) and not is_late():
-                    run_trial(study, trials, space, is_late)
-                    _announce(results_of(study)[-1], total, trials.monitor)
+                while len(results) < (total or math.inf) and not is_late():
+                    run_trial(study, len(results), trials, space, is_late)
+                    results = results_of(study)
+                    _announce(results[-1], total, trials.monitor)
         except (Interrupted, KeyboardInterrupt):
             raise Interrupted(f"Stopped. The same command goes on from the trials in {path}.") from None
-        return _conclude(path, space, results_of(study), trials.monitor)
+        return _conclude(path, space, results, trials.monitor)
