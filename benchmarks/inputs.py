@@ -7,7 +7,7 @@ import polars as pl
 from PIL import Image
 from sklearn.datasets import load_iris
 
-from nnlab.data.builtin import read_builtin
+from nnlab.data.builtin.loader import read_builtin
 
 
 def _fashion(count: int) -> tuple[np.ndarray, np.ndarray]:

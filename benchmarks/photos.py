@@ -30,12 +30,12 @@ def init_and_train(photos: Path, seed: int, options: list[str], folder: Path) ->
 
 
 def race_keras(ours: Result, goal: float, folder: Path) -> None:
-    trained = open_trained(folder / ours.facts["run"])
-    for part, examples in trained.dataset.parts.items():
+    predictor = open_trained(folder / ours.facts["run"])
+    for part, examples in predictor.dataset.splits.items():
         for number, (file, label) in enumerate(zip(examples.ids(), examples.y, strict=True)):
-            (place := folder / part / trained.encoding.target.names[label]).mkdir(parents=True, exist_ok=True)
+            (place := folder / part / predictor.preprocessor.target.names[label]).mkdir(parents=True, exist_ok=True)
             shutil.copy(file, place / f"{number}{Path(file).suffix}")
-    recipe = json.dumps(trained.file.config.train.model_dump())
+    recipe = json.dumps(predictor.file.config.train.model_dump())
     theirs = measure(
         [sys.executable, HERE / "peers/keras_photos.py", f"{ours.facts['run']}/model.keras", recipe, goal], folder
     )

@@ -13,9 +13,9 @@ from inputs import made
 from measure import Result, measure
 
 from nnlab.config.file import load_config
-from nnlab.encoding import Pixels, Table
-from nnlab.layers.base import Layer
-from nnlab.workflows.job import Job, prepare
+from nnlab.model.layers.base import Layer
+from nnlab.preprocessing.preprocessor import Pixels, Table
+from nnlab.training.job import Job, prepare
 
 HERE = Path(__file__).parent.resolve()
 NNLAB = [sys.executable, "-m", "nnlab"]
@@ -55,10 +55,10 @@ def _as_keras_arguments(layer: Layer) -> dict:
 
 def _job_for_peers(job: Job, folder: Path) -> Path:
     """Peers get arrays ready-made and unpacked, which only favours them; a table they read themselves."""
-    config, dataset, form = job.file.config, job.dataset, job.dataset.encoding.inputs
+    config, dataset, form = job.file.config, job.dataset, job.dataset.preprocessor.inputs
     data = config.data.source if isinstance(form, Table) else str(folder / "data.npz")
     if not isinstance(form, Table):
-        parts = dataset.parts.items()
+        parts = dataset.splits.items()
         np.savez(data, **{f"x_{n}": part.x(slice(None)) for n, part in parts}, **{f"y_{n}": p.y for n, p in parts})
     description = {
         "data": data,
@@ -82,7 +82,7 @@ def train_with_nnlab(config: str, overrides: list[str], folder: Path) -> Result:
 
 def epoch_flops(job: Job) -> float:
     """Forward, and twice that backward, but the first layer needs no gradient of its input."""
-    first = next(step.working.multiply_adds for step in job.plan.steps if step.working.multiply_adds)
+    first = next(node.stats.multiply_adds for node in job.plan.nodes if node.stats.multiply_adds)
     return 2 * (3 * job.plan.multiply_adds - first) * len(job.dataset.train)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnlab.data.builtin import read_builtin
+from nnlab.data.builtin.loader import read_builtin
 from nnlab.runs.record import FORMAT_VERSION
 
 CONFIGS = {

@@ -4,9 +4,9 @@ import lzma
 
 import numpy as np
 
-from nnlab.data import published
-from nnlab.data.builtin import SAMPLES
-from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.builtin import published
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.builtin.loader import SAMPLES
 
 for name in ("mnist", "fashion_mnist"):
     full = published.find_copy(name) or published.download(name)

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from nnlab.errors import SettingError
-from nnlab.layers.catalogue import AnyLayer
-from nnlab.layers.plan import make_plan
+from nnlab.model.layers.catalogue import AnyLayer
+from nnlab.model.plan import make_plan
 
 IMAGE, SEQUENCE, VECTOR = (9, 8, 4), (9, 4), (6,)
 L2 = {"type": "L2", "l2": 0.05}

@@ -87,7 +87,7 @@ def assert_same_weights(run, other):
 
 
 def sample(name="mnist_sample", part="test"):
-    from nnlab.data.builtin import read_builtin
+    from nnlab.data.builtin.loader import read_builtin
 
     raw = read_builtin(name)[part]
     return raw.inputs[..., 0], raw.labels.values

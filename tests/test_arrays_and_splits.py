@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_same_weights, dense, load, nnlab, probabilities, refusal, sample, write_config
 
-from nnlab.data.idx import idx_header
-from nnlab.data.split import draw, join_groups
+from nnlab.data.readers.idx import idx_header
+from nnlab.data.sampling import draw, join_groups
 
 X, Y = (array[:300] for array in sample())
 PARTS = {"x_train": X[:200], "y_train": Y[:200], "x_test": X[200:], "y_test": Y[200:]}
@@ -44,7 +44,7 @@ def test_every_container_gives_the_same_examples():
     for dataset in [*datasets, load("train.csv", test="test.csv"), load("npy/X_train.npy", test="npy/X_test.npy")]:
         np.testing.assert_array_equal(dataset.train.x(slice(None)), X[:200, ..., None])
         np.testing.assert_array_equal(dataset.test.y, Y[200:])
-        assert dataset.encoding.scaling.spread == (255,)
+        assert dataset.preprocessor.scaling.spread == (255,)
 
 
 def test_a_model_of_images_takes_a_table_of_pixels(digits_run):
@@ -86,10 +86,10 @@ def test_a_file_sorted_by_class_is_split_in_proportion():
     y = np.repeat([0, 1, 2], [900, 80, 20])
     np.savez("a.npz", x=np.arange(1000.0), y=y)
     dataset = load("a.npz", validation=0.1, limit=350)
-    counts = {part: np.bincount(examples.y).tolist() for part, examples in dataset.parts.items()}
+    counts = {part: np.bincount(examples.y).tolist() for part, examples in dataset.splits.items()}
     assert counts == {"train": [315, 28, 7], "validation": [90, 8, 2], "test": [180, 16, 4]}
-    assert len({row for part in dataset.parts.values() for row in part.rows}) == 650
-    assert dataset.encoding.scaling.mean == (pytest.approx(dataset.train.rows.mean()),)
+    assert len({row for part in dataset.splits.values() for row in part.rows}) == 650
+    assert dataset.preprocessor.scaling.mean == (pytest.approx(dataset.train.rows.mean()),)
     assert load("a.npz").test.rows.tolist() == dataset.test.rows.tolist() != load("a.npz", seed=1).test.rows.tolist()
 
 

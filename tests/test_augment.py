@@ -1,21 +1,21 @@
 import numpy as np
 import pytest
 
+from nnlab.backend.framework import ops
+from nnlab.backend.step.augment import augment
+from nnlab.backend.step.kernels import PlainKernels
+from nnlab.backend.step.random_stream import RandomStream
+from nnlab.backend.tensorflow.cpu_kernels import CpuKernels
 from nnlab.config.recipe import Augment
-from nnlab.engine.augment import augment
-from nnlab.engine.cpu_kernels import CpuKernels
-from nnlab.engine.draws import Draws
-from nnlab.engine.framework import ops
-from nnlab.engine.kernels import PlainKernels
 
 COUNT = 400
 
 
 def changed(image, step=0, span=None, **settings):
-    draws = Draws(ops.array(step, "int32"), COUNT, span)
+    stream = RandomStream(ops.array(step, "int32"), COUNT, span)
     images = np.tile(image[None, ..., None], (COUNT if span is None else span[1] - span[0], 1, 1, 1))
     fast, plain = (
-        augment(images, images.shape[1:], Augment(**settings), draws, 3, k()) for k in (CpuKernels, PlainKernels)
+        augment(images, images.shape[1:], Augment(**settings), stream, 3, k()) for k in (CpuKernels, PlainKernels)
     )
     np.testing.assert_allclose(fast, plain, atol=1e-4)
     return np.array(fast)[..., 0]

@@ -25,8 +25,8 @@ from support import (
     write_config,
 )  # fmt: skip
 
-from nnlab.engine import backends, device
-from nnlab.engine.framework import keras, tf
+from nnlab.backend import backends, device
+from nnlab.backend.framework import keras, tf
 from nnlab.errors import Failure
 from nnlab.runs.writer import writing_run
 

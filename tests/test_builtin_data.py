@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from support import refusal, sample
 
-from nnlab.data import published
-from nnlab.data.builtin import SAMPLES
-from nnlab.data.catalogue import BUILT_IN
-from nnlab.data.idx import idx_header
+from nnlab.data.builtin import published
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.builtin.loader import SAMPLES
+from nnlab.data.readers.idx import idx_header
 from nnlab.errors import InputError
 
 

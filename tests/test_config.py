@@ -155,7 +155,7 @@ def test_the_schema_is_current_and_can_fail():
     [
         "main(['--help'])",
         "main(['train', 'fashion_cnn', 'train.epoch=1'])",
-        "import nnlab.cli.summary_view as view; view.work_out(view.load_config('fashion_cnn'))",
+        "import nnlab.cli.views.summary as view; view.work_out(view.load_config('fashion_cnn'))",
     ],
 )
 def test_quick_answers_import_nothing_heavy(code):

@@ -15,8 +15,8 @@ from stacks import EXAMPLES, parse_layer
 from support import ROOT, dense, nnlab, read_csv, refusal, write_config
 
 from nnlab.config.file import load_config
-from nnlab.engine import onnx_graph
-from nnlab.layers.plan import make_plan
+from nnlab.model.onnx import graph as onnx_graph
+from nnlab.model.plan import make_plan
 from nnlab.workflows.export import _fails_alone, export
 from nnlab.workflows.trained import from_config
 
@@ -92,9 +92,9 @@ def test_every_shipped_model_exports(everything, form):
 
 @pytest.mark.parametrize("form", ["litert", "savedmodel"])
 def test_every_layer_exports(everything, form):
-    steps = [make_plan([parse_layer(layer)], shape).steps[0] for shape, layer in EXAMPLES]
+    nodes = [make_plan([parse_layer(layer)], shape).nodes[0] for shape, layer in EXAMPLES]
     Path("all").mkdir()
-    failing = [step.layer for index, step in enumerate(steps) if _fails_alone(step, form, Path("all", str(index)))]
+    failing = [node.layer for index, node in enumerate(nodes) if _fails_alone(node, form, Path("all", str(index)))]
     assert failing == []
 
 

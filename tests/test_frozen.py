@@ -11,11 +11,11 @@ from sklearn import datasets, metrics
 from stacks import parse_layer
 from support import assert_same_weights, dense, nnlab, read_csv, record_of, refusal, weights_of, write_config
 
-from nnlab.engine import frozen_pass
 from nnlab.errors import Interrupted
-from nnlab.layers.frozen import frozen_prefix
-from nnlab.layers.plan import make_plan
+from nnlab.model.frozen import frozen_prefix
+from nnlab.model.plan import make_plan
 from nnlab.runs.writer import RunWriter
+from nnlab.training import frozen_pass
 
 FROZEN = {"trainable": False}
 CONVOLUTION = {"type": "Conv2D", "filters": 12, "kernel_size": 5, "activation": "relu"} | FROZEN
@@ -103,12 +103,12 @@ def test_fine_tuning_frees_only_the_upper_blocks_and_must_improve_validation(two
 def test_a_run_resumes_exactly_from_either_stage(two_stages, monkeypatch):
     nnlab("train", two_stages, "--out", "whole")
     save = RunWriter.save_checkpoint
-    monkeypatch.setattr("nnlab.engine.loop._CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr("nnlab.training.loop._CHECKPOINT_SHARE", 1e9)
     for epochs in (3, 4):
 
         def save_then_stop(writer, checkpoint, epochs=epochs):
             save(writer, checkpoint)
-            if len(checkpoint.position.history) == epochs:
+            if len(checkpoint.state.history) == epochs:
                 raise Interrupted
 
         with monkeypatch.context() as patch:

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image, ImageOps
 from support import dense, load, nnlab, refusal, sample, write_config
 
-from nnlab.data.image_file import UnreadableImage, read_image
-from nnlab.data.image_store import load_images
-from nnlab.data.plain_png import read_plain_pngs
-from nnlab.encoding import Pixels
+from nnlab.data.readers.images.file import UnreadableImage, read_image
+from nnlab.data.readers.images.plain_png import read_plain_pngs
+from nnlab.data.readers.images.store import load_images
+from nnlab.preprocessing.preprocessor import Pixels
 
 FORM = Pixels(shape=(4, 6, 3))
 PICTURE = np.zeros((4, 6, 3), "uint8")
@@ -122,7 +122,7 @@ def test_parts_under_other_names_and_wrapped_twice():
     save_digits("set/seg_train/seg_train", {0: "a", 1: "b"}, 5)
     save_digits("set/test_set", {0: "a", 1: "b"}, 2, "test")
     dataset = load("set")
-    assert (dataset.encoding.target.names, len(dataset.train), len(dataset.test)) == (("a", "b"), 10, 4)
+    assert (dataset.preprocessor.target.names, len(dataset.train), len(dataset.test)) == (("a", "b"), 10, 4)
 
 
 def test_row_numbers_are_not_taken_for_file_names():
@@ -144,7 +144,7 @@ def test_a_few_conflicting_copies_are_listed_and_left_out(capsys):
 
 def test_a_class_may_be_called_train():
     save_digits("set", {0: "train", 1: "car"}, 5)
-    assert load("set").encoding.target.names == ("car", "train")
+    assert load("set").preprocessor.target.names == ("car", "train")
 
 
 def test_all_bad_files_are_named_before_training():

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import assume, given, settings
 from stacks import EXAMPLES, parse_layer, stacks
 
-from nnlab.engine.network import build_network, keras_counts
-from nnlab.layers.arithmetic import calculate
-from nnlab.layers.catalogue import LayerTypes
-from nnlab.layers.plan import make_plan, walk
+from nnlab.backend.network import build_network, keras_counts
+from nnlab.model.layers.arithmetic import calculate
+from nnlab.model.layers.catalogue import LayerTypes
+from nnlab.model.plan import make_plan, walk
 
 
 def test_every_layer_type_has_an_example():
@@ -21,7 +21,7 @@ def test_every_layer_type_has_an_example():
 def test_formula_equals_keras(stack):
     plan = make_plan(stack[1], stack[0])
     counts, total = keras_counts(plan)
-    assert counts == {step.path: (step.shape, step.all_params) for step in walk(plan.steps)}
+    assert counts == {node.path: (node.shape, node.all_params) for node in walk(plan.nodes)}
     assert total == plan.params
 
 
@@ -29,7 +29,7 @@ def test_formula_equals_keras(stack):
 @given(stacks())
 def test_whatever_is_accepted_runs_in_stock_keras(stack):
     plan = make_plan(stack[1], stack[0])
-    assume(not any(step.layer.type == "Embedding" for step in plan.steps[1:]))
+    assume(not any(node.layer.type == "Embedding" for node in plan.nodes[1:]))
     model = build_network(plan).model
     assert model(np.ones((2, *plan.input_shape), "float32"), training=True).shape[1:] == plan.output_shape
     assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == plan.trainable_params
@@ -48,8 +48,8 @@ def test_whatever_is_accepted_runs_in_stock_keras(stack):
     ],
 )
 def test_working(shape, layer, formula, multiply_adds):
-    working = parse_layer(layer).work_out(shape)
-    assert (working.formula, working.multiply_adds) == (formula, multiply_adds)
+    stats = parse_layer(layer).work_out(shape)
+    assert (stats.formula, stats.multiply_adds) == (formula, multiply_adds)
 
 
 @pytest.mark.parametrize(

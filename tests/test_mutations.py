@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from support import ROOT, nnlab
 
-from nnlab.data.idx import idx_header
+from nnlab.data.readers.idx import idx_header
 
 CASES = int(os.environ.get("NNLAB_CASES", "25"))
 FIXTURES = ROOT / "tests/runs/v1"

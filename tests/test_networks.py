@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support import ROOT, dense, nnlab, probabilities, refusal, weights_of, write_config
 
-from nnlab.data.toys import make_toy
-from nnlab.engine.framework import keras
+from nnlab.backend.framework import keras
+from nnlab.data.builtin.toys import make_toy
 
 
 def on_test_set(*arguments):

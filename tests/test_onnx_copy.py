@@ -9,11 +9,11 @@ from hypothesis import assume, given, settings
 from stacks import EXAMPLES, parse_layer, stacks
 from support import dense, nnlab, probabilities, record_of, write_config
 
-from nnlab.engine import onnx_graph
-from nnlab.engine.network import build_network, fill_variables
-from nnlab.engine.onnx_runtime import onnx_scorer
-from nnlab.layers.base import ActivationName
-from nnlab.layers.plan import make_plan
+from nnlab.backend.network import build_network, fill_variables
+from nnlab.model.layers.base import ActivationName
+from nnlab.model.onnx import graph as onnx_graph
+from nnlab.model.onnx.runtime import onnx_function
+from nnlab.model.plan import make_plan
 
 
 def compare(shape, layers):
@@ -25,7 +25,7 @@ def compare(shape, layers):
     }
     fill_variables(network.variables(), weights)
     x = random.integers(0, 7, (3, *shape)) if layers[0].type == "Embedding" else random.normal(size=(3, *shape))
-    ours, theirs = onnx_scorer(onnx_graph.scoring_graph(plan, None, network.weights()))(x), network.predict(x)
+    ours, theirs = onnx_function(onnx_graph.logits_graph(plan, None, network.weights()))(x), network.predict(x)
     assert ours.shape == theirs.shape
     assert abs(ours - theirs).max() <= 1e-5 * max(abs(theirs).max(), 1)
 

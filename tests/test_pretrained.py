@@ -15,11 +15,11 @@ from sklearn.datasets import load_sample_images
 from stacks import parse_layer
 from support import ROOT, dense, nnlab, nnlab_process, probabilities, record_of, refusal, weights_of, write_config
 
+from nnlab.backend.framework import keras, tf
 from nnlab.config.file import load_config
-from nnlab.engine.framework import keras, tf
-from nnlab.layers.plan import make_plan, walk
-from nnlab.layers.resnet import published_names
-from nnlab.workflows.grad_cam import heat_maps
+from nnlab.inference.grad_cam import heat_maps
+from nnlab.model.backbones.resnet import published_names
+from nnlab.model.plan import make_plan, walk
 from nnlab.workflows.summary import work_out
 from nnlab.workflows.trained import open_trained
 
@@ -46,18 +46,16 @@ def photos(tmp_path_factory):
 def local_backbone(tmp_path_factory):
     """A ResNet-18 of random weights, in timm's files."""
     folder, random, tensors = tmp_path_factory.mktemp("backbone"), np.random.default_rng(0), {}
-    steps = [
-        step
-        for step in walk(make_plan([parse_layer(pretrained("resnet18"))], (32, 32, 3)).steps)
-        if step.working.params
+    nodes = [
+        node for node in walk(make_plan([parse_layer(pretrained("resnet18"))], (32, 32, 3)).nodes) if node.stats.params
     ]
-    for step, name in zip(steps, published_names("resnet18"), strict=True):
-        if step.layer.type == "Conv2D":
-            shape = (step.shape[-1], step.input_shape[-1], *step.layer.kernel_size)
+    for node, name in zip(nodes, published_names("resnet18"), strict=True):
+        if node.layer.type == "Conv2D":
+            shape = (node.shape[-1], node.input_shape[-1], *node.layer.kernel_size)
             tensors[f"{name}.weight"] = random.standard_normal(shape, "float32") / np.float32(np.prod(shape[1:]) ** 0.5)
         else:
             for kind, middle in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
-                tensors[f"{name}.{kind}"] = random.uniform(middle - 0.2, middle + 0.2, step.shape[-1]).astype("float32")
+                tensors[f"{name}.{kind}"] = random.uniform(middle - 0.2, middle + 0.2, node.shape[-1]).astype("float32")
     save_file(tensors | {"fc.bias": np.zeros(3)}, folder / "model.safetensors")
     (folder / "config.json").write_text(
         json.dumps({"architecture": "resnet18", "pretrained_cfg": {"mean": MEAN, "std": STD}})
@@ -139,18 +137,18 @@ def test_a_run_holds_its_backbone_and_its_normalization(photo_run, photos, local
 
 
 def test_grad_cam_equals_one_made_with_plain_keras(photo_run, photos):
-    trained = open_trained(photo_run)
-    x = trained.test_set().x(slice(4))
+    predictor = open_trained(photo_run)
+    x = predictor.test_set().x(slice(4))
     outputs, model = (
-        trained.outputs(trained.scores(trained.test_set()))[:4],
+        predictor.outputs(predictor.logits(predictor.test_set()))[:4],
         keras.saving.load_model(photo_run / "model.keras"),
     )
     maps = keras.Model(model.input, model.layers[-3].output)(x.astype("float32"))
     with tf.GradientTape() as tape:
         tape.watch(maps)
-        scores = tf.gather(model.layers[-2](maps) @ model.layers[-1].kernel, outputs.argmax(axis=1), batch_dims=1)
-    heat = np.maximum((maps * tf.reduce_mean(tape.gradient(scores, maps), (1, 2), True)).numpy().sum(axis=3), 0)
-    np.testing.assert_allclose(heat_maps(trained, x, outputs), heat / heat.max(axis=(1, 2), keepdims=True), atol=1e-4)
+        logits = tf.gather(model.layers[-2](maps) @ model.layers[-1].kernel, outputs.argmax(axis=1), batch_dims=1)
+    heat = np.maximum((maps * tf.reduce_mean(tape.gradient(logits, maps), (1, 2), True)).numpy().sum(axis=3), 0)
+    np.testing.assert_allclose(heat_maps(predictor, x, outputs), heat / heat.max(axis=(1, 2), keepdims=True), atol=1e-4)
 
     assert "Where the network looked" in (photo_run / "report.html").read_text()
     for name, options in (("plain.png", []), ("lit.png", ["--grad-cam"])):

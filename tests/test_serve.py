@@ -180,12 +180,12 @@ def test_a_token_guards_all_that_tells_of_the_model(table, table_run):
 
 @pytest.fixture
 def page(browser):
-    opened, faults = browser.new_page(), []
-    opened.on("pageerror", faults.append)
-    opened.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+    opened, errors = browser.new_page(), []
+    opened.on("pageerror", errors.append)
+    opened.on("request", lambda request: "//127.0.0.1:" in request.url or errors.append(request.url))
     yield opened
     opened.close()
-    assert faults == []
+    assert errors == []
 
 
 DRAWINGS = {

@@ -10,18 +10,18 @@ import pytest
 from stacks import EXAMPLES, parse_layer
 from support import dense
 
+from nnlab.backend.backends import make_stepper
+from nnlab.backend.device import Device
+from nnlab.backend.framework import keras
+from nnlab.backend.network import build_network, keras_object
+from nnlab.backend.runtime import Threads, choose_threads
+from nnlab.backend.step import feed
 from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
-from nnlab.data.examples import Examples
-from nnlab.encoding import Encoding, Numbers, Scaling, Target
-from nnlab.engine import feed
-from nnlab.engine.backends import make_stepper
-from nnlab.engine.device import Device
-from nnlab.engine.framework import keras
-from nnlab.engine.network import build_network, keras_object
-from nnlab.engine.runtime import Threads, choose_threads
-from nnlab.layers.plan import make_plan, walk
-from nnlab.objective import choose_objective
+from nnlab.model.plan import make_plan, walk
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.objective import choose_objective
+from nnlab.preprocessing.preprocessor import Numbers, Preprocessor, Scaling, Target
 
 BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
 RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
@@ -34,7 +34,7 @@ def compare(request):
     # The GPU's stepper runs on whatever device there is.
     device = Device("gpu" if kind == "xla" else "cpu", "test")
     if kind == "mirrored":
-        from nnlab.engine.framework import tf
+        from nnlab.backend.framework import tf
 
         device = Device("cpu", "two logical CPUs", strategy=tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
     return functools.partial(compare_on, device)
@@ -56,21 +56,21 @@ def compare_on(
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
     x = random.normal(size=(38, *shape)).astype("float32")
-    if plan.steps[0].layer.type == "Embedding":
+    if plan.nodes[0].layer.type == "Embedding":
         x = 2 * random.integers(1, 8, x.shape).astype("float32") - 1.5  # Whole numbers once they are scaled.
     names = tuple("abc"[: max(units, 2 * (task == "classification"))])
     y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
     target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
     scaling = Scaling(mean=(0.5,), spread=(2,))
-    encoding = Encoding(inputs=Numbers(shape=shape), model_shape=shape, scaling=scaling, target=target)
+    preprocessor = Preprocessor(inputs=Numbers(shape=shape), model_shape=shape, scaling=scaling, target=target)
     objective = choose_objective(plan, recipe, task, names, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
     threads = Threads(shards=3)
     with device.scope():
-        network = build_network(plan, recipe.seed, encoding, objective)
-    stepper = make_stepper(network, Dataset(examples, None, None, encoding), objective, recipe, threads, device)
+        network = build_network(plan, recipe.seed, preprocessor, objective)
+    stepper = make_stepper(network, Dataset(examples, None, None, preprocessor), objective, recipe, threads, device)
 
-    plain = build_network(plan, recipe.seed, encoding, objective).model
+    plain = build_network(plan, recipe.seed, preprocessor, objective).model
     plain.set_weights(network.model.get_weights())
     # XLA draws other random numbers from the same seed, so there Keras must be compiled too.
     is_compiled = device.kind == "gpu" and "ropout" in str(layers)
@@ -78,7 +78,7 @@ def compare_on(
     plain.compile(rule, loss, loss_weights, run_eagerly=not is_compiled, jit_compile=is_compiled)
     wanted = np.eye(len(names))[y][:, -units:] if task == "classification" else y
     weights = np.array([(recipe.class_weight or {}).get(name, 1.0) for name in names])
-    inputs = [step.layer.features for step in walk(plan.steps) if step.layer.type == "Input"]
+    inputs = [node.layer.features for node in walk(plan.nodes) if node.layer.type == "Input"]
 
     def split(x):
         return [x[:, features] for features in inputs] or x
@@ -97,7 +97,7 @@ def compare_on(
     np.testing.assert_allclose(sums[:, 0] / list(map(len, batches)), losses, rtol=2e-5)
     for ours, theirs in zip(network.model.weights, plain.weights, strict=True):
         np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-4, atol=5e-6, err_msg=ours.path)
-    outputs = keras.activations.get(objective.squash)(keras.ops.array(stepper.scores(examples, lambda: None)))
+    outputs = keras.activations.get(objective.activation)(keras.ops.array(stepper.logits(examples, lambda: None)))
     np.testing.assert_allclose(outputs, keras.tree.flatten(plain(split(x)))[0], rtol=1e-4, atol=1e-5)
 
 

@@ -9,9 +9,9 @@ import pytest
 from support import dense, nnlab, probabilities, read_csv, record_of, refusal, write_config
 
 from nnlab.config.file import data_from_options
-from nnlab.data.raw import Request
-from nnlab.data.sources import read_part
+from nnlab.data.readers.sources import read_split
 from nnlab.errors import InputError
+from nnlab.preprocessing.raw import Request
 
 CLEAN = """\
 size,colour,ripe,picked,kind
@@ -32,7 +32,7 @@ VALUES = {
 def read(content, name="t.csv", **settings):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_part(name, Request(data_from_options({"source": name, "target": "kind"} | settings)), "train")
+    return read_split(name, Request(data_from_options({"source": name, "target": "kind"} | settings)), "train")
 
 
 def assert_is_clean(raw):

@@ -9,7 +9,7 @@ import yaml
 from sklearn import datasets, metrics
 from support import dense, nnlab, probabilities, read_csv, record_of, refusal, write_config
 
-from nnlab.engine.framework import keras
+from nnlab.backend.framework import keras
 
 
 def save(name, bunch):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import dense, nnlab, weights_of, write_config
 
-from nnlab import backprop
-from nnlab.layers.base import STEP_ACTIVATIONS, ActivationName
+from nnlab.model.layers.base import STEP_ACTIVATIONS, ActivationName
+from nnlab.teaching import backprop
 
 SMOOTH = [name for name in get_args(ActivationName) if name not in STEP_ACTIVATIONS]
 

@@ -18,9 +18,9 @@ from support import (
     write_config,
 )  # fmt: skip
 
+from nnlab.backend.framework import keras, tf
 from nnlab.config.recipe import Recipe
-from nnlab.engine.framework import keras, tf
-from nnlab.engine.timetable import Timetable
+from nnlab.training.schedule import Timetable
 
 
 @pytest.mark.parametrize(("name", "params", "least"), [("mlp", 25_450, 0.84), ("cnn", 13_634, 0.72)])

@@ -11,7 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 from support import COMMAND, dense, nnlab, record_of, refusal, write_config
 
-from nnlab.workflows import job
+from nnlab.training import job
 
 POOR = {"optimizer": {"type": "SGD", "learning_rate": 1e-4}, "epochs": 9}
 

@@ -69,9 +69,9 @@ times = []
 for _ in range(recipe["epochs"]):
     started = time.perf_counter()
     for batch in torch.randperm(len(x_train)).split(recipe["batch_size"]):
-        scores = model(augmented(x_train[batch], recipe["augment"]["flip"], recipe["augment"]["shift"]))
+        logits = model(augmented(x_train[batch], recipe["augment"]["flip"], recipe["augment"]["shift"]))
         optimizer.zero_grad()
-        nn.functional.cross_entropy(scores, y_train[batch]).backward()
+        nn.functional.cross_entropy(logits, y_train[batch]).backward()
         optimizer.step()
     times.append(time.perf_counter() - started)
 with torch.no_grad():

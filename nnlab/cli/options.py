@@ -45,7 +45,7 @@ def _set_verbose(_context: click.Context, _option: click.Parameter, verbose: boo
 
 def _set_platform(_context: click.Context, option: click.Parameter, value: object) -> object:
     if value is not None:
-        from nnlab.engine.runtime import platform
+        from nnlab.backend.runtime import platform
 
         if option.name == "backend":
             require_extra("jax" if value == "jax" else "all", str(value))

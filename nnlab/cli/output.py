@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnlab.console import printable
-from nnlab.report.wording import figures
+from nnlab.report.wording import format_metrics
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -56,5 +56,5 @@ def mark(is_right: bool) -> Cell:
 
 
 def say_result(title: str, metrics: Mapping[str, Any]) -> None:
-    say(f"{title} ({metrics['examples']:,} examples): {figures(metrics)}", bold=True)
-    say(f"Trivial baseline ({metrics['baseline']['rule']}): {figures(metrics['baseline'])}")
+    say(f"{title} ({metrics['examples']:,} examples): {format_metrics(metrics)}", bold=True)
+    say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'])}")

@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_v
 
 from nnlab.config.recipe import Recipe
 from nnlab.config.search import Search
-from nnlab.encoding import ColumnKind, DateOrder, DecimalMark, Resize, Task
-from nnlab.layers.base import Expect, ExpectField
-from nnlab.layers.catalogue import AnyLayer
+from nnlab.model.layers.base import Expect, ExpectField
+from nnlab.model.layers.catalogue import AnyLayer
+from nnlab.preprocessing.preprocessor import ColumnKind, DateOrder, DecimalMark, Resize, Task
 from nnlab.settings import Settings, Size, as_list, named, problem_at
 
 Names = Annotated[tuple[str, ...], as_list(str | int)]
@@ -68,12 +68,12 @@ class Data(Settings):
     skip_bad: bool = False
     """Leaves out, and counts, the rows and files that cannot be read."""
 
-    def shares(self, validates: bool, own_parts: Container[str]) -> dict[str, float]:
+    def shares(self, validates: bool, own_splits: Container[str]) -> dict[str, float]:
         """The fractions to take out of the training part."""
         defaults = {"test": 0.2, "validation": 0.15 * validates}
         settings = {"test": self.test, "validation": self.validation}
-        given = {part: 0 if part in own_parts else defaults[part] for part in settings if settings[part] is None}
-        return {part: share for part, share in (settings | given).items() if isinstance(share, float) and share}
+        given = {split: 0 if split in own_splits else defaults[split] for split in settings if settings[split] is None}
+        return {split: share for split, share in (settings | given).items() if isinstance(share, float) and share}
 
     @model_validator(mode="after")
     def _leave_something_to_train_on(self) -> Self:

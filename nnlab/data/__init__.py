@@ -1,1 +1,1 @@
-"""Files to NumPy arrays: a reader a format, seeded splits and fitted preprocessing."""
+"""Sources are read and split into training, validation and test examples."""

@@ -3,16 +3,23 @@
 from dataclasses import dataclass
 
 from nnlab.config.sections import Config, Data
-from nnlab.data.catalogue import BUILT_IN
-from nnlab.data.examples import Examples
-from nnlab.data.inputs import encode_inputs, fit_inputs, fit_scaling
-from nnlab.data.partition import partition
-from nnlab.data.raw import Parts, Request
-from nnlab.data.shapes import model_shape_for
-from nnlab.data.sources import absence_of, read_part, read_source
-from nnlab.data.targets import check_classes_exist, encode_targets, fit_target, stray_class_hint, target_names, task_for
-from nnlab.encoding import Encoding, Pixels
+from nnlab.config.shapes import model_shape_for
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.readers.sources import absence_of, read_source, read_split
+from nnlab.data.splits import partition
 from nnlab.errors import InputError, SettingError
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.inputs import encode_inputs, fit_inputs, fit_scaling
+from nnlab.preprocessing.labels import (
+    check_classes_exist,
+    encode_targets,
+    fit_target,
+    stray_class_hint,
+    target_names,
+    task_for,
+)
+from nnlab.preprocessing.preprocessor import Pixels, Preprocessor
+from nnlab.preprocessing.raw import RawSplits, Request
 
 
 @dataclass(frozen=True)
@@ -20,16 +27,16 @@ class Dataset:
     train: Examples
     validation: Examples | None
     test: Examples | None
-    encoding: Encoding
+    preprocessor: Preprocessor
     stray_class_hint: str = ""
 
     @property
-    def parts(self) -> dict[str, Examples]:
+    def splits(self) -> dict[str, Examples]:
         named = {"train": self.train, "validation": self.validation, "test": self.test}
-        return {part: examples for part, examples in named.items() if examples}
+        return {split: examples for split, examples in named.items() if examples}
 
     def fingerprint(self) -> dict[str, str]:
-        return {part: examples.fingerprint() for part, examples in self.parts.items()}
+        return {split: examples.fingerprint() for split, examples in self.splits.items()}
 
 
 def data_of(config: Config) -> Data:
@@ -38,22 +45,22 @@ def data_of(config: Config) -> Data:
     return config.data
 
 
-def _read_parts(data: Data, request: Request) -> Parts:
+def _read_splits(data: Data, request: Request) -> RawSplits:
     for key in ("source", "validation", "test", "images"):
         if isinstance(source := getattr(data, key), str) and (problem := absence_of(source)):
             raise SettingError(("data", key), problem)
-    parts = read_source(data.source, request)
-    if "train" not in parts:
-        raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
-    for part, setting in (("validation", data.validation), ("test", data.test)):
+    splits = read_source(data.source, request)
+    if "train" not in splits:
+        raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
+    for split, setting in (("validation", data.validation), ("test", data.test)):
         if isinstance(setting, str):
-            parts[part] = read_part(setting, request.with_form(parts["train"].form), part)
+            splits[split] = read_split(setting, request.with_form(splits["train"].form), split)
         elif setting is not None:
-            parts.pop(part, None)
-    return parts
+            splits.pop(split, None)
+    return splits
 
 
-def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encoding | None = None) -> Dataset:
+def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None) -> Dataset:
     """With a run's `known` encoding, nothing is fitted again.
 
     With a `borrowed` one, inputs are prepared as its run's layers learnt to take them.
@@ -64,30 +71,30 @@ def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encodi
     form = given.inputs if given else None
     if isinstance(form, Pixels):
         form = form.model_copy(update={"framing": None})  # The training images define the form.
-    parts = _read_parts(data, Request(data, form, model.input, for_backbone=model.layers[0].type == "Pretrained"))
-    pool = parts["train"]
+    splits = _read_splits(data, Request(data, form, model.input, for_backbone=model.layers[0].type == "Pretrained"))
+    pool = splits["train"]
 
     units = next((layer.units for layer in reversed(model.layers) if hasattr(layer, "units")), None)
     task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
     names = known.target.names if known else target_names(pool, task, units)
     check_classes_exist(data.classes, names)
-    targets = {part: encode_targets(raw, task, names) for part, raw in parts.items()}
-    chosen = partition(parts, targets["train"], data, config.train)
+    targets = {split: encode_targets(raw, task, names) for split, raw in splits.items()}
+    chosen = partition(splits, targets["train"], data, config.train)
 
     train_rows = chosen["train"][1]
     inputs = given.inputs if given else fit_inputs(pool, train_rows, model)
     shape = known.model_shape if known else model_shape_for(model, inputs.shape, data.source)
-    stores = {part: encode_inputs(raw, inputs) for part, raw in parts.items()}
+    stores = {split: encode_inputs(raw, inputs) for split, raw in splits.items()}
     examples = {
-        part: Examples(
-            stores[origin], rows, shape, targets[origin][rows], parts[origin].name_of,
-            parts[origin].copies if isinstance(inputs, Pixels) else None,
+        split: Examples(
+            stores[origin], rows, shape, targets[origin][rows], splits[origin].name_of,
+            splits[origin].copies if isinstance(inputs, Pixels) else None,
         )
-        for part, (origin, rows) in chosen.items()
+        for split, (origin, rows) in chosen.items()
     }  # fmt: skip
     train = examples["train"]
     is_own = data.source not in BUILT_IN
-    encoding = known or Encoding(
+    preprocessor = known or Preprocessor(
         inputs=inputs,
         model_shape=shape,
         scaling=given.scaling if given else None if as_they_are else fit_scaling(inputs, model, train),
@@ -96,4 +103,4 @@ def load_dataset(config: Config, known: Encoding | None = None, borrowed: Encodi
         ),
     )
     hint = stray_class_hint(pool, targets["train"], names, units) if units and is_own else ""
-    return Dataset(train, examples.get("validation"), examples.get("test"), encoding, hint)
+    return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, hint)

@@ -38,7 +38,7 @@ def _places(axes: Axes, values: Sequence[object]) -> np.ndarray:
 
 
 def draw_trials(
-    path: Path, measure: str, figures: Sequence[float], settings: Sequence[Mapping[str, object]], states: Sequence[str]
+    path: Path, measure: str, metrics: Sequence[float], settings: Sequence[Mapping[str, object]], states: Sequence[str]
 ) -> None:
     """A panel for each setting, and in it a mark for each trial."""
     names = list(dict.fromkeys(name for trial in settings for name in trial))
@@ -51,7 +51,7 @@ def draw_trials(
             axes = drawing.add_subplot(rows, columns, index + 1)
             shown = [number for number, trial in enumerate(settings) if name in trial]
             values = [settings[number][name] for number in shown]
-            x, y = np.array(values) if name == "trial" else _places(axes, values), np.take(figures, shown)
+            x, y = np.array(values) if name == "trial" else _places(axes, values), np.take(metrics, shown)
             for state, (colour, marker, size) in _MARKS.items():
                 chosen = np.take(states, shown) == state
                 axes.scatter(x[chosen], y[chosen], size, colour, marker=marker, label=None if index else state)
@@ -59,9 +59,9 @@ def draw_trials(
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             if "accuracy" in measure:
                 axes.yaxis.set_major_formatter(PercentFormatter(1))
-            elif 0 < 5 * min(figures) < max(figures):
+            elif 0 < 5 * min(metrics) < max(metrics):
                 axes.set_yscale("log")
-                axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(figures) < 1e3 * min(figures) else (1,)))
+                axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(metrics) < 1e3 * min(metrics) else (1,)))
                 _label_plainly(axes.yaxis)
             axes.set(xlabel=name, ylabel="" if index % columns else measure)
             axes.grid()

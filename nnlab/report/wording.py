@@ -10,7 +10,7 @@ LABELS = {
 }  # fmt: skip
 
 
-def figure(key: str, value: float | None) -> str:
+def format_metric(key: str, value: float | None) -> str:
     if value is None:
         return "undefined"
     if key in ("accuracy", "balanced_accuracy", "exact_match"):
@@ -20,23 +20,23 @@ def figure(key: str, value: float | None) -> str:
     return f"{value:.4f}"
 
 
-def figures(metrics: Mapping[str, Any]) -> str:
+def format_metrics(metrics: Mapping[str, Any]) -> str:
     shown = [key for key in LABELS if key in metrics]
     if metrics.get("balanced_accuracy", -1) >= metrics.get("accuracy", 0) - 0.02:
         shown.remove("balanced_accuracy")  # It tells something only where rare classes fare worse.
-    text = ", ".join(f"{LABELS[key]} {figure(key, metrics[key])}" for key in shown)
+    text = ", ".join(f"{LABELS[key]} {format_metric(key, metrics[key])}" for key in shown)
     rule = metrics.get("threshold")
     return f"{text}; answering {rule['class']} from a probability of {rule['probability']:.3g}" if rule else text
 
 
-def figure_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
+def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
     """A header, and a row for each class or, if there are several, each target."""
     if per_class := metrics.get("per_class"):
         return [["Class", "Precision", "Recall", "F1", "Examples"]] + [
             [name, *(f"{own[key]:.3f}" for key in ("precision", "recall", "f1")), f"{own['examples']:,}"]
             for name, own in per_class.items()
         ]
-    rows = [[name, *(figure(*item) for item in own.items())] for name, own in metrics["per_target"].items()]
+    rows = [[name, *(format_metric(*item) for item in own.items())] for name, own in metrics["per_target"].items()]
     return [["Target", "RMSE", "MAE", "R²"], *rows] if len(rows) > 1 else []
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from nnlab.config.recipe import EarlyStopping
-from nnlab.data.npz import read_npz
+from nnlab.data.readers.npz import read_npz
 from nnlab.files import reading, writing
 
 Epoch = dict[str, float]
@@ -19,13 +19,13 @@ Epoch = dict[str, float]
 _GROUPS = ("weights", "optimizer", "best")
 
 
-def fault_of(epoch: Epoch, rule: EarlyStopping | None) -> float:
+def monitored_value(epoch: Epoch, rule: EarlyStopping | None) -> float:
     """The validation figure that decides which epoch is best; lower is better."""
     return 1 - epoch["val_accuracy"] if rule and rule.monitor == "accuracy" else epoch["val_loss"]
 
 
 @dataclass
-class Position:
+class TrainState:
     """How far training has come. The order of examples and all randomness follow from `step`."""
 
     step: int = 0
@@ -47,7 +47,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    position: Position
+    state: TrainState
     weights: dict[str, np.ndarray]
     optimizer: dict[str, np.ndarray]
     best: dict[str, np.ndarray]
@@ -66,20 +66,20 @@ def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     }
     groups = zip(_GROUPS, (checkpoint.weights, checkpoint.optimizer, best), strict=True)
     arrays = {f"{group}/{name}": array for group, members in groups for name, array in members.items()}
-    return arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.position)).encode(), np.uint8)}
+    return arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.state)).encode(), np.uint8)}
 
 
 def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Checkpoint:
-    position = TypeAdapter(Position).validate_json(arrays["position"].tobytes())
-    epochs = len(position.history)
-    is_in_order = 0 <= position.improved_epoch <= position.best_epoch <= epochs <= position.step
-    if not is_in_order or not 0 <= position.fine_tuned_after <= epochs:
+    state = TypeAdapter(TrainState).validate_json(arrays["position"].tobytes())
+    epochs = len(state.history)
+    is_in_order = 0 <= state.improved_epoch <= state.best_epoch <= epochs <= state.step
+    if not is_in_order or not 0 <= state.fine_tuned_after <= epochs:
         raise ValueError("its counts of steps and epochs disagree")
     weights, optimizer, best = (
         {name.removeprefix(f"{group}/"): arrays[name] for name in arrays if name.startswith(f"{group}/")}
         for group in _GROUPS
     )
-    return Checkpoint(position, weights, optimizer, weights | best if position.best_epoch else {})
+    return Checkpoint(state, weights, optimizer, weights | best if state.best_epoch else {})
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:

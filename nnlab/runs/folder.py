@@ -11,7 +11,7 @@ import numpy as np
 
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, load_config
-from nnlab.data.npz import read_npz
+from nnlab.data.readers.npz import read_npz
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, Epoch, read_checkpoint

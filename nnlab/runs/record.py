@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from nnlab.encoding import Encoding
 from nnlab.errors import InputError, dotted
 from nnlab.files import reading, write_text
+from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.settings import Settings
 
 FORMAT_VERSION = 2
@@ -39,7 +39,7 @@ class Record(Settings):
     """A Pretrained layer's `name`, its `revision` on the hub, and the `sha256` of its weights."""
     examples: dict[str, int]
     class_names: tuple[str, ...]
-    preprocessing: Encoding
+    preprocessing: Preprocessor
     data_fingerprint: dict[str, str]
     """Of the train, validation and test examples, as the model takes them."""
     shards: ThreadCount

@@ -103,8 +103,8 @@ class RunWriter:
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
         write_checkpoint(self.path / folder.CHECKPOINT, checkpoint)
-        if checkpoint.position.history:
-            write_text(self.path / folder.HISTORY, _history_text(checkpoint.position.history))
+        if checkpoint.state.history:
+            write_text(self.path / folder.HISTORY, _history_text(checkpoint.state.history))
 
     def finish(self, model_files: Sequence[str], **changes: Any) -> None:
         checksums = {name: folder.file_checksum(self.path / name) for name in model_files}

@@ -10,16 +10,16 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from nnlab import __version__
+from nnlab.backend.runtime import thread_budget
 from nnlab.config.sections import Data
 from nnlab.console import gathering_notices
-from nnlab.data import raw
-from nnlab.data.inputs import encode
-from nnlab.engine.runtime import thread_budget
 from nnlab.errors import BadExamples, NnlabError, TooLarge
+from nnlab.preprocessing import raw
+from nnlab.preprocessing.inputs import encode
 from nnlab.server.bodies import Reader, described_bodies, reader_of
 from nnlab.server.guard import Guard
 from nnlab.workflows.predict import predictions_for
-from nnlab.workflows.trained import Trained
+from nnlab.workflows.trained import Predictor
 
 _PAGE_FILES = {
     "/": ("nnlab.server", "page/index.html", "text/html"),
@@ -55,22 +55,22 @@ def _add_page(app: FastAPI) -> None:
         app.get(path, include_in_schema=False)(sender(resources.files(package).joinpath(name).read_bytes(), kind))
 
 
-def make_app(trained: Trained, token: str | None = None, on_loopback: bool = True) -> FastAPI:
+def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool = True) -> FastAPI:
     # Swagger's page is left out, since it fetches its code from the internet.
-    app = FastAPI(title=f"nnlab: {trained.file.name}", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(title=f"nnlab: {predictor.file.name}", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, on_loopback=on_loopback, open_paths={"/health", *_PAGE_FILES})
-    encoding = trained.encoding
+    preprocessor = predictor.preprocessor
     # With no folder of images, no cell can stand for a file.
-    reading = raw.Request(Data(source="the request"), encoding.inputs, labelled=False)
+    reading = raw.Request(Data(source="the request"), preprocessor.inputs, labelled=False)
     # More at once would be no faster, and each may hold a large decoded image.
     working = anyio.CapacityLimiter(thread_budget())
 
     def answer(read: Reader) -> Response:
         with gathering_notices() as notes:
-            predictions = predictions_for(trained, [encode(read(reading), encoding)])
+            predictions = predictions_for(predictor, [encode(read(reading), preprocessor)])
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
 
-    @app.post("/predict", response_model=Answer, openapi_extra=described_bodies(encoding.inputs))
+    @app.post("/predict", response_model=Answer, openapi_extra=described_bodies(preprocessor.inputs))
     async def predict(request: Request) -> Response:
         """Predicts for JSON rows, or for uploaded images."""
         try:
@@ -88,8 +88,8 @@ def make_app(trained: Trained, token: str | None = None, on_loopback: bool = Tru
     @app.get("/model")
     async def model() -> dict[str, Any]:
         """What the model takes and gives."""
-        target = encoding.target.model_dump(include={"task", "names"})
-        return {"name": trained.file.name, "inputs": encoding.inputs.model_dump()} | target
+        target = preprocessor.target.model_dump(include={"task", "names"})
+        return {"name": predictor.file.name, "inputs": preprocessor.inputs.model_dump()} | target
 
     _add_page(app)
     return app

@@ -8,10 +8,10 @@ import pydantic_core
 from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 
-from nnlab.data import raw
-from nnlab.data.received import Upload, read_json_rows, read_uploads
-from nnlab.encoding import Inputs, Pixels, Table
+from nnlab.data.readers.received import Upload, read_json_rows, read_uploads
 from nnlab.errors import InputError
+from nnlab.preprocessing import raw
+from nnlab.preprocessing.preprocessor import Inputs, Pixels, Table
 
 Reader = Callable[[raw.Request], raw.Raw]
 MOST_IMAGES = 256

@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 import uvicorn
 
-from nnlab.data.examples import Examples
 from nnlab.errors import InputError
+from nnlab.preprocessing.examples import Examples
 from nnlab.server.app import make_app
 from nnlab.server.guard import is_loopback
-from nnlab.workflows.trained import Trained
+from nnlab.workflows.trained import Predictor
 
 _SHORTEST_TOKEN = 8
 
@@ -37,13 +37,15 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(trained: Trained, host: str, port: int, token: str | None, on_ready: Callable[[str], None]) -> None:
+def serve(predictor: Predictor, host: str, port: int, token: str | None, on_ready: Callable[[str], None]) -> None:
     """Until it is interrupted. `on_ready` gets the address."""
     _check_token(host, token)
     with _listen(host, port) as listener:
-        shape = trained.encoding.model_shape
-        trained.scores(Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str))  # Loads the model.
-        app = make_app(trained, token, is_loopback(host))
+        shape = predictor.preprocessor.model_shape
+        predictor.logits(
+            Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str)
+        )  # Loads the model.
+        app = make_app(predictor, token, is_loopback(host))
         settings = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=3)
         on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         uvicorn.Server(settings).run([listener])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nnlab.engine.runtime import platform, thread_budget
+from nnlab.backend.runtime import platform, thread_budget
 from nnlab.machine import has_fast_bfloat16, usable_memory
 
 
@@ -18,7 +18,7 @@ class Devices:
 
 
 def find_devices() -> Devices:
-    from nnlab.engine.backends import backend
+    from nnlab.backend.backends import backend
 
     gpus = [gpu.name for gpu in backend.find_gpus()]
     reason = None if gpus else backend.why_no_gpu()

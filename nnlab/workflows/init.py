@@ -11,16 +11,16 @@ import numpy as np
 
 from nnlab.config.sections import Data
 from nnlab.config.yaml_text import comment, inline
-from nnlab.data.catalogue import BUILT_IN
-from nnlab.data.raw import Parts, Raw, Request
-from nnlab.data.sources import read_source
-from nnlab.data.targets import encode_targets, evident_task, labels_of, target_names
-from nnlab.encoding import Pixels, Table, Task
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.readers.sources import read_source
 from nnlab.errors import InputError, counted, listing
 from nnlab.files import write_text
-from nnlab.layers.base import show_shape
-from nnlab.workflows.hub import pending_download
-from nnlab.workflows.starters import Starter, choose_backbone, choose_starter, for_backbone
+from nnlab.model.backbones.hub import pending_download
+from nnlab.model.layers.base import show_shape
+from nnlab.preprocessing.labels import encode_targets, evident_task, labels_of, target_names
+from nnlab.preprocessing.preprocessor import Pixels, Table, Task
+from nnlab.preprocessing.raw import Raw, RawSplits, Request
+from nnlab.starter.recipes import Starter, choose_backbone, choose_starter, for_backbone
 
 _MOST_NUMBERED_CLASSES = 20
 _IMBALANCE = 4
@@ -92,7 +92,7 @@ def _relative(path: str, folder: Path) -> str:
     return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
 
 
-def _data_lines(parts: Parts, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
+def _data_lines(parts: RawSplits, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
     raw = parts["train"]
     settings: dict[str, Any] = {
         "source": _relative(data.source, folder),
@@ -161,7 +161,7 @@ def init(
 
     form = raw.form
     if isinstance(form, Table):
-        from nnlab.data.tables.features import fit_table
+        from nnlab.preprocessing.features import fit_table
 
         form = fit_table(form, raw.inputs, raw.rows)
     trained_on, download = max(1, round(len(y) * (0.85 if "test" in parts else 0.65))), None

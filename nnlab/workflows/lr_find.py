@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnlab.backend.runtime import DeviceChoice
+from nnlab.backend.step.stepper import Stepper
 from nnlab.config.file import ConfigFile
 from nnlab.console import progress
-from nnlab.engine.runtime import DeviceChoice
-from nnlab.engine.stepper import Stepper
-from nnlab.engine.timetable import Timetable
 from nnlab.errors import Failure
-from nnlab.workflows.job import prepare
-from nnlab.workflows.stage_runs import Site, place
-from nnlab.workflows.stages import threads_for
+from nnlab.training.job import prepare
+from nnlab.training.schedule import Timetable
+from nnlab.training.stage_runs import Site, place
+from nnlab.training.stages import threads_for
 from nnlab.workflows.train import with_trained_source
 
 _RATES = np.geomspace(1e-6, 30, 180)
-_STRETCH = 6
+_STEPS_PER_CALL = 6
 _WINDOW = 11
 _FLAT_STEPS = 33
 """Their rates are too low to change anything."""
@@ -48,21 +48,21 @@ def _climb(stepper: Stepper, timetable: Timetable) -> tuple[np.ndarray, np.ndarr
     """Each step's summed loss and number of examples, until the loss blows up."""
     losses, sizes = np.empty(0), np.empty(0)
     with progress("Sweeping", len(_RATES)) as advance:
-        for first in range(0, len(_RATES), _STRETCH):
-            batches = [timetable.batch(step) for step in range(first, first + _STRETCH)]
-            sums = stepper.train(batches, _RATES[first : first + _STRETCH], first)[:, 0]
+        for first in range(0, len(_RATES), _STEPS_PER_CALL):
+            batches = [timetable.batch(step) for step in range(first, first + _STEPS_PER_CALL)]
+            sums = stepper.train(batches, _RATES[first : first + _STEPS_PER_CALL], first)[:, 0]
             if not np.isfinite(sums).all():
                 break
             losses, sizes = np.append(losses, sums), np.append(sizes, list(map(len, batches)))
-            advance(_STRETCH)
-            if losses[-_STRETCH:].mean() > _BLOWN_UP * losses[:_FLAT_STEPS].mean():
+            advance(_STEPS_PER_CALL)
+            if losses[-_STEPS_PER_CALL:].mean() > _BLOWN_UP * losses[:_FLAT_STEPS].mean():
                 break
     return losses, sizes
 
 
 def lr_find(file: ConfigFile, device: DeviceChoice = "auto") -> Sweep:
     job = prepare(with_trained_source(file, device))
-    from nnlab.engine.backends import explaining_out_of_memory, select_device
+    from nnlab.backend.backends import explaining_out_of_memory, select_device
 
     stage, examples = job.stages[0], len(job.dataset.train)
     threads = threads_for(stage, examples)

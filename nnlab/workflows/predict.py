@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from nnlab.data import images
-from nnlab.data.examples import Examples
-from nnlab.data.image_file import SUFFIXES
-from nnlab.data.inputs import encode
-from nnlab.data.sources import absence_of, read_part
-from nnlab.data.typed import read_typed
+from nnlab.data.readers.images import folders as images
+from nnlab.data.readers.images.file import SUFFIXES
+from nnlab.data.readers.sources import absence_of, read_split
+from nnlab.data.readers.typed import read_typed
 from nnlab.errors import InputError, quoted
-from nnlab.workflows.predictions import Predictions
-from nnlab.workflows.trained import Trained
+from nnlab.inference.predictions import Predictions
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.inputs import encode
+from nnlab.workflows.trained import Predictor
 
 
 @dataclass(frozen=True)
@@ -45,32 +45,34 @@ def _indices(texts: Sequence[str], count: int) -> np.ndarray:
     return np.array(indices)
 
 
-def _read(trained: Trained, wanted: Wanted) -> Iterator[Examples]:
-    request = trained.request(False, wanted.reading)
+def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Examples]:
+    request = predictor.request(False, wanted.reading)
     if problem := next(filter(None, map(absence_of, wanted.sources)), None):
         raise InputError(problem)
     # Image files are read together, so that their faults are listed together.
     for are_images, group in groupby(wanted.sources, lambda source: Path(source).suffix.lower() in SUFFIXES):
         sources = list(group)
         if are_images:
-            yield encode(images.image_examples(sources, None, str(Path(sources[0]).parent), request), trained.encoding)
+            yield encode(
+                images.image_examples(sources, None, str(Path(sources[0]).parent), request), predictor.preprocessor
+            )
         else:
-            yield from (encode(read_part(source, request, "test"), trained.encoding) for source in sources)
+            yield from (encode(read_split(source, request, "test"), predictor.preprocessor) for source in sources)
     for text in wanted.typed:
-        yield encode(read_typed(text, request), trained.encoding)
+        yield encode(read_typed(text, request), predictor.preprocessor)
     if wanted.test_indices:
-        test = trained.test_set()
+        test = predictor.test_set()
         yield test.subset(_indices(wanted.test_indices, len(test)))
 
 
-def predict(trained: Trained, wanted: Wanted) -> Predictions:
+def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
     if not (wanted.sources or wanted.typed or wanted.test_indices):
         raise InputError(
-            f"Nothing to predict. Name files or a folder, or try: nnlab predict {trained.name} --test-index 0"
+            f"Nothing to predict. Name files or a folder, or try: nnlab predict {predictor.name} --test-index 0"
         )
-    return predictions_for(trained, list(_read(trained, wanted)))
+    return predictions_for(predictor, list(_read(predictor, wanted)))
 
 
-def predictions_for(trained: Trained, parts: Sequence[Examples]) -> Predictions:
-    scores = np.concatenate([trained.scores(part) for part in parts])
-    return Predictions(trained.encoding, parts, trained.outputs(scores))
+def predictions_for(predictor: Predictor, parts: Sequence[Examples]) -> Predictions:
+    logits = np.concatenate([predictor.logits(part) for part in parts])
+    return Predictions(predictor.preprocessor, parts, predictor.outputs(logits))

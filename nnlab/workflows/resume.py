@@ -5,17 +5,17 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnlab.backend.runtime import DeviceChoice
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, load_config
 from nnlab.console import notice
-from nnlab.engine.runtime import DeviceChoice
 from nnlab.errors import InputError, counted
 from nnlab.files import write_text
 from nnlab.runs import folder
-from nnlab.runs.checkpoint import Position
+from nnlab.runs.checkpoint import TrainState
 from nnlab.runs.folder import Run
 from nnlab.runs.writer import writing_run
-from nnlab.workflows.job import prepare
+from nnlab.training.job import prepare
 from nnlab.workflows.train import carry_out
 from nnlab.workflows.trained import check_unchanged
 
@@ -27,14 +27,14 @@ def _may_change(key: str) -> bool:
     return ".".join(key.split(".")[:2]) in _MAY_CHANGE
 
 
-def _check_epochs(run: Run, epochs: int, position: Position) -> None:
-    if position.fine_tuned_after:
+def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
+    if state.fine_tuned_after:
         if epochs != run.file.config.train.epochs:
             raise InputError(
                 f"{run.path} has gone on to fine-tuning. Train afresh: {run.command('train')} train.epochs={epochs}"
             )
         return
-    begun = len(position.history) + bool(position.seconds)
+    begun = len(state.history) + bool(state.seconds)
     if epochs < begun:
         raise InputError(f"{run.path} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
     if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type != "constant":
@@ -51,9 +51,9 @@ def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "au
     with writing_run(path) as (run, writer):
         file = load_config(path / folder.CONFIG, overrides)
         checkpoint = run.checkpoint()
-        position = checkpoint.position if checkpoint else Position()
+        state = checkpoint.state if checkpoint else TrainState()
         recipe, before = file.config.train, run.file.config
-        epochs, has_stopped = recipe.epochs, position.has_stalled(recipe.early_stopping) and not recipe.fine_tune
+        epochs, has_stopped = recipe.epochs, state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
         is_complete = run.is_finished and (epochs == before.train.epochs or has_stopped)
         is_same = (file.config.data, recipe.threshold) == (before.data, before.train.threshold)
         if is_complete and is_same and not run.damaged_files():
@@ -73,11 +73,11 @@ def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "au
             raise InputError(
                 f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
             )
-        _check_epochs(run, epochs, position)
+        _check_epochs(run, epochs, state)
         job = prepare(file, run.record.preprocessing.with_threshold(None), is_fresh=not checkpoint)
         check_unchanged(run, job.dataset)
         notice(
-            f"Resuming at step {position.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
+            f"Resuming at step {state.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
         )
         # The record goes first: a run that says "finished" must never hold another config's epochs.
         writer.update(status="training", checksums={}, metrics={})

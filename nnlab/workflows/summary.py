@@ -5,17 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nnlab.config.expectations import Claim, claims, set_aside_outdated
 from nnlab.config.file import BUNDLED, ConfigFile, configs_in
-from nnlab.data.catalogue import BUILT_IN
-from nnlab.data.shapes import model_shape_for
+from nnlab.config.shapes import model_shape_for
+from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import KeyPath, SettingError, dotted
-from nnlab.layers.base import Shape, show_shape
-from nnlab.layers.frozen import thawed
-from nnlab.layers.plan import Plan, Step, make_plan, walk
-from nnlab.objective import check_head, choose_objective
-from nnlab.workflows.expectations import Claim, claims, set_aside_outdated
+from nnlab.model.frozen import unfrozen
+from nnlab.model.layers.base import Shape, show_shape
+from nnlab.model.plan import Node, Plan, make_plan, walk
+from nnlab.preprocessing.objective import check_head, choose_objective
 
-_MISSION = ("mnist_mlp", "fashion_cnn", "onehot_10_3_10", "softmax_toy")
+_MAIN_CONFIGS = ("mnist_mlp", "fashion_cnn", "onehot_10_3_10", "softmax_toy")
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,19 @@ class Summary:
     def claims(self) -> dict[KeyPath, Claim]:
         return claims(self.plan, self.file.config)
 
-    def keras_agrees(self, step: Step) -> bool:
-        return self.keras_layers is None or self.keras_layers[step.path] == (step.shape, step.all_params)
+    def keras_agrees(self, node: Node) -> bool:
+        return self.keras_layers is None or self.keras_layers[node.path] == (node.shape, node.all_params)
 
     @property
     def mismatches(self) -> list[str]:
         where = self.file.origin.where
         found = [f"{where(claim.path)}: {claim.complaint()}" for claim in self.claims.values() if claim.is_wrong]
-        for step in walk(self.plan.steps):
-            if self.keras_layers and not self.keras_agrees(step):
-                shape, params = self.keras_layers[step.path]
+        for node in walk(self.plan.nodes):
+            if self.keras_layers and not self.keras_agrees(node):
+                shape, params = self.keras_layers[node.path]
                 found.append(
-                    f"{where(step.path)}: {dotted(step.path)}: the formula gives {show_shape(step.shape)} and "
-                    f"{step.all_params:,}, but Keras {show_shape(shape)} and {params:,}."
+                    f"{where(node.path)}: {dotted(node.path)}: the formula gives {show_shape(node.shape)} and "
+                    f"{node.all_params:,}, but Keras {show_shape(shape)} and {params:,}."
                 )
         if self.keras_params not in (None, self.plan.params):
             found.append(f"The formulas add up to {self.plan.params:,}, but Keras counts {self.keras_params:,}.")
@@ -56,23 +56,23 @@ class Summary:
     def training_bytes(self) -> int:
         recipe = self.file.config.train
         batch_size = min(recipe.batch_size, self.train_examples or recipe.batch_size)
-        plan = thawed(self.plan, recipe.fine_tune.blocks) if recipe.fine_tune else self.plan
+        plan = unfrozen(self.plan, recipe.fine_tune.blocks) if recipe.fine_tune else self.plan
         return plan.training_bytes(batch_size, recipe.optimizer.slots)
 
     def as_json(self) -> dict[str, Any]:
         stated = self.claims
         layers = [
             {
-                "type": step.layer.type,
-                "path": step.key,
-                "shape": step.shape,
-                "params": step.working.params,
-                "formula": step.working.formula,
-                "expected_params": stated[*step.path, "expect", "params"].expected,
-                "expected_shape": stated[*step.path, "expect", "shape"].expected,
-                "keras_params": self.keras_layers and self.keras_layers[step.path][1],
+                "type": node.layer.type,
+                "path": node.key,
+                "shape": node.shape,
+                "params": node.stats.params,
+                "formula": node.stats.formula,
+                "expected_params": stated[*node.path, "expect", "params"].expected,
+                "expected_shape": stated[*node.path, "expect", "shape"].expected,
+                "keras_params": self.keras_layers and self.keras_layers[node.path][1],
             }
-            for step in walk(self.plan.steps)
+            for node in walk(self.plan.nodes)
         ]
         return {
             "name": self.file.name,
@@ -91,8 +91,8 @@ class Summary:
         }
 
 
-def mission_first(names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: [*_MISSION, Path(name).stem].index(Path(name).stem))
+def main_configs_first(names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: [*_MAIN_CONFIGS, Path(name).stem].index(Path(name).stem))
 
 
 def default_configs() -> list[str]:
@@ -120,7 +120,7 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
     from nnlab.data.dataset import load_dataset
 
     dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config)
-    return dataset.encoding.model_shape, len(dataset.train)
+    return dataset.preprocessor.model_shape, len(dataset.train)
 
 
 def checked_plan(file: ConfigFile, input_shape: Shape, train_examples: int | None) -> Summary:
@@ -132,7 +132,7 @@ def work_out(file: ConfigFile) -> Summary:
     """The hand calculation alone, which never loads Keras."""
     with file.locating():
         if file.config.model.layers[0].type == "Pretrained":
-            from nnlab.workflows.backbone import with_architecture
+            from nnlab.training.backbone import with_architecture
 
             file = with_architecture(file)
         summary = checked_plan(file, *_facts_of_data(file))
@@ -149,7 +149,7 @@ def work_out(file: ConfigFile) -> Summary:
 
 def confirm(summary: Summary) -> Summary:
     """Builds the model in Keras, and adds Keras's own counts."""
-    from nnlab.engine.network import keras_counts
+    from nnlab.backend.network import keras_counts
 
     layers, total = keras_counts(summary.plan)
     return replace(summary, keras_layers=layers, keras_params=total)

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from nnlab import backprop
-from nnlab.backprop import ACTIVATIONS, DenseWorking
-from nnlab.data.inputs import encode
-from nnlab.data.raw import name_key
-from nnlab.data.typed import read_typed, typed_numbers
+from nnlab.data.readers.typed import read_typed, typed_numbers
 from nnlab.errors import Failure, InputError, quoted, suggest
-from nnlab.layers.base import STEP_ACTIVATIONS
-from nnlab.layers.core import Activation, Dense, LeakyReLU, ReLU, Softmax
-from nnlab.layers.plan import Step, walk
-from nnlab.metrics import wanted_outputs
-from nnlab.workflows.trained import Trained
+from nnlab.model.layers.base import STEP_ACTIVATIONS
+from nnlab.model.layers.core import Activation, Dense, LeakyReLU, ReLU, Softmax
+from nnlab.model.plan import Node, walk
+from nnlab.preprocessing.inputs import encode
+from nnlab.preprocessing.metrics import network_targets
+from nnlab.preprocessing.raw import name_key
+from nnlab.teaching import backprop
+from nnlab.teaching.backprop import ACTIVATIONS, DenseLayer
+from nnlab.workflows.trained import Predictor
 
 TOLERANCE = 1e-5
 _LOOKED_AT = 256
@@ -23,7 +23,7 @@ _LOOKED_AT = 256
 
 @dataclass(frozen=True)
 class Norms:
-    step: Step
+    node: Node
     output: float
     weights: float | None
     gradient: float | None
@@ -38,7 +38,7 @@ class Trace:
     target: np.ndarray | None
     loss_name: str
     learning_rate: float
-    layers: list[DenseWorking]
+    layers: list[DenseLayer]
     """Empty unless the network is made of dense layers."""
     loss: float | None
     difference: float | None
@@ -47,7 +47,7 @@ class Trace:
     looked_at: int
 
     def as_json(self, in_full: bool) -> dict[str, Any]:
-        def working(layer: DenseWorking) -> dict[str, Any]:
+        def stats(layer: DenseLayer) -> dict[str, Any]:
             values: dict[str, Any] = {"sums": layer.sums, "outputs": layer.outputs, "deltas": layer.deltas}
             for name, gradient in layer.gradients().items() if layer.deltas is not None else ():
                 kind = name.rpartition(".")[2]
@@ -63,23 +63,25 @@ class Trace:
             "loss_name": self.loss_name,
             "loss": self.loss,
             "max_difference": self.difference,
-            "layers": list(map(working, self.layers)) if in_full else [],
-            "norms": [vars(norms) | {"step": norms.step.key} for norms in self.norms],
+            "layers": list(map(stats, self.layers)) if in_full else [],
+            "norms": [
+                {"step": norms.node.key} | {k: v for k, v in vars(norms).items() if k != "node"} for norms in self.norms
+            ],
         }
 
 
-def _dense_layers(trained: Trained) -> list[DenseWorking]:
+def _dense_layers(predictor: Predictor) -> list[DenseLayer]:
     """Dense layers, each with the activation that follows it; none if the network has anything else."""
-    weights, layers = trained.network.weights(), []
-    for step in trained.plan.steps:
-        settings, name = step.layer, step.layer.output_activation
+    weights, layers = predictor.network.weights(), []
+    for node in predictor.plan.nodes:
+        settings, name = node.layer, node.layer.output_activation
         functions = (
             backprop.leaky(settings.negative_slope) if isinstance(settings, LeakyReLU | ReLU) else ACTIVATIONS[name]
         )
         is_plain = not (isinstance(settings, ReLU) and (settings.threshold or settings.max_value is not None))
-        if isinstance(settings, Dense) and len(step.input_shape) == 1:
-            kernel, bias = weights[f"{step.key}.kernel"].astype(float), weights.get(f"{step.key}.bias")
-            layers.append(DenseWorking(step.key, kernel, None if bias is None else bias.astype(float), name, functions))
+        if isinstance(settings, Dense) and len(node.input_shape) == 1:
+            kernel, bias = weights[f"{node.key}.kernel"].astype(float), weights.get(f"{node.key}.bias")
+            layers.append(DenseLayer(node.key, kernel, None if bias is None else bias.astype(float), name, functions))
         elif (
             isinstance(settings, Activation | ReLU | LeakyReLU | Softmax)
             and is_plain
@@ -89,84 +91,84 @@ def _dense_layers(trained: Trained) -> list[DenseWorking]:
             layers[-1].activation, layers[-1].functions = name, functions
         elif settings.type not in ("Flatten", "Dropout"):
             return []
-    if layers and (squash := trained.objective.squash):
-        layers[-1].activation, layers[-1].functions = squash, ACTIVATIONS[squash]
+    if layers and (activation := predictor.objective.activation):
+        layers[-1].activation, layers[-1].functions = activation, ACTIVATIONS[activation]
     return layers
 
 
-def _typed_target(text: str, trained: Trained) -> np.ndarray:
+def _typed_target(text: str, predictor: Predictor) -> np.ndarray:
     """A class's name, or a number for each output."""
-    target, objective = trained.encoding.target, trained.objective
+    target, objective = predictor.preprocessor.target, predictor.objective
     keys = list(map(name_key, target.names))
     if target.task == "classification" and name_key(text) in keys:
-        return np.asarray(wanted_outputs(np.array([keys.index(name_key(text))]), objective, target)[0], float)
+        return np.asarray(network_targets(np.array([keys.index(name_key(text))]), objective, target)[0], float)
     if target.task == "classification" and objective.units > 1 and "," not in text:
         raise InputError(f"--target: there is no class {quoted(text)}. {suggest(text, target.names)}")
     values = typed_numbers(text, objective.units, "--target")
-    if objective.loss == "cross_entropy" and objective.squash == "softmax" and not np.isclose(values.sum(), 1):
+    if objective.loss == "cross_entropy" and objective.activation == "softmax" and not np.isclose(values.sum(), 1):
         raise InputError(
             "--target: under softmax and cross-entropy the targets are probabilities, and must add up to 1."
         )
     return (values - target.scaling.mean) * target.scaling.scale if target.scaling else values
 
 
-def _norms(trained: Trained, x: np.ndarray, gradients: dict[str, np.ndarray]) -> list[Norms]:
+def _norms(predictor: Predictor, x: np.ndarray, gradients: dict[str, np.ndarray]) -> list[Norms]:
     """`x` holds the traced example, then others that show which units are dead."""
-    from nnlab.engine.probe import layer_outputs
+    from nnlab.backend.probe import layer_outputs
 
-    outputs, weights = layer_outputs(trained.network, x), trained.network.weights()
+    outputs, weights = layer_outputs(predictor.network, x), predictor.network.weights()
 
-    def norm(arrays: dict[str, np.ndarray], step: Step) -> float | None:
+    def norm(arrays: dict[str, np.ndarray], node: Node) -> float | None:
         own = [
-            array for name, array in arrays.items() if name.rpartition(".")[0] == step.key and array.dtype.kind == "f"
+            array for name, array in arrays.items() if name.rpartition(".")[0] == node.key and array.dtype.kind == "f"
         ]
         return float(np.sqrt(sum((array.astype(float) ** 2).sum() for array in own))) if own else None
 
-    def of(step: Step) -> Norms:
-        output = outputs[step.path].astype(float)
+    def of(node: Node) -> Norms:
+        output = outputs[node.path].astype(float)
         is_silent = ~output.reshape(-1, output.shape[-1]).any(axis=0)
-        dead = float(is_silent.mean()) if step.layer.output_activation in ("relu", "relu6") else None
-        return Norms(step, float(np.linalg.norm(output[0])), norm(weights, step), norm(gradients, step), dead)
+        dead = float(is_silent.mean()) if node.layer.output_activation in ("relu", "relu6") else None
+        return Norms(node, float(np.linalg.norm(output[0])), norm(weights, node), norm(gradients, node), dead)
 
     if not all(np.isfinite(array).all() for array in (*outputs.values(), *gradients.values())):
         raise Failure("The network's values overflow for this example. Its inputs or weights are far too large.")
-    return [of(step) for step in walk(trained.plan.steps) if step.path in outputs]
+    return [of(node) for node in walk(predictor.plan.nodes) if node.path in outputs]
 
 
-def _example(trained: Trained, typed: str | None) -> tuple[str, np.ndarray, np.ndarray | None]:
+def _example(predictor: Predictor, typed: str | None) -> tuple[str, np.ndarray, np.ndarray | None]:
     """Its name, a batch that it leads, and its own target."""
     if typed is not None:
-        return typed, encode(read_typed(typed, trained.request(False)), trained.encoding).x(slice(1)), None
-    if trained.file.config.data is None:
-        raise InputError(f"{trained.name} has no data to take an example from. Type one: --input 0,1 --target 1")
-    train = trained.dataset.train
-    count = int(np.clip(2e8 // trained.plan.activation_bytes, 1, _LOOKED_AT))
-    wanted = wanted_outputs(train.y[:1], trained.objective, trained.encoding.target)[0].astype(float)
-    return train.subset(np.arange(1)).ids()[0], train.x(slice(0, None, -(-len(train) // count))), wanted
+        return typed, encode(read_typed(typed, predictor.request(False)), predictor.preprocessor).x(slice(1)), None
+    if predictor.file.config.data is None:
+        raise InputError(f"{predictor.name} has no data to take an example from. Type one: --input 0,1 --target 1")
+    train = predictor.dataset.train
+    count = int(np.clip(2e8 // predictor.plan.activation_bytes, 1, _LOOKED_AT))
+    targets = network_targets(train.y[:1], predictor.objective, predictor.preprocessor.target)[0].astype(float)
+    return train.subset(np.arange(1)).ids()[0], train.x(slice(0, None, -(-len(train) // count))), targets
 
 
-def trace(trained: Trained, typed: str | None = None, typed_target: str | None = None) -> Trace:
+def trace(predictor: Predictor, typed: str | None = None, typed_target: str | None = None) -> Trace:
     """Without a target, or past a hidden step activation, there is only the forward pass."""
-    name, batch, wanted = _example(trained, typed)
-    wanted = wanted if typed_target is None else _typed_target(typed_target, trained)
-    inputs, objective = batch[0].astype(float), trained.objective
-    if scaling := trained.encoding.scaling:
+    name, batch, targets = _example(predictor, typed)
+    targets = targets if typed_target is None else _typed_target(typed_target, predictor)
+    inputs, objective = batch[0].astype(float), predictor.objective
+    if scaling := predictor.preprocessor.scaling:
         inputs = inputs * scaling.scale + scaling.offset
-    layers = _dense_layers(trained)
+    layers = _dense_layers(predictor)
     backprop.forward(layers, inputs.ravel())
 
-    has_step = any(step.layer.output_activation in STEP_ACTIVATIONS for step in walk(trained.plan.steps))
+    has_step = any(node.layer.output_activation in STEP_ACTIVATIONS for node in walk(predictor.plan.nodes))
     loss, difference, theirs = None, None, {}
-    if wanted is not None and layers and (objective.loss == "perceptron" or not has_step):
-        loss = backprop.backward(layers, wanted, objective.loss)
-    if wanted is not None and not has_step:
-        from nnlab.engine.probe import gradients
+    if targets is not None and layers and (objective.loss == "perceptron" or not has_step):
+        loss = backprop.backward(layers, targets, objective.loss)
+    if targets is not None and not has_step:
+        from nnlab.backend.probe import gradients
 
-        theirs = gradients(trained.network, batch[0], wanted, objective)
+        theirs = gradients(predictor.network, batch[0], targets, objective)
         if ours := {name: gradient for layer in layers for name, gradient in layer.gradients().items()}:
             scale = max(1, *(abs(gradient).max() for gradient in ours.values()))
             difference = float(max(abs(ours[name] - theirs[name]).max() for name in ours) / scale)
     loss_name = objective.loss if objective.loss in ("cross_entropy", "perceptron") else "energy"
-    rate = trained.file.config.train.optimizer.learning_rate
-    norms = _norms(trained, batch, theirs)
-    return Trace(name, inputs.ravel(), wanted, loss_name, rate, layers, loss, difference, norms, len(batch))
+    rate = predictor.file.config.train.optimizer.learning_rate
+    norms = _norms(predictor, batch, theirs)
+    return Trace(name, inputs.ravel(), targets, loss_name, rate, layers, loss, difference, norms, len(batch))

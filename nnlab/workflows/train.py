@@ -11,39 +11,39 @@ from typing import Any
 import numpy as np
 
 from nnlab import __version__
+from nnlab.backend.distributed.cluster import find_cluster
+from nnlab.backend.runtime import DeviceChoice, Threads
 from nnlab.config.file import ConfigFile, to_yaml
 from nnlab.config.recipe import Recipe
 from nnlab.console import notice
-from nnlab.engine.cluster import find_cluster
-from nnlab.engine.runtime import DeviceChoice, Threads
 from nnlab.errors import Failure, Interrupted, counted
-from nnlab.metrics import headline
+from nnlab.preprocessing.metrics import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
-from nnlab.runs.checkpoint import Position
+from nnlab.runs.checkpoint import TrainState
 from nnlab.runs.folder import Run
 from nnlab.runs.record import Record
 from nnlab.runs.writer import RunWriter, check_is_free, create_run, writing_run
-from nnlab.workflows.fitting import fitting
-from nnlab.workflows.job import Job, prepare
+from nnlab.training.fitting import fitting
+from nnlab.training.job import Job, prepare
+from nnlab.training.saving import save_model
+from nnlab.training.stage_runs import Fitted
+from nnlab.training.stages import threads_for
+from nnlab.training.threshold import choose_threshold
+from nnlab.training.transfer import with_source_run
 from nnlab.workflows.report import write_report
-from nnlab.workflows.saving import save_model
-from nnlab.workflows.stage_runs import Fitted
-from nnlab.workflows.stages import threads_for
-from nnlab.workflows.threshold import choose_threshold
-from nnlab.workflows.trained import Trained
-from nnlab.workflows.transfer import with_source_run
+from nnlab.workflows.trained import Predictor
 
 
 def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
-    encoding = job.dataset.encoding
+    preprocessor = job.dataset.preprocessor
     return Record(
         name=job.file.name,
         params=job.plan.params,
         backbone=job.backbone and job.backbone.as_record(),
-        examples={part: len(examples) for part, examples in job.dataset.parts.items()},
-        class_names=encoding.target.names if encoding.target.task != "regression" else (),
-        preprocessing=encoding,
+        examples={part: len(examples) for part, examples in job.dataset.splits.items()},
+        class_names=preprocessor.target.names if preprocessor.target.task != "regression" else (),
+        preprocessing=preprocessor,
         data_fingerprint=job.dataset.fingerprint(),
         shards=threads.shards,
         threads_per_operation=threads.per_operation,
@@ -65,7 +65,7 @@ def train(file: ConfigFile, out: Path | None = None, device: DeviceChoice = "aut
     job = prepare(with_trained_source(file, device))
     threads = threads_for(job.stages[-1], len(job.dataset.train))
     if device == "gpu" and not find_cluster():  # So that a missing GPU leaves no folder behind.
-        from nnlab.engine.backends import select_device
+        from nnlab.backend.backends import select_device
 
         select_device(device, threads)
     config_text = to_yaml(job.file.config)
@@ -99,49 +99,49 @@ def _train_and_save(
     sizes = ", ".join(f"{count:,} {part}" for part, count in run.record.examples.items())
     notice(f"{run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
     with fitting(job, threads, device, checkpoint, writer) as fitted:
-        trained = Trained(
-            job.file, job.dataset.encoding, job.plan, job.objective, device, run, fitted.network, job.dataset
+        predictor = Predictor(
+            job.file, job.dataset.preprocessor, job.plan, job.objective, device, run, fitted.network, job.dataset
         )
-        model_files, outcome = _write_results(trained, fitted, writer, painter)
+        model_files, outcome = _write_results(predictor, fitted, writer, painter)
         writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
 
 
-def _say_what_is_kept(position: Position, recipe: Recipe) -> None:
+def _say_what_is_kept(state: TrainState, recipe: Recipe) -> None:
     ending = "Keeping"
-    if position.fine_tuned_after:
-        has_helped = position.best_epoch > position.fine_tuned_after
+    if state.fine_tuned_after:
+        has_helped = state.best_epoch > state.fine_tuned_after
         ending = f"Fine-tuning {'improved' if has_helped else 'did not improve'} validation; keeping"
-    elif position.has_stalled(recipe.early_stopping):
-        ending = f"Stopped early after epoch {len(position.history)}; keeping"
-    notice(f"{ending} the weights of epoch {position.best_epoch}, the best on validation.")
+    elif state.has_stalled(recipe.early_stopping):
+        ending = f"Stopped early after epoch {len(state.history)}; keeping"
+    notice(f"{ending} the weights of epoch {state.best_epoch}, the best on validation.")
 
 
-def _held_out_scores(trained: Trained, fitted: Fitted) -> dict[str, np.ndarray]:
-    if fitted.head_inputs is not trained.dataset:  # The frozen layers' outputs are at hand.
-        trained = replace(trained, plan=fitted.head.plan, loaded_network=fitted.head, onnx_copy=None)
-    return {part: trained.scores(examples) for part, examples in fitted.head_inputs.parts.items() if part != "train"}
+def _held_out_logits(predictor: Predictor, fitted: Fitted) -> dict[str, np.ndarray]:
+    if fitted.head_inputs is not predictor.dataset:  # The frozen layers' outputs are at hand.
+        predictor = replace(predictor, plan=fitted.head.plan, loaded_network=fitted.head, onnx_copy=None)
+    return {part: predictor.logits(examples) for part, examples in fitted.head_inputs.splits.items() if part != "train"}
 
 
 def _write_results(
-    trained: Trained, fitted: Fitted, writer: RunWriter, painter: Painter
+    predictor: Predictor, fitted: Fitted, writer: RunWriter, painter: Painter
 ) -> tuple[list[str], dict[str, Any]]:
-    position, recipe, parts = fitted.position, trained.file.config.train, trained.dataset.parts
-    history, best_epoch = position.history, position.best_epoch if recipe.keeps_best else None
+    state, recipe, parts = fitted.state, predictor.file.config.train, predictor.dataset.splits
+    history, best_epoch = state.history, state.best_epoch if recipe.keeps_best else None
     if best_epoch:
-        _say_what_is_kept(position, recipe)
+        _say_what_is_kept(state, recipe)
     painter.begin(writer.path / folder.CURVES, writer.record.name, history, best_epoch)
-    model_files, scores = save_model(trained), _held_out_scores(trained, fitted)
+    model_files, logits = save_model(predictor), _held_out_logits(predictor, fitted)
     if recipe.threshold:
-        outputs, encoding = trained.outputs(scores["validation"]), trained.encoding
-        threshold = choose_threshold(recipe.threshold, encoding.target, outputs, parts["validation"].y)
-        trained.encoding = encoding.with_threshold(threshold)
+        outputs, preprocessor = predictor.outputs(logits["validation"]), predictor.preprocessor
+        threshold = choose_threshold(recipe.threshold, preprocessor.target, outputs, parts["validation"].y)
+        predictor.preprocessor = preprocessor.with_threshold(threshold)
     outcome: dict[str, Any] = {
         "epochs": len(history),
         "best_epoch": best_epoch,
-        "fine_tuned_after": position.fine_tuned_after or None,
-        "preprocessing": trained.encoding,
-        "metrics": {part: headline(trained.measure(scores[part], parts[part])) for part in scores},
+        "fine_tuned_after": state.fine_tuned_after or None,
+        "preprocessing": predictor.preprocessor,
+        "metrics": {part: headline(predictor.measure(logits[part], parts[part])) for part in logits},
     }
-    write_report(trained, writer.record.model_copy(update=outcome), history, scores, writer.path / folder.REPORT)
+    write_report(predictor, writer.record.model_copy(update=outcome), history, logits, writer.path / folder.REPORT)
     painter.wait()
     return model_files, outcome

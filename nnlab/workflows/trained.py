@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nnlab import metrics
+from nnlab.backend import runtime
+from nnlab.backend.runtime import DeviceChoice
+from nnlab.backend.step.stepper import inference_batch_size, score_in_batches
 from nnlab.config.file import BUNDLED, ConfigFile, configs_in, data_from_options, load_config
 from nnlab.config.sections import Data
 from nnlab.console import notice
-from nnlab.data.catalogue import BUILT_IN
+from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
-from nnlab.data.examples import Examples
-from nnlab.data.raw import Request
-from nnlab.encoding import Encoding, Numbers, Target, Task
-from nnlab.engine import runtime
-from nnlab.engine.runtime import DeviceChoice
-from nnlab.engine.stepper import inference_batch_size, score_in_batches
 from nnlab.errors import Failure, InputError
 from nnlab.files import reading
-from nnlab.layers.base import STEP_ACTIVATIONS
-from nnlab.layers.plan import Plan, make_plan, walk
-from nnlab.objective import Objective, choose_objective
+from nnlab.model.layers.base import STEP_ACTIVATIONS
+from nnlab.model.plan import Plan, make_plan, walk
+from nnlab.preprocessing import metrics
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.objective import Objective, choose_objective
+from nnlab.preprocessing.preprocessor import Numbers, Preprocessor, Target, Task
+from nnlab.preprocessing.raw import Request
 from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
-from nnlab.workflows.job import check_memory
+from nnlab.training.job import check_memory
 from nnlab.workflows.summary import work_out
 
 if TYPE_CHECKING:
-    from nnlab.engine.network import Network
+    from nnlab.backend.network import Network
 
 
 def check_unchanged(run: Run, dataset: Dataset) -> None:
@@ -46,11 +46,11 @@ def check_unchanged(run: Run, dataset: Dataset) -> None:
 
 
 @dataclass
-class Trained:
+class Predictor:
     """A model that is ready for use. Its data and its Keras network are loaded only if they are needed."""
 
     file: ConfigFile
-    encoding: Encoding
+    preprocessor: Preprocessor
     plan: Plan
     objective: Objective
     device: DeviceChoice
@@ -69,14 +69,14 @@ class Trained:
         data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
         kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
         given = {key: value for key, value in (reading or {}).items() if value}
-        return Request(data_from_options(kept | given), self.encoding.inputs, labelled=labelled)
+        return Request(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
 
     @property
     def dataset(self) -> Dataset:
         """The model's own data, split as in training."""
         if self.loaded_dataset is None:
             with self.file.locating():
-                dataset = load_dataset(self.file.with_absolute_paths(BUILT_IN).config, self.encoding)
+                dataset = load_dataset(self.file.with_absolute_paths(BUILT_IN).config, self.preprocessor)
             if self.run:
                 check_unchanged(self.run, dataset)
             self.loaded_dataset = dataset
@@ -91,11 +91,11 @@ class Trained:
     def network(self) -> "Network":
         if self.loaded_network is None:
             saved = self.run.weights() if self.run else None
-            from nnlab.engine.backends import select_device
-            from nnlab.engine.network import build_network, fill_variables
+            from nnlab.backend.backends import select_device
+            from nnlab.backend.network import build_network, fill_variables
 
             select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
-            network = build_network(self.plan, self.file.config.train.seed, self.encoding, self.objective)
+            network = build_network(self.plan, self.file.config.train.seed, self.preprocessor, self.objective)
             if saved:
                 with reading(saved[1], "this run's weights"):
                     fill_variables(network.variables(), saved[0])
@@ -105,67 +105,67 @@ class Trained:
     @cached_property
     def _score(self) -> Callable[[np.ndarray], np.ndarray]:
         if self.onnx_copy:
-            from nnlab.engine.onnx_runtime import onnx_scorer
+            from nnlab.model.onnx.runtime import onnx_function
 
             with reading(f"{self.name}/{ONNX_MODEL}", "an ONNX model"):
-                return onnx_scorer(self.onnx_copy)
+                return onnx_function(self.onnx_copy)
         network = self.network
-        from nnlab.engine.backends import scorer
+        from nnlab.backend.backends import scorer
 
         return scorer(network)
 
-    def scores(self, examples: Examples) -> np.ndarray:
-        scores = score_in_batches(self._score, examples, inference_batch_size(self.plan), runtime.thread_budget())
-        if len(overflowed := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
+    def logits(self, examples: Examples) -> np.ndarray:
+        logits = score_in_batches(self._score, examples, inference_batch_size(self.plan), runtime.thread_budget())
+        if len(overflowed := np.flatnonzero(~np.isfinite(logits).all(axis=1))):
             name = examples.name_of(int(examples.rows[overflowed[0]]))
             raise Failure(f"The model's output for {name} is not a finite number. Its values may be far too large.")
-        return scores
+        return logits
 
-    def outputs(self, scores: np.ndarray) -> np.ndarray:
-        return metrics.outputs_of(scores, self.objective, self.encoding.target)
+    def outputs(self, logits: np.ndarray) -> np.ndarray:
+        return metrics.outputs_of(logits, self.objective, self.preprocessor.target)
 
-    def measure(self, scores: np.ndarray, examples: Examples) -> metrics.Metrics:
-        return metrics.measure(scores, examples.y, self.objective, self.encoding.target)
+    def measure(self, logits: np.ndarray, examples: Examples) -> metrics.Metrics:
+        return metrics.measure(logits, examples.y, self.objective, self.preprocessor.target)
 
 
-def _from_run(path: Path, device: DeviceChoice) -> Trained:
+def _from_run(path: Path, device: DeviceChoice) -> Predictor:
     run = open_run(path)
     run.check_files()
-    config, encoding = run.file.config, run.record.preprocessing
+    config, preprocessor = run.file.config, run.record.preprocessing
     with run.file.locating():
-        plan = make_plan(config.model.layers, encoding.model_shape)
-        objective = choose_objective(plan, config.train, encoding.target.task, encoding.target.names, "the run")
+        plan = make_plan(config.model.layers, preprocessor.model_shape)
+        objective = choose_objective(plan, config.train, preprocessor.target.task, preprocessor.target.names, "the run")
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
     has_copy = ONNX_MODEL in run.record.checksums and device != "gpu"
     copy = (run.path / ONNX_MODEL).read_bytes() if has_copy else None
-    return Trained(run.file, encoding, plan, objective, device, run, onnx_copy=copy)
+    return Predictor(run.file, preprocessor, plan, objective, device, run, onnx_copy=copy)
 
 
-def _encoding_without_data(plan: Plan, loss: str | None) -> Encoding:
+def _encoding_without_data(plan: Plan, loss: str | None) -> Preprocessor:
     """Inputs are taken as they are, and the last layer tells the task."""
-    units, last = plan.output_shape[-1], plan.steps[-1].layer.output_activation
+    units, last = plan.output_shape[-1], plan.nodes[-1].layer.output_activation
     task: Task = "regression"
     if last in ("softmax", "sigmoid", *STEP_ACTIVATIONS) or "entropy" in (loss or ""):
         task = "classification" if units == 1 or last in ("softmax", "linear") else "multilabel"
     count = max(units, 2) if task == "classification" else units
     names = tuple(f"y{index}" if task == "regression" else str(index) for index in range(count))
     target = Target(task=task, names=names, prior=(1 / count,) * count)
-    return Encoding(inputs=Numbers(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
+    return Preprocessor(inputs=Numbers(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
 
 
-def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Trained:
+def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Predictor:
     """The network as it is before any training."""
     summary = work_out(file)
     config = file.with_absolute_paths(BUILT_IN).config
     with file.locating():
         check_memory(summary)
         dataset = load_dataset(config) if config.data else None
-        encoding = dataset.encoding if dataset else _encoding_without_data(summary.plan, config.train.loss)
+        preprocessor = dataset.preprocessor if dataset else _encoding_without_data(summary.plan, config.train.loss)
         objective = choose_objective(
-            summary.plan, config.train, encoding.target.task, encoding.target.names, "the data"
+            summary.plan, config.train, preprocessor.target.task, preprocessor.target.names, "the data"
         )
-    return Trained(file, encoding, summary.plan, objective, device, loaded_dataset=dataset)
+    return Predictor(file, preprocessor, summary.plan, objective, device, loaded_dataset=dataset)
 
 
 def names_config(name: str | Path) -> bool:
@@ -174,16 +174,14 @@ def names_config(name: str | Path) -> bool:
     )
 
 
-def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Trained:
+def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Predictor:
     """A run folder; or a config that sets all of its weights."""
     if not names_config(name):
         return _from_run(Path(name), device)
     if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
         raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
     file = load_config(name)
-    if any(
-        step.working.params and not getattr(step.layer, "weights", None) for step in walk(work_out(file).plan.steps)
-    ):
+    if any(node.stats.params and not getattr(node.layer, "weights", None) for node in walk(work_out(file).plan.nodes)):
         runs = latest_runs(f"{glob.escape(file.name)}-*")
         advice = (
             f"Name a run of it, such as {runs[0]}." if runs else f"Train it first: nnlab train {shlex.quote(str(name))}"

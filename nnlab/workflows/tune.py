@@ -7,21 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nnlab.backend.runtime import DeviceChoice
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, as_document
 from nnlab.console import duration, notice, stopwatch
-from nnlab.data.catalogue import BUILT_IN
-from nnlab.engine.runtime import DeviceChoice
+from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import Failure, InputError, Interrupted, counted
 from nnlab.files import write_text
-from nnlab.report.wording import figure
+from nnlab.report.wording import format_metric
 from nnlab.runs.folder import RUNS
 from nnlab.runs.writer import is_free, locked
-from nnlab.workflows.search_space import Space, stated_space
-from nnlab.workflows.study import OutOfTime, Result, open_study, results_of, run_trial
+from nnlab.tuning.default_space import usual_space
+from nnlab.tuning.space import Space, stated_space
+from nnlab.tuning.study import OutOfTime, Result, open_study, results_of, run_trial
+from nnlab.tuning.trials import Trials
 from nnlab.workflows.train import with_trained_source
-from nnlab.workflows.trials import Trials
-from nnlab.workflows.usual_space import usual_space
 
 STUDY, IDENTITY, PLOT = "study.db", "search.txt", "trials.png"
 _HOPELESS_TRIALS = 5
@@ -46,9 +46,9 @@ def _folder_for(file: ConfigFile, identity: str, out: Path | None) -> Path:
 
 def _announce(result: Result, total: int | None, monitor: str) -> None:
     outcome = f"failed: {result.state}"
-    if result.figures:
-        reached = figure(monitor, result.figures[f"val_{monitor}"])
-        pruned = f", pruned at epoch {result.figures['epoch']:.0f}" * (result.state == "pruned")
+    if result.metrics:
+        reached = format_metric(monitor, result.metrics[f"val_{monitor}"])
+        pruned = f", pruned at epoch {result.metrics['epoch']:.0f}" * (result.state == "pruned")
         outcome = f"validation {monitor} {reached}{pruned}"
     chosen = ", ".join(f"{name} {value}" for name, value in result.settings.items())
     settings = "the config as written" if result.number == 1 else chosen
@@ -58,18 +58,18 @@ def _announce(result: Result, total: int | None, monitor: str) -> None:
 def _conclude(path: Path, space: Space, results: list[Result], monitor: str) -> Search:
     from nnlab.report.searches import draw_trials
 
-    ranked = sorted(results, key=lambda result: (result.state != "finished", result.fault))
+    ranked = sorted(results, key=lambda result: (result.state != "finished", result.monitored))
     if (best := ranked[0]).state != "finished":
         raise Failure(f"No trial finished. The first: {results[0].state.rstrip('.')}.")
     search = Search(path / f"{space.file.name}_tuned.yaml", path / PLOT, monitor, ranked)
     config = space.config(best.settings if best.number > 1 else {}).config
     heading = yaml_text.comment(f"The best of {counted(len(results), 'trial')} on validation: trial {best.number}.")
     write_text(search.best, f"{heading}\n{yaml_text.dump(as_document(config))}")
-    measured = [result for result in results if result.figures]
+    measured = [result for result in results if result.metrics]
     draw_trials(
         search.plot,
         f"validation {monitor}",
-        [result.figures[f"val_{monitor}"] for result in measured],
+        [result.metrics[f"val_{monitor}"] for result in measured],
         [{"trial": result.number} | result.settings for result in measured],
         ["best" if result is best else result.state for result in measured],
     )

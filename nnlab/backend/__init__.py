@@ -1,0 +1,1 @@
+"""This is the only package that imports Keras, TensorFlow and JAX."""

@@ -1,0 +1,1 @@
+"""Several GPUs or machines train one model through `tf.distribute`."""

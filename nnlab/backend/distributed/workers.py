@@ -1,0 +1,133 @@
+"""Several workers that train one model: joining, agreeing on the job, and noticing that one is lost."""
+
+import faulthandler
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nnlab.backend.device import Device
+from nnlab.backend.distributed.cluster import Cluster, meet, patience
+from nnlab.backend.framework import native_output_hidden, tf
+from nnlab.backend.step.stepper import Arrays, Stepper
+from nnlab.errors import Failure, InputError, listing
+from nnlab.preprocessing.examples import Examples
+
+Result = TypeVar("Result")
+
+
+def _bounded(work: Callable[[], Result], complaint: str) -> Result:
+    """A call that waits for a missing worker may never return, so it runs in a thread that can be left behind."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result(patience())
+    except tf.errors.ResourceExhaustedError:
+        raise
+    except (TimeoutError, tf.errors.OpError) as error:
+        raise Failure(complaint) from error
+
+
+class Team:
+    def __init__(self, cluster: Cluster, device: Device) -> None:
+        self._cluster = cluster
+        meet(cluster)
+        # If a worker dies in this instant, TensorFlow waits with the interpreter locked; only this timer still runs.
+        with native_output_hidden():
+            faulthandler.dump_traceback_later(patience(), exit=True, file=2)
+            try:
+                strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            except tf.errors.OpError as error:
+                raise Failure(f"The workers could not connect: {error.message.partition(chr(10))[0]}") from error
+            finally:
+                faulthandler.cancel_dump_traceback_later()
+        self.device = replace(
+            device, name=f"{len(cluster.addresses)} workers, here on {device.name}", strategy=strategy
+        )
+
+    def together(self, work: Callable[[], Result]) -> Result:
+        return _bounded(
+            work,
+            f"A worker was lost: one of {self._cluster.others} stopped, or did not answer for {patience():g} s. "
+            "To go on from the last checkpoint, run nnlab resume on the chief, and the same command as before on the "
+            "others.",
+        )
+
+    def _from_each(self, own: np.ndarray) -> np.ndarray:
+        """Every worker's array, joined in order along the first axis."""
+        strategy = self.device.strategy
+        local = len(strategy.extended.worker_devices)
+
+        def gather() -> Any:
+            def value(context: Any) -> Any:
+                return tf.constant(own[:0] if context.replica_id_in_sync_group % local else own)
+
+            return strategy.gather(strategy.experimental_distribute_values_from_function(value), axis=0).numpy()
+
+        return np.asarray(self.together(gather))
+
+    def check_agreement(self, checksums: dict[str, str]) -> None:
+        own = np.array([[int(checksum[:15], 16) for checksum in checksums.values()]])
+        differs = (everyone := self._from_each(own)) != everyone[0]
+        if differs.any():
+            whose = listing(
+                [address for address, row in zip(self._cluster.addresses, differs, strict=True) if row.any()]
+            )
+            what = " and ".join(name for name, column in zip(checksums, differs.T, strict=True) if column.any())
+            raise InputError(f"The {what} on {whose} and on the chief differ. Give every worker the same.")
+
+    def least(self, number: int) -> int:
+        return int(self._from_each(np.array([number])).min())
+
+    def from_chief(self, content: bytes) -> bytes:
+        padded = content.ljust(-(-len(content) // 8) * 8) if self._cluster.is_chief else b""
+        joined = self._from_each(
+            np.append(len(content) if self._cluster.is_chief else 0, np.frombuffer(padded, np.int64))
+        )
+        return joined[1:].tobytes()[: joined[0]]
+
+    def guarding(self, stepper: Stepper) -> Stepper:
+        return _TeamStepper(stepper, self)
+
+    def logits(self, stepper: Stepper, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
+        """Each scores its share and all get the same numbers, so that all stop early together."""
+        share = np.array_split(np.arange(len(examples)), len(self._cluster.addresses))[self._cluster.rank]
+        return self._from_each(
+            stepper.logits(examples.subset(share if len(share) else np.arange(1)), between_batches)[: len(share)]
+        )
+
+
+class _TeamStepper:
+    """A stepper whose every wait for the other workers is bounded."""
+
+    def __init__(self, stepper: Stepper, team: Team) -> None:
+        self._stepper, self._team = stepper, team
+        self.max_steps_per_call = stepper.max_steps_per_call
+
+    def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
+        return self._team.together(lambda: self._stepper.train(batches, rates, first_step))
+
+    def logits(self, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
+        return self._team.logits(self._stepper, examples, between_batches)
+
+    def calibrate(self, batches: Sequence[np.ndarray]) -> None:
+        self._stepper.calibrate(batches)
+
+    def weights(self) -> Arrays:
+        return self._stepper.weights()
+
+    def optimizer_state(self) -> Arrays:
+        return self._stepper.optimizer_state()
+
+    def restore_optimizer(self, state: Arrays) -> None:
+        self._stepper.restore_optimizer(state)

@@ -1,0 +1,1 @@
+"""JAX trains on a CPU or on one GPU, and never imports TensorFlow."""

@@ -1,0 +1,224 @@
+"""Builds the Keras model that a plan describes."""
+
+import random
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnlab.backend.framework import keras
+from nnlab.errors import KeyPath, dotted
+from nnlab.model.layers.base import Shape
+from nnlab.model.layers.catalogue import Output
+from nnlab.model.layers.core import Dense, Dropout, Input
+from nnlab.model.plan import Node, Plan, walk
+from nnlab.model.wiring import Wiring, split_activation
+from nnlab.preprocessing.objective import Objective, final_activation
+from nnlab.preprocessing.preprocessor import Preprocessor, Scaling
+from nnlab.settings import Settings
+
+
+def keras_object(namespace: Any, settings: Settings) -> Any:
+    """`type` is one of a fixed list of class names; Keras's deserializer never sees a config."""
+    arguments = settings.model_dump(exclude_none=True)
+    return getattr(namespace, arguments.pop("type"))(**arguments)
+
+
+def _name(node: Node) -> str:
+    return node.layer.name or node.key.replace(".", "-")
+
+
+def _keras_layer(node: Node, dtype: str) -> Any:
+    arguments = node.layer.keras_arguments() | {"name": _name(node), "dtype": dtype}
+    for key, value in arguments.items():
+        if isinstance(value, Settings):
+            arguments[key] = keras_object(keras.initializers if "initializer" in key else keras.regularizers, value)
+    if "activation" in arguments:
+        arguments["activation"] = split_activation(arguments["activation"])[0]
+    if isinstance(node.layer, Dropout):
+        arguments["seed"] = random.randrange(1, 10**9)
+    return getattr(keras.layers, node.layer.type)(**arguments)
+
+
+@dataclass(frozen=True)
+class Network:
+    plan: Plan
+    layers: dict[KeyPath, Any]
+    model: Any
+    """What a user of stock Keras gets: raw inputs in, probabilities or amounts out."""
+    scaling: Scaling | None
+    outputs: dict[KeyPath, Any]
+    """Each step's symbolic output."""
+
+    def _variables_of(self, paths: Iterable[KeyPath]) -> dict[str, Any]:
+        return {
+            f"{dotted(path[1:])}.{variable.name}": variable
+            for path in paths
+            for variable in self.layers[path].variables
+        }
+
+    def variables(self) -> dict[str, Any]:
+        return self._variables_of(node.path for node in walk(self.plan.nodes) if node.path in self.layers)
+
+    def other_variables(self) -> dict[str, Any]:
+        """For a part, those of the rest of the network."""
+        own = {node.path for node in walk(self.plan.nodes)}
+        return self._variables_of(path for path in self.layers if path not in own)
+
+    def part(self, start: int, stop: int | None = None) -> "Network":
+        """A stretch of the plan's line, on the same variables. `model` is still the whole."""
+        return replace(self, plan=self.plan.part(start, stop), scaling=None if start else self.scaling)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return read_variables(self.variables())
+
+    def main_output(self, x: Any) -> Any:
+        """By plain Keras, from one array of all features."""
+        inputs = [node.layer.features for node in walk(self.plan.nodes) if isinstance(node.layer, Input)]
+        return keras.tree.flatten(self.model([keras.ops.take(x, list(own), axis=1) for own in inputs] or x))[0]
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.array(self.main_output(x.astype(np.float32)))
+
+
+def read_variables(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {name: np.array(variable.numpy()) for name, variable in variables.items()}
+
+
+def fill_variables(variables: Mapping[str, Any], values: Mapping[str, np.ndarray]) -> None:
+    """Raises ValueError, before changing anything, unless names and shapes match exactly."""
+    for name in sorted({*variables, *values}):
+        if name not in values or name not in variables:
+            raise ValueError(f"{name} is {'missing' if name in variables else 'not in the model'}")
+        if values[name].shape != tuple(variables[name].shape) or values[name].dtype.kind not in "fiu":
+            raise ValueError(
+                f"{name} has shape {values[name].shape}, but the model's is {tuple(variables[name].shape)}"
+            )
+    for name, variable in variables.items():
+        variable.assign(values[name])
+
+
+def _rescaling(scale: list[float], offset: list[float], name: str) -> Any:
+    return keras.layers.Rescaling(*((scale, offset) if len(scale) > 1 else (scale[0], offset[0])), name=name)
+
+
+class _Builder(Wiring):
+    """Calls Keras layers on symbolic tensors."""
+
+    def __init__(
+        self, preprocessor: Preprocessor | None, objective: Objective | None, in_bfloat16: Container[KeyPath]
+    ) -> None:
+        self._in_bfloat16 = in_bfloat16
+        self._scaling = preprocessor.scaling if preprocessor else None
+        self._units = preprocessor.target.scaling if preprocessor else None
+        self._activation = objective.activation if objective else None
+        self.layers: dict[KeyPath, Any] = {}
+        self.outputs: dict[KeyPath, Any] = {}
+        self.inputs: list[Any] = []
+        self.auxiliary_outputs: list[Any] = []
+        self.called: list[Any] = []
+
+    def _call(self, layer: Any, x: Any) -> Any:
+        self.called.append(layer)
+        return layer(x)
+
+    def start(self, name: str, shape: Shape, features: Sequence[int] | None = None) -> Any:
+        self.inputs.append(x := keras.Input(shape, name=name))
+        if not self._scaling:
+            return x
+        scale, offset = self._scaling.scale, self._scaling.offset
+        if features and len(scale) > 1:
+            scale, offset = [scale[index] for index in features], [offset[index] for index in features]
+        return self._call(_rescaling(scale, offset, f"scale-{name}"), x)
+
+    def finish(self, name: str, nodes: Sequence[Node], x: Any) -> Any:
+        if self._activation and not final_activation(nodes):
+            x = self._call(keras.layers.Activation(self._activation, name=f"{name}-probabilities"), x)
+        if self._units:
+            x = self._call(_rescaling(list(self._units.spread), list(self._units.mean), f"{name}-in-own-units"), x)
+        return x
+
+    def apply(self, node: Node, x: Any) -> Any:
+        self.outputs[node.path] = super().apply(node, x)
+        return self.outputs[node.path]
+
+    def layer(self, node: Node, x: Any) -> Any:
+        self.layers[node.path] = _keras_layer(node, "mixed_bfloat16" if node.path in self._in_bfloat16 else "float32")
+        return self._call(self.layers[node.path], x)
+
+    def add(self, node: Node, ends: list[Any]) -> Any:
+        total, (activation, _) = (
+            keras.layers.Add(name=_name(node))(ends),
+            split_activation(node.layer.output_activation),
+        )
+        return (
+            total
+            if activation == "linear"
+            else keras.layers.Activation(activation, name=f"{_name(node)}-{activation}")(total)
+        )
+
+    def concatenate(self, node: Node, ends: list[Any]) -> Any:
+        return keras.layers.Concatenate(name=_name(node))(ends)
+
+    def select(self, node: Node, features: Sequence[int], x: Any) -> Any:
+        return self.start(_name(node), node.shape, features)
+
+    def sign(self, node: Node, x: Any) -> Any:
+        return self._call(keras.layers.Activation(keras.ops.sign, name=f"{_name(node)}-sign"), x)
+
+    def auxiliary(self, node: Node, settings: Output, x: Any) -> None:
+        output = self.finish(settings.name, node.branches[0], self.chain(node.branches[0], x))
+        self.auxiliary_outputs.append(keras.layers.Identity(name=settings.name)(output))
+
+
+def _assemble(
+    plan: Plan, preprocessor: Preprocessor | None, objective: Objective | None, mixed: bool = False
+) -> Network:
+    # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
+    last = max((index for index, node in enumerate(plan.nodes) if node.all_params), default=0)
+    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and node.layer.type != "Embedding"}
+    builder, types = _Builder(preprocessor, objective, in_bfloat16), {node.layer.type for node in walk(plan.nodes)}
+    x = None if "Input" in types else builder.start("raw-input", plan.input_shape)
+    output = builder.finish("main", plan.nodes, builder.chain(plan.nodes, x))
+    if any(node.branches for node in plan.nodes):
+        inputs, outputs = builder.inputs, [output, *builder.auxiliary_outputs]
+        model = keras.Model(*(tensors if len(tensors) > 1 else tensors[0] for tensors in (inputs, outputs)))
+    else:
+        model = keras.Sequential([*builder.inputs, *builder.called])
+    return Network(plan, builder.layers, model, preprocessor.scaling if preprocessor else None, builder.outputs)
+
+
+def build_network(
+    plan: Plan,
+    seed: int = 0,
+    preprocessor: Preprocessor | None = None,
+    objective: Objective | None = None,
+    mixed: bool = False,
+) -> Network:
+    keras.utils.set_random_seed(seed)
+    network = _assemble(plan, preprocessor, objective, mixed)
+    for node in walk(plan.nodes):
+        if isinstance(node.layer, Dense) and (given := node.layer.weights):
+            network.layers[node.path].set_weights([np.array(values) for values in (given.kernel, given.bias) if values])
+    return network
+
+
+def forget_networks() -> None:
+    """Keras would keep something of each one built in this process."""
+    keras.utils.clear_session(free_memory=False)
+
+
+def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
+    """Keras's own output shape and parameter count for each step, and its total."""
+    # Variables made in this scope take no memory, so that a model of any size can be counted.
+    with keras.StatelessScope(initialize_variables=False):
+        network = _assemble(plan, None, None)
+        own = {path: layer.count_params() for path, layer in network.layers.items()}
+        total = network.model.count_params()
+    forget_networks()
+    counts = {
+        node.path: (tuple(network.outputs[node.path].shape[1:]), sum(own.get(inner.path, 0) for inner in walk([node])))
+        for node in walk(plan.nodes)
+    }
+    return counts, total

@@ -1,0 +1,1 @@
+"""These modules say what a training step computes, whichever backend runs it."""

@@ -1,0 +1,109 @@
+"""The forward pass over a network's own Keras weights, up to the scores."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from nnlab.backend.framework import keras, ops
+from nnlab.backend.network import Network
+from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.random_stream import RandomStream
+from nnlab.model import rewrites
+from nnlab.model.layers.catalogue import Output
+from nnlab.model.layers.core import Dense, Dropout
+from nnlab.model.layers.normalization import BatchNormalization
+from nnlab.model.layers.spatial import Conv2D, Convolution
+from nnlab.model.plan import Node
+from nnlab.model.wiring import Wiring, split_activation
+from nnlab.preprocessing.objective import logit_nodes
+
+
+def _activate(node: Node, x: Tensor) -> Tensor:
+    return keras.activations.get(split_activation(node.layer.output_activation)[0])(x)
+
+
+class Pass(Wiring):
+    """One pass of one batch, or of one shard of it.
+
+    `measure` uses the batch's statistics as `train` does, but drops nothing.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        kernels: Kernels,
+        mode: Literal["train", "measure", "infer"],
+        stream: RandomStream | None = None,
+    ) -> None:
+        self._network, self._kernels, self._mode, self._draws = network, kernels, mode, stream
+        self.statistics: list[tuple[Any, Tensor, Tensor]] = []
+        """Each BatchNormalization layer that was met, with its batch's mean and variance."""
+        self.auxiliary_logits: list[tuple[float, Tensor]] = []
+        """Each auxiliary output's loss weight and scores."""
+
+    def logits(self, x: Tensor) -> Tensor:
+        return self.through(logit_nodes(self._network.plan.nodes), x)
+
+    def through(self, nodes: Sequence[Node], x: Tensor) -> Tensor:
+        """From the network's raw input."""
+        if corner := rewrites.used_corner(nodes):
+            x = x[:, : corner[0], : corner[1]]
+        return ops.cast(self.chain(nodes, self.scaled(x)), "float32")
+
+    def scaled(self, x: Tensor) -> Tensor:
+        x = ops.cast(x, "float32")
+        if scaling := self._network.scaling:
+            x = x * ops.convert_to_tensor(scaling.scale if len(scaling.scale) > 1 else scaling.scale[0], "float32")
+            if any(scaling.offset):
+                x = x + ops.convert_to_tensor(scaling.offset, "float32")
+        return x
+
+    def chain(self, nodes: Sequence[Node], x: Tensor) -> Tensor:
+        pending = list(nodes)
+        while pending:
+            node = pending.pop(0)
+            pool = pending.pop(0) if rewrites.can_pool_first(node, pending[0] if pending else None) else None
+            x = self.layer(node, x, pool) if pool else self.apply(node, x)
+        return x
+
+    def add(self, node: Node, ends: list[Tensor]) -> Tensor:
+        return _activate(node, ends[0] + ops.cast(ends[1], ends[0].dtype))
+
+    def concatenate(self, node: Node, ends: list[Tensor]) -> Tensor:
+        return ops.concatenate([ops.cast(end, ends[0].dtype) for end in ends], axis=-1)
+
+    def select(self, node: Node, features: Sequence[int], x: Tensor) -> Tensor:
+        return ops.take(x, list(features), axis=1)
+
+    def sign(self, node: Node, x: Tensor) -> Tensor:
+        return ops.sign(x)
+
+    def auxiliary(self, node: Node, settings: Output, x: Tensor) -> None:
+        if self._mode != "infer":
+            logits = self.chain(logit_nodes(node.branches[0]), x)
+            self.auxiliary_logits.append((settings.loss_weight, ops.cast(logits, "float32")))
+
+    def layer(self, node: Node, x: Tensor, pool: Node | None = None) -> Tensor:
+        settings, layer = node.layer, self._network.layers[node.path]
+        if isinstance(settings, Convolution) and x.shape[0] == 1:
+            # On AVX2, oneDNN convolves a lone example with its reference code, 300 times as slowly as a pair.
+            return self.layer(node, ops.concatenate([x, x]), pool)[:1]
+        if isinstance(settings, Dense | Conv2D):
+            x, kernel = ops.cast(x, layer.compute_dtype), ops.cast(layer.kernel, layer.compute_dtype)
+            x = (
+                self._kernels.convolve(x, kernel, settings.window)
+                if isinstance(settings, Conv2D)
+                else self._kernels.multiply(x, kernel)
+            )
+            x = self.layer(pool, x) if pool else x
+            x = self._kernels.add_bias(x, ops.cast(layer.bias, layer.compute_dtype)) if settings.use_bias else x
+            return _activate(node, x)
+        if isinstance(settings, Dropout):
+            if self._draws is None or not settings.rate:
+                return x
+            shape = (1, 1, node.shape[-1]) if settings.type == "SpatialDropout2D" else node.shape
+            return x * ops.cast(self._draws.dropout_mask(layer.seed, shape, settings.rate), x.dtype)
+        if isinstance(settings, BatchNormalization) and settings.trainable and self._mode != "infer":
+            output, mean, variance = self._kernels.normalize_batch(x, layer)
+            self.statistics.append((layer, mean, variance))
+            return output
+        return layer(x, training=self._mode == "train")

@@ -1,0 +1,83 @@
+"""What every stepper shares: a Keras network and a Keras optimizer hold all of its state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlab.backend.framework import keras, ops
+from nnlab.backend.network import fill_variables, keras_object, read_variables
+from nnlab.backend.step.forward import Pass
+from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.learner import Learner
+from nnlab.backend.step.stepper import Arrays, inference_batch_size, score_in_batches
+from nnlab.preprocessing.examples import Examples
+
+_VALUES_PER_CALL = 8_000_000
+
+
+class KerasStepper(ABC):
+    """Implements `Stepper`, given a way to train and a way to compile a function of a batch."""
+
+    def __init__(self, learner: Learner, examples: Examples, kernels: Kernels, scoring_threads: int = 1) -> None:
+        self._learner, self._examples, self._kernels = learner, examples, kernels
+        self._network, self._scoring_threads = learner.network, scoring_threads
+        self._trainable = self._network.model.trainable_weights
+        self._optimizer = keras_object(keras.optimizers, learner.recipe.update_rule)
+        self._optimizer.build(self._trainable)
+        self._batch_size = min(learner.recipe.batch_size, len(examples))
+        self._scoring_batch_size = inference_batch_size(self._network.plan)
+        self.max_steps_per_call = max(1, _VALUES_PER_CALL // (self._batch_size * examples.store[0].size))
+
+    @abstractmethod
+    def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
+        """A function of one batch of inputs, which reads the weights as they are when it is called."""
+
+    @cached_property
+    def _score(self) -> Callable[[np.ndarray], Any]:
+        return self._compiled(lambda x: Pass(self._network, self._kernels, "infer").logits(x))
+
+    def logits(self, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
+        return score_in_batches(self._score, examples, self._scoring_batch_size, self._scoring_threads, between_batches)
+
+    @cached_property
+    def _measure(self) -> tuple[Callable[[np.ndarray], Any], list[Any]]:
+        layers: list[Any] = []
+
+        def measure(x: Tensor) -> list[Tensor]:
+            forward = Pass(self._network, self._kernels, "measure")
+            forward.logits(x)
+            layers[:] = [layer for layer, _, _ in forward.statistics]
+            return [ops.stack([mean, variance]) for _, mean, variance in forward.statistics]
+
+        return self._compiled(measure), layers
+
+    def calibrate(self, batches: Sequence[np.ndarray]) -> None:
+        measure, layers = self._measure
+        by_batch = [measure(self._examples.x(batch)) for batch in batches]
+        for layer, moments in zip(layers, zip(*by_batch, strict=True), strict=True):
+            means, variances = np.array(moments, np.float64).transpose(1, 0, 2)
+            layer.moving_mean.assign(means.mean(axis=0))
+            layer.moving_variance.assign(variances.mean(axis=0) + means.var(axis=0))
+
+    def _optimizer_variables(self) -> dict[str, Any]:
+        return {str(index): variable for index, variable in enumerate(self._optimizer.variables)}
+
+    @cached_property
+    def _passed_over(self) -> Arrays:
+        """The weights of frozen layers that come before the stepped ones, which need reading only once."""
+        return read_variables(self._network.other_variables())
+
+    def weights(self) -> Arrays:
+        return self._passed_over | self._network.weights()
+
+    def optimizer_state(self) -> Arrays:
+        return read_variables(self._optimizer_variables())
+
+    def restore_optimizer(self, state: Arrays) -> None:
+        fill_variables(self._optimizer_variables(), state)

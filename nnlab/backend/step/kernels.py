@@ -1,0 +1,74 @@
+"""The heavy operations, in `keras.ops`. A backend may put faster ones of its own in their place."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from nnlab.backend.framework import ops
+from nnlab.model.layers.spatial import Window
+
+Tensor = Any
+
+
+class Normalized(NamedTuple):
+    output: Tensor
+    mean: Tensor
+    variance: Tensor
+
+
+class Kernels(Protocol):
+    def convolve(self, x: Tensor, kernel: Tensor, window: Window) -> Tensor: ...
+
+    def multiply(self, x: Tensor, kernel: Tensor) -> Tensor: ...
+
+    def add_bias(self, x: Tensor, bias: Tensor) -> Tensor: ...
+
+    def normalize_batch(self, x: Tensor, layer: Any) -> Normalized: ...
+
+    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
+        """Pixel (x, y) shows the input at (a·x + b·y + c, d·x + e·y + f), for each image's a to f. Edges extend."""
+
+
+class PlainKernels:
+    def __init__(self, synchronized: bool = False) -> None:
+        self._synchronized = synchronized
+
+    def convolve(self, x: Tensor, kernel: Tensor, window: Window) -> Tensor:
+        return ops.conv(x, kernel, window.strides, window.padding, dilation_rate=window.dilation)
+
+    def multiply(self, x: Tensor, kernel: Tensor) -> Tensor:
+        return ops.matmul(x, kernel)
+
+    def add_bias(self, x: Tensor, bias: Tensor) -> Tensor:
+        return x + bias
+
+    def normalize_batch(self, x: Tensor, layer: Any) -> Normalized:
+        axis = layer.axis % len(x.shape)
+        others = [other for other in range(len(x.shape)) if other != axis]
+        exact = ops.cast(x, "float32")
+        mean, variance = ops.moments(exact, others, synchronized=self._synchronized)
+        beta, gamma = (layer.beta if layer.center else None), (layer.gamma if layer.scale else None)
+        output = ops.batch_normalization(exact, mean, variance, axis, beta, gamma, layer.epsilon)
+        return Normalized(ops.cast(output, x.dtype), mean, variance)
+
+    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
+        # By gathering, since XLA cannot compile TensorFlow's own affine transform.
+        height, width, channels = images.shape[1:]
+        y, x = np.indices((height, width), np.float32).reshape(2, 1, -1)
+        a, b, c, d, e, f = (value[:, None] for value in maps)
+        across, down = ops.clip(a * x + b * y + c, 0, width - 1), ops.clip(d * x + e * y + f, 0, height - 1)
+        flat = ops.reshape(images, (-1, height * width, channels))
+
+        def pixels(row: Tensor, column: Tensor) -> Tensor:
+            places = ops.cast(row, "int32") * width + ops.cast(column, "int32")
+            return ops.take_along_axis(flat, places[..., None], axis=1)
+
+        def between(place: Tensor, at: Callable[[Tensor], Tensor]) -> Tensor:
+            if not smooth:
+                return at(ops.round(place))
+            share = (place - ops.floor(place))[..., None]
+            return at(ops.floor(place)) * (1 - share) + at(ops.ceil(place)) * share
+
+        warped = between(down, lambda row: between(across, lambda column: pixels(row, column)))
+        return ops.reshape(warped, (-1, height, width, channels))

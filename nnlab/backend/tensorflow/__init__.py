@@ -1,0 +1,1 @@
+"""TensorFlow trains on a CPU or on one GPU."""

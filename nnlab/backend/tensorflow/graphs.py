@@ -1,0 +1,38 @@
+"""What TensorFlow's steppers share: tracing, and a loop of steps inside one graph."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from nnlab.backend.framework import tf
+from nnlab.backend.network import Network
+from nnlab.backend.step.kernels import Tensor
+
+
+def any_length(array: np.ndarray) -> Any:
+    return tf.TensorSpec((None, *array.shape[1:]), array.dtype)
+
+
+def traced(function: Callable[..., Any], *signature: Any) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*signature)
+
+
+def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+    @cache
+    def graph(size: int | None) -> Any:
+        return traced(function, tf.TensorSpec((size, *network.plan.input_shape), tf.float32))
+
+    # A lone example has a graph of its own, in which `Pass` can see that it is alone.
+    return lambda x: graph(1 if len(x) == 1 else None)(tf.constant(x.astype(np.float32, copy=False)))
+
+
+def repeated(step: Callable[[Tensor], Tensor], count: Tensor, capacity: Tensor) -> Tensor:
+    """The two sums of each of `count` steps, in `capacity` rows."""
+
+    def body(index: Tensor, sums: Any) -> tuple[Tensor, Any]:
+        return index + 1, sums.write(index, step(index))
+
+    start = (0, tf.TensorArray(tf.float32, capacity, element_shape=(2,)))
+    return tf.while_loop(lambda index, _: index < count, body, start, parallel_iterations=1)[1].stack()

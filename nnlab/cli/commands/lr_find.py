@@ -1,0 +1,48 @@
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nnlab.cli import options
+from nnlab.cli.output import print_json, say
+
+if TYPE_CHECKING:
+    from nnlab.backend.runtime import DeviceChoice
+
+
+@click.command("lr-find", short_help="Sweep the learning rate, and suggest one.")
+@options.config_argument
+@options.overrides_argument
+@options.plot_option("Default: NAME-lr.png.")
+@options.device_option
+@options.backend_option
+@options.json_option
+@options.verbose_option
+def command(config: str, overrides: Sequence[str], plot: Path | None, device: "DeviceChoice", as_json: bool) -> None:
+    """Train CONFIG for up to 180 steps while the learning rate climbs, plot the loss, and suggest
+    a rate from the steep part of its fall.
+
+    \b
+    Examples:
+      nnlab lr-find mnist_mlp
+      nnlab lr-find mnist_mlp train.optimizer=adam
+    """
+    from nnlab.config.file import load_config
+
+    file = load_config(config, overrides)
+    from nnlab.report.searches import draw_sweep
+    from nnlab.workflows.lr_find import lr_find
+
+    sweep, plot = lr_find(file, device), plot or Path(f"{file.name}-lr.png")
+    rate = sweep.suggestion
+    draw_sweep(plot, file.name, sweep.rates, sweep.losses, rate)
+    if as_json:
+        print_json(
+            [{"learning_rate": rate, "plot": str(plot), "rates": sweep.rates.tolist(), "losses": sweep.losses.tolist()}]
+        )
+        return
+    say(f"Suggested learning rate: {rate:g} (the config has {file.config.train.optimizer.learning_rate:g})", bold=True)
+    words = ["nnlab", "train", config, *overrides, f"train.optimizer.learning_rate={rate:g}"]
+    say(f"Drew {plot}\n\nNext:\n  {shlex.join(words)}")

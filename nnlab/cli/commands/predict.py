@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnlab.cli import options
+from nnlab.cli.output import Cell, console, mark, print_json, say, table
+from nnlab.console import notice
+from nnlab.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from nnlab.backend.runtime import DeviceChoice
+    from nnlab.inference.predictions import Predictions
+
+_LONGEST_TABLE = 200
+
+
+def _show(predictions: "Predictions") -> None:
+    from nnlab.inference.predictions import describe, is_wrong
+
+    has_classes = predictions.preprocessor.target.task != "regression"
+    has_truth = any(part.y.size for part in predictions.parts)
+    headers = ["Input", "Prediction", *["Confidence"] * has_classes, *["Actual", ""] * has_truth]
+    rows: list[list[Cell]] = []
+    for record in predictions.records():
+        rows.append([record["id"], describe(record["prediction"])])
+        if has_classes:
+            rows[-1].append(f"{record['confidence']:.1%}")
+        if "actual" in record:
+            rows[-1] += [describe(record["actual"]), mark(not is_wrong(record)) if has_classes else ""]
+    if len(rows) > _LONGEST_TABLE:  # Laying out a long table takes far longer than predicting it.
+        lines = ("\t".join(cell if isinstance(cell, str) else cell[0] for cell in row) for row in rows)
+        say("\n".join(["\t".join(headers), *lines]))
+    else:
+        console().print(table(headers, rows, "".join("r" if header == "Confidence" else "l" for header in headers)))
+
+
+def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None) -> None:
+    if output and output.suffix.lower() != ".csv":
+        raise InputError(f"-o {output}: predictions are written as CSV, so the name must end in .csv.")
+    for path in (output, plot):
+        if path and path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+            raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
+@click.command("predict", short_help="Use a run on new examples.")
+@options.run_argument
+@click.argument("inputs", nargs=-1, metavar="[INPUT ...]", type=click.Path())
+@click.option("--test-index", multiple=True, metavar="N", help="Examples of the run's test set: 7, 0,5 or 0-11.")
+@click.option(
+    "--input", "typed", multiple=True, metavar="0,1", help="One example's values; for a table, also NAME=VALUE,..."
+)
+@click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="FILE.csv", help="Write the predictions as CSV.")
+@options.plot_option("Draw each example with its prediction.")
+@click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")
+@options.reading_options
+@options.device_option
+@options.backend_option
+@options.json_option
+@options.verbose_option
+def command(
+    run: Path,
+    inputs: Sequence[str],
+    test_index: Sequence[str],
+    typed: Sequence[str],
+    output: Path | None,
+    plot: Path | None,
+    grad_cam: bool,
+    device: "DeviceChoice",
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Predict with RUN for each INPUT: an image, a folder of images, a table or an array.
+    RUN may also be a config that sets all of its weights.
+
+    \b
+    Examples:
+      nnlab predict runs/mnist_mlp-1 seven.png scans/
+      nnlab predict runs/fashion_cnn-1 --test-index 0-11 --plot predictions.png
+      nnlab predict runs/photos-1 new/ --plot why.png --grad-cam
+      nnlab predict runs/softmax_toy-1 --input 0,2
+      nnlab predict xnor_gates --input 0,1
+      nnlab predict runs/flowers-1 new.csv -o predictions.csv
+    """
+    from nnlab.inference.grad_cam import explained, last_feature_map
+    from nnlab.workflows.predict import Wanted, predict
+    from nnlab.workflows.trained import open_trained
+
+    _check_outputs(inputs, output, plot)
+    predictor = open_trained(run, device)
+    if grad_cam and not plot:
+        raise InputError("--grad-cam draws on the plot. Add --plot FILE.png.")
+    if grad_cam and not last_feature_map(predictor):
+        raise InputError(f"--grad-cam is for a network of 2D convolutions that classifies images, which {run} is not.")
+    predictions = predict(predictor, Wanted(inputs, typed, test_index, reading))
+    if output:
+        predictions.write_csv(output)
+        notice(f"Wrote {counted(len(predictions), 'prediction')} to {output}")
+    if plot:
+        predictions.plot(plot, partial(explained, predictor) if grad_cam else None)
+        notice(f"Drew {plot}")
+    if as_json:
+        print_json(predictions.records())
+    elif not output:
+        _show(predictions)

@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from nnlab.cli.options import OUTPUT_FILE, json_option, verbose_option
+from nnlab.cli.output import console, print_json, say, table
+from nnlab.errors import InputError
+
+
+@click.command("report", short_help="Show a run's report, or compare runs.")
+@click.argument("paths", nargs=-1, required=True, metavar="RUN ...", type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", type=OUTPUT_FILE, metavar="FILE.html", help="Default: RUN/report.html, or comparison.html."
+)
+@json_option
+@verbose_option
+def command(paths: Sequence[Path], output: Path | None, as_json: bool) -> None:
+    """For one RUN, give its result and its page, which is written again if it is missing. For
+    several, compare them: the metrics, the settings that differ, and their curves on one page.
+
+    \b
+    Examples:
+      nnlab report runs/fashion_cnn-1
+      nnlab report runs/mnist_mlp-* -o rates.html
+    """
+    from nnlab.report.comparison import compare, differing_settings, write_comparison
+    from nnlab.runs.folder import REPORT, open_run
+
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"-o {output}: the page is HTML, so the name must end in .html.")
+    runs = [open_run(path) for path in dict.fromkeys(paths)]
+    comparison = compare(runs)
+    page = output or (runs[0].path / REPORT if len(runs) == 1 else Path("comparison.html"))
+    if len(runs) > 1:
+        write_comparison(runs, comparison, page)
+    elif output or not page.exists() or not runs[0].is_finished:
+        from nnlab.workflows.report import rewrite_report
+        from nnlab.workflows.trained import open_trained
+
+        rewrite_report(open_trained(runs[0].path), page)
+
+    if as_json:
+        settings = differing_settings(runs)
+        print_json(
+            {"run": str(run.path), "page": str(page), "settings": {key: row[index] for key, row in settings.items()}}
+            | run.record.model_dump(include={"status", "params", "epochs", "seconds"})
+            | run.record.metrics
+            for index, run in enumerate(runs)
+        )
+        return
+    rows = [*comparison.settings, *comparison.results]
+    console().print(table(["", *comparison.names], rows, "l" + "r" * len(runs), totals=len(comparison.results)))
+    for note in comparison.notes:
+        say(note, fg="yellow")
+    say(f"\nOpen {page}")

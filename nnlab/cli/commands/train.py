@@ -1,0 +1,80 @@
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nnlab.cli.options import (
+    backend_option,
+    config_argument,
+    device_option,
+    gpus_option,
+    json_option,
+    overrides_argument,
+    verbose_option,
+)
+from nnlab.cli.output import print_json, say, say_result
+from nnlab.console import duration, process
+from nnlab.errors import counted
+from nnlab.report.wording import format_metrics
+
+if TYPE_CHECKING:
+    from nnlab.backend.runtime import DeviceChoice
+    from nnlab.runs.folder import Run
+
+
+def show_run(run: "Run", as_json: bool) -> None:
+    record = run.record
+    if as_json:
+        facts = record.model_dump(
+            include={"params", "epochs", "best_epoch", "fine_tuned_after", "seconds", "device", "backend"}
+        )
+        print_json([{"run": str(run.path)} | facts | {"test": None} | record.metrics])
+        return
+    say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
+    if "validation" in record.metrics:
+        say(f"Validation: {format_metrics(record.metrics['validation'])}")
+    if "test" in record.metrics:
+        say_result("Test", record.metrics["test"])
+    from nnlab.report.comparison import run_warning
+    from nnlab.runs.folder import REPORT
+
+    if warning := run_warning(run):
+        say(warning, fg="yellow")
+    say(f"\nOpen {run.path / REPORT}, or try:")
+    if "test" in record.metrics:
+        last = min(record.examples["test"], 12) - 1
+        say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")
+    else:
+        say(f"  {run.command('evaluate')} DATA\n  {run.command('predict')} INPUT")
+
+
+@click.command("train", short_help="Train a network, and write a run folder.")
+@config_argument
+@overrides_argument
+@click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="The run folder. Default: runs/NAME-N.")
+@device_option
+@backend_option
+@gpus_option
+@json_option
+@verbose_option
+def command(config: str, overrides: Sequence[str], out: Path | None, device: "DeviceChoice", as_json: bool) -> None:
+    """Train the network of CONFIG, a file or the name of a bundled config, and test it.
+
+    \b
+    Examples:
+      nnlab train fashion_cnn
+      nnlab train mine.yaml train.epochs=2 train.optimizer.learning_rate=3e-4
+    """
+    from nnlab.config.file import load_config
+
+    process.training_command = shlex.join(["nnlab", "train", config, *overrides])
+    file = load_config(config, overrides)  # Before the heavier imports, so that a mistake is told at once.
+    from nnlab.training.fitting import assist, is_assistant
+    from nnlab.workflows.train import train
+
+    if is_assistant():
+        assist(file, device)
+    else:
+        show_run(train(file, out, device), as_json)

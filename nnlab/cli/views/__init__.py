@@ -1,0 +1,1 @@
+"""These modules lay the longer results out for a terminal."""

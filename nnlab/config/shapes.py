@@ -1,0 +1,44 @@
+"""Matching the shape of the data to the shape that the model takes."""
+
+import math
+
+from nnlab.config.sections import Model
+from nnlab.errors import SettingError
+from nnlab.model.layers.base import Shape, show_shape
+
+_SMALLEST_IMAGE_SIDE = 8
+_SEQUENCE_LAYERS = ("1D", "SimpleRNN", "LSTM", "GRU")
+
+
+def can_reshape(shape: Shape, other: Shape) -> bool:
+    """True for flattening, its reverse, and axes of size 1. Anything else would scramble the values."""
+    axes, other_axes = ([size for size in sizes if size > 1] for sizes in (shape, other))
+    return math.prod(shape) == math.prod(other) and (axes == other_axes or min(len(axes), len(other_axes)) <= 1)
+
+
+def image_shape(shape: Shape, model_shape: Shape | None) -> Shape | None:
+    """Height, width and channels, if examples of this shape could be images."""
+    if len(shape) == 1 and model_shape and len(model_shape) == 3 and can_reshape(shape, model_shape):
+        shape = model_shape
+    shape = (*shape, 1) if len(shape) == 2 else shape
+    return shape if len(shape) == 3 and shape[2] in (1, 3) and min(shape[:2]) >= _SMALLEST_IMAGE_SIDE else None
+
+
+def model_shape_for(model: Model, data_shape: Shape, source: str) -> Shape:
+    if model.input:
+        if not can_reshape(data_shape, model.input):
+            raise SettingError(
+                ("model", "input"),
+                f"the model takes {show_shape(model.input)}, but the examples of {source} are "
+                f"{show_shape(data_shape)}. Set input: {list(data_shape)}, or leave it out.",
+            )
+        return model.input
+    deciding = ("2D", "Dense", "Flatten", "Reshape", "Embedding", *_SEQUENCE_LAYERS)
+    first = next((layer.type for layer in model.layers if layer.type.endswith(deciding)), "")
+    if (first.endswith("2D") and len(data_shape) == 2) or (first.endswith(_SEQUENCE_LAYERS) and len(data_shape) == 1):
+        return (*data_shape, 1)
+    if first.endswith(_SEQUENCE_LAYERS) and data_shape[2:] == (1,):
+        return data_shape[:2]
+    if first == "Dense" and not any(layer.type.endswith(("Flatten", "1D", "2D")) for layer in model.layers):
+        return (math.prod(data_shape),)
+    return data_shape

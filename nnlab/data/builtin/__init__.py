@@ -1,0 +1,1 @@
+"""The built-in data sets are named in a config in place of a path."""

@@ -1,0 +1,136 @@
+"""Full MNIST and Fashion-MNIST: found on this machine or downloaded, and checked either way."""
+
+import hashlib
+import os
+import shlex
+import urllib.request
+from collections.abc import Iterator, Sequence
+from http.client import HTTPException
+from pathlib import Path
+
+import numpy as np
+
+from nnlab.console import notice, process, progress
+from nnlab.data.readers.idx import idx_files, idx_header, read_idx
+from nnlab.data.readers.npz import read_npz
+from nnlab.errors import InputError
+from nnlab.files import writing
+from nnlab.machine import cache_folder
+
+Arrays = dict[tuple[str, str], np.ndarray]
+
+FILES = {
+    ("train", "images"): "train-images-idx3-ubyte",
+    ("train", "labels"): "train-labels-idx1-ubyte",
+    ("test", "images"): "t10k-images-idx3-ubyte",
+    ("test", "labels"): "t10k-labels-idx1-ubyte",
+}
+# Of the unpacked bytes, since copies are compressed differently; in the order of FILES.
+_SHA256 = {
+    "mnist": (
+        "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+        "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
+        "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
+        "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
+    ),
+    "fashion_mnist": (
+        "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+        "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+        "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+        "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+    ),
+}
+_ADDRESSES = {
+    "mnist": ("https://ossci-datasets.s3.amazonaws.com/mnist/",),
+    "fashion_mnist": (
+        "https://storage.googleapis.com/tensorflow/tf-keras-datasets/",
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+    ),
+}
+_DEBIAN_COPY = Path("/usr/share/datasets/fashion-mnist")
+_TIMEOUT_SECONDS = 4
+_LARGEST_DOWNLOAD = 64_000_000
+
+
+def _checked(name: str, key: tuple[str, str], array: np.ndarray, origin: object) -> np.ndarray:
+    digest = hashlib.sha256(idx_header(array))
+    digest.update(np.ascontiguousarray(array).data)
+    if digest.hexdigest() != dict(zip(FILES, _SHA256[name], strict=True))[key]:
+        raise InputError(f"{origin} is not {name}'s {FILES[key]}: its checksum differs. Replace or remove it.")
+    return array
+
+
+def _read_copy(name: str, place: Path) -> Arrays | None:
+    if place.suffix == ".npz" and place.is_file():
+        saved = read_npz(place)
+        arrays = {(split, kind): saved.get(f"{'x' if kind == 'images' else 'y'}_{split}") for split, kind in FILES}
+        return {key: _checked(name, key, np.asarray(array, np.uint8), place) for key, array in arrays.items()}
+    files = idx_files(place)
+    if len(files) < len(FILES):
+        return None
+    return {key: _checked(name, key, read_idx(path), path) for key, path in files.items()}
+
+
+def _other_copies(name: str) -> Iterator[Path]:
+    yield cache_folder() / name
+    keras_cache = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras") / "datasets"
+    yield from [keras_cache / "mnist.npz"] if name == "mnist" else [keras_cache / "fashion-mnist", _DEBIAN_COPY]
+
+
+def find_copy(name: str) -> Arrays | None:
+    """A damaged copy under NNLAB_DATA is an error, since the user chose it; any other is passed over."""
+    if chosen := os.environ.get("NNLAB_DATA"):
+        for folder in dict.fromkeys([name, name.replace("_", "-")]):
+            if arrays := _read_copy(name, Path(chosen).expanduser() / folder):
+                return arrays
+    for place in _other_copies(name):
+        try:
+            if arrays := _read_copy(name, place):
+                return arrays
+        except InputError as damage:
+            notice(f"Passing over a damaged copy. {damage}")
+    return None
+
+
+def _fetch(address: str, file: Path) -> None:
+    try:
+        with urllib.request.urlopen(address, timeout=_TIMEOUT_SECONDS) as response, file.open("xb") as saved:
+            notice(f"Downloading {address}")
+            with progress(address.rpartition("/")[2], response.length) as advance:
+                while saved.tell() < _LARGEST_DOWNLOAD and (chunk := response.read(1 << 16)):
+                    advance(saved.write(chunk))
+    except (OSError, HTTPException) as error:
+        raise InputError(f"{address}: {getattr(error, 'reason', error)}") from error
+
+
+def _ways_out(name: str, addresses: Sequence[str]) -> str:
+    folder = shlex.quote(str(cache_folder() / name))
+    command = process.training_command
+    ways = [
+        ("Train on the small sample in the package", f"{command} data.source={name}_sample"),
+        (f"Name a folder that holds {name}/ with its four IDX files", "export NNLAB_DATA=/path/to/folder"),
+        (
+            "Fetch the files by another route",
+            f"curl --create-dirs --output-dir {folder} -fO '{addresses[0]}{{{','.join(FILES.values())}}}.gz'",
+        ),
+    ]
+    if name == "fashion_mnist":
+        ways.append(("On Debian or Ubuntu", "sudo apt-get install dataset-fashion-mnist"))
+    return "".join(f"\n{way}:\n  {line}" for way, line in ways)
+
+
+def download(name: str) -> Arrays:
+    mirror = os.environ.get("NNLAB_MIRROR")
+    addresses = [f"{mirror.rstrip('/')}/{name}/"] if mirror else _ADDRESSES[name]
+    arrays: Arrays = {}
+    failures = ""
+    for address in addresses:
+        try:
+            for key in [key for key in FILES if key not in arrays]:
+                with writing(cache_folder() / name / f"{FILES[key]}.gz") as scratch:
+                    _fetch(f"{address}{FILES[key]}.gz", scratch)
+                    arrays[key] = _checked(name, key, read_idx(scratch), f"The download from {address}")
+            return arrays
+        except InputError as failure:
+            failures += f"\n  {failure}"
+    raise InputError(f"{name} is not on this machine, and the download failed:{failures}{_ways_out(name, addresses)}")

@@ -1,0 +1,1 @@
+"""Each format has a reader, which returns `Raw` examples."""

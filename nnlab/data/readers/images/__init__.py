@@ -1,0 +1,1 @@
+"""Image files are found, decoded and cached here."""

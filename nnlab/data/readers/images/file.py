@@ -1,0 +1,88 @@
+"""One image file, read as a person sees it and brought to a model's size."""
+
+import warnings
+from typing import IO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from nnlab.preprocessing.framing import reframe
+from nnlab.preprocessing.preprocessor import Pixels
+
+MAX_PIXELS = 250_000_000
+# Named, so that no file can reach a decoder that starts another program, as EPS does.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+# HEIC is listed so that a phone's photos are reported as unreadable, not passed over.
+SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm", ".avif",
+    ".heic", ".heif",
+)  # fmt: skip
+_DRAWING_SIDE = 512
+
+# Pillow warns above its setting, and refuses above twice that.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+warnings.filterwarnings("ignore", module="PIL")
+
+
+class UnreadableImage(Exception):
+    """Its text says why, without the file's name."""
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    values = np.nan_to_num(np.asarray(image, np.float32))
+    brightest = float(values.max())
+    white = 65535 if image.mode.startswith("I;16") or brightest > 255 else 1 if brightest <= 1 else 255
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
+def _on_background(image: Image.Image) -> Image.Image:
+    """On white, as on a page; but on black if all that is drawn is itself white."""
+    image = image.convert("RGBA")
+    drawn = np.asarray(image.convert("L"))[np.asarray(image.getchannel("A")) > 127]
+    colour = "black" if drawn.size and drawn.min() > 200 else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, colour), image)
+
+
+def pixel_count(file: IO[bytes]) -> int:
+    """From the header alone; 0 if that cannot be read, which reading the image will then explain."""
+    try:
+        with Image.open(file, formats=_FORMATS) as opened:
+            return opened.width * opened.height
+    except Image.DecompressionBombError:
+        return MAX_PIXELS + 1
+    except Exception:
+        return 0
+
+
+def open_image(file: str | IO[bytes], mode: str, side: int) -> Image.Image:
+    """Upright, opaque and in 8 bits. A JPEG is decoded no larger than `side` needs."""
+    try:
+        with Image.open(file, formats=_FORMATS) as opened:
+            opened.draft(None, (side, side))
+            opened.load()
+            ImageOps.exif_transpose(opened, in_place=True)
+            image = _to_eight_bits(opened) if opened.mode.startswith(("I", "F")) else opened
+            return (_on_background(image) if image.has_transparency_data else image).convert(mode)
+    except Image.DecompressionBombError:
+        raise UnreadableImage(f"it has more than {MAX_PIXELS:,} pixels, the limit") from None
+    except UnidentifiedImageError:
+        raise UnreadableImage(f"it is not an image in one of these formats: {', '.join(_FORMATS)}") from None
+    except Exception as error:
+        raise UnreadableImage(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
+
+
+def read_image(file: str | IO[bytes], form: Pixels) -> tuple[np.ndarray, str]:
+    """Pixels from 0 to 255 in the form's shape, and how the image was reframed, if it was."""
+    height, width, channels = form.shape
+    image = open_image(file, "L" if channels == 1 else "RGB", _DRAWING_SIDE if form.framing else max(height, width))
+    if form.framing:
+        image.thumbnail((_DRAWING_SIDE, _DRAWING_SIDE))
+        pixels, change = reframe(image, form.framing, height, width)
+        return pixels.reshape(form.shape), change
+    if image.size != (width, height):
+        resize = {"crop": ImageOps.fit, "pad": ImageOps.pad, "stretch": Image.Image.resize}[form.resize]
+        try:
+            image = resize(image, (width, height), Image.Resampling.BICUBIC)  # type: ignore[operator]
+        except ValueError:
+            raise UnreadableImage(f"at {image.width}×{image.height} it is too thin to resize") from None
+    return np.asarray(image).reshape(form.shape), ""

@@ -1,0 +1,106 @@
+"""Examples that arrive in memory, as a request's do: image files' bytes, and rows parsed from JSON."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnlab.data.readers.arrays import array_examples
+from nnlab.data.readers.images.file import UnreadableImage, pixel_count, read_image
+from nnlab.data.readers.images.folders import decoded_examples, image_form
+from nnlab.data.readers.images.store import Decoded
+from nnlab.errors import InputError, TooLarge, quoted
+from nnlab.model.layers.base import show_shape
+from nnlab.preprocessing.preprocessor import Table
+from nnlab.preprocessing.raw import Raw, Request
+
+MOST_ROWS = 10_000
+MOST_PIXELS = 64_000_000
+MOST_PIXELS_IN_ALL = 500_000_000
+_ORIGIN = "the request"
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    """Only ever shown; it is not a path."""
+    content: bytes
+
+
+def _check_sizes(uploads: Sequence[Upload]) -> None:
+    counts = [pixel_count(io.BytesIO(upload.content)) for upload in uploads]
+    if max(counts) > MOST_PIXELS:
+        raise TooLarge(f"{uploads[int(np.argmax(counts))].name} has more than {MOST_PIXELS:,} pixels, the limit.")
+    if sum(counts) > MOST_PIXELS_IN_ALL:
+        raise TooLarge(f"The images have more than {MOST_PIXELS_IN_ALL:,} pixels in all, the limit.")
+
+
+def read_uploads(uploads: Sequence[Upload], request: Request) -> Raw:
+    form = image_form(request, _ORIGIN)
+    _check_sizes(uploads)
+    decoded = Decoded(np.zeros((len(uploads), *form.shape), np.uint8), np.zeros(len(uploads), np.uint64), {}, {})
+    for index, upload in enumerate(uploads):
+        try:
+            decoded.pixels[index], change = read_image(io.BytesIO(upload.content), form)
+        except UnreadableImage as error:
+            decoded.errors[index] = str(error)
+        else:
+            decoded.changes.update({index: change} if change else {})
+    return decoded_examples([upload.name for upload in uploads], decoded, form, None, _ORIGIN, request)
+
+
+def _cell(name: str, value: Any, is_number: bool) -> str | None:
+    if isinstance(value, list | dict):
+        raise InputError(f"{quoted(name)} must be one value, not a {'list' if isinstance(value, list) else 'mapping'}.")
+    # With an exponent, 1.234 cannot be taken for a thousand where the training file had decimal commas.
+    is_decimal = is_number and isinstance(value, float) and math.isfinite(value)
+    return None if value is None else f"{value:.17e}" if is_decimal else str(value)
+
+
+def _named_rows(rows: Sequence[dict[str, Any]], request: Request) -> Raw:
+    from nnlab.data.readers.tables.layout import MAX_COLUMNS, column_key
+    from nnlab.data.readers.tables.reader import read_rows
+
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if len(names) > MAX_COLUMNS or len(names) * len(rows) > 2 * sum(map(len, rows)) + MAX_COLUMNS:
+        raise TooLarge(f"The rows have {len(names):,} different columns. Give every row the same ones.")
+    spelling: dict[str, str] = {}
+    for name in names:
+        spelling.setdefault(column_key(name), name)
+    columns = request.form.columns if isinstance(request.form, Table) else ()
+    wordy = {column_key(column.name) for column in columns if column.kind != "number"}
+    keys = {name: column_key(name) for name in names}
+    cells = [
+        {spelling[keys[name]]: _cell(name, value, keys[name] not in wordy) for name, value in row.items()}
+        for row in rows
+    ]
+    if any(len(own) < len(row) for own, row in zip(cells, rows, strict=True)):
+        raise InputError("A row names one column twice, in different spellings.")
+    return read_rows(cells, _ORIGIN, request)
+
+
+def read_json_rows(rows: Sequence[Any], request: Request) -> Raw:
+    """Each row is an object by column name, or a list: a table's cells in training order, or an array's numbers."""
+    assert request.form is not None
+    if len(rows) > MOST_ROWS:
+        raise TooLarge(f"The request has {len(rows):,} rows; the limit is {MOST_ROWS:,}.")
+    if isinstance(request.form, Table):
+        names = [column.name for column in request.form.columns]
+        if any(not isinstance(row, dict | list) or (isinstance(row, list) and len(row) != len(names)) for row in rows):
+            raise InputError(f"Each row must be an object, or a list of {len(names)} values: {', '.join(names)}.")
+        return _named_rows(
+            [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows], request
+        )
+    if getattr(request.form, "columns", ()) and all(isinstance(row, dict) for row in rows):
+        return _named_rows(rows, request)
+    try:
+        x = np.array(rows)
+    except ValueError:
+        x = np.array(None)
+    if x.dtype.kind not in "iufb":
+        advice = ", or upload an image" * (request.form.kind == "pixels")
+        raise InputError(f"Each row must be a list of {show_shape(request.form.shape)} numbers{advice}.")
+    return replace(array_examples(x, None, _ORIGIN, request), name_of=lambda row: str(row + 1))

@@ -1,0 +1,59 @@
+"""Chooses the reader for a source."""
+
+import os
+from pathlib import Path
+
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.readers import arrays
+from nnlab.data.readers.idx import idx_files
+from nnlab.data.readers.images import folders as images
+from nnlab.data.readers.images.file import SUFFIXES
+from nnlab.errors import InputError, suggest
+from nnlab.preprocessing.labels import only_classes
+from nnlab.preprocessing.raw import Raw, RawSplits, Request
+
+
+def absence_of(source: str) -> str | None:
+    if source in BUILT_IN or os.path.exists(source):  # noqa: PTH110 - Path.exists raises for an overlong name
+        return None
+    folder, name = os.path.split(source)
+    neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []  # noqa: PTH112, PTH208
+    advice = suggest(name, [*BUILT_IN, *neighbours[:1000]])
+    if not advice.startswith("Did"):
+        advice = "" if "." in name else f"The built-in sets: {', '.join(BUILT_IN)}."
+    return f"there is no file or folder {source}. {advice}".strip()
+
+
+def _read(source: str, request: Request) -> RawSplits:
+    if source in BUILT_IN:
+        from nnlab.data.builtin.loader import read_builtin  # Its downloader is slow to import.
+
+        return read_builtin(source)
+    path = Path(source)
+    if problem := absence_of(source):
+        raise InputError(problem)
+    if path.is_dir():
+        holds_arrays = idx_files(path) or arrays.holds_npy_files(path)
+        return arrays.read_arrays(path, request) if holds_arrays else images.read_image_folder(path, request)
+    if path.suffix.lower() in (".npz", ".npy"):
+        return arrays.read_arrays(path, request)
+    if path.suffix.lower() in SUFFIXES:
+        if request.labelled:
+            raise InputError(f"{source} is one image, with no label. Give a folder with a folder for each class.")
+        return {"train": images.image_examples([source], None, source, request)}
+    from nnlab.data.readers.tables.reader import read_table  # polars is slow to import
+
+    return {"train": read_table(path, request)}
+
+
+def read_source(source: str, request: Request) -> RawSplits:
+    splits = _read(source, request)
+    if request.data.classes and request.labelled:
+        return {split: only_classes(raw, request.data.classes) for split, raw in splits.items()}
+    return splits
+
+
+def read_split(source: str, request: Request, wanted: str) -> Raw:
+    """The part of that name if the source has one, else its last."""
+    splits = read_source(source, request)
+    return splits.get(wanted) or list(splits.values())[-1]

@@ -1,0 +1,127 @@
+"""What kind of thing a column holds, whether it is worth learning from, and its parsed values."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from nnlab.data.readers.problems import Problems
+from nnlab.data.readers.tables.dates import DateOrders, readings
+from nnlab.data.readers.tables.grid import Grid
+from nnlab.data.readers.tables.numbers import DecimalMarks, parse_numbers
+from nnlab.errors import quoted
+from nnlab.preprocessing.preprocessor import ColumnKind
+from nnlab.preprocessing.raw import name_key
+
+_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]
+# Among names these may be names: a class "none", or the blood type "-".
+_MISSING_AMONG_VALUES = [*_MISSING, "none", "missing", "-", "--", "–", "—", "."]
+_BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0) | dict.fromkeys(
+    ["false", "no", "n", "f", "0", "0.0"], 0.0
+)
+_ID_NAME = re.compile(
+    r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
+    r"|[a-z]I[dD]$"
+)
+_SAMPLED_CELLS = 2000
+_LARGEST = 1e38
+
+
+def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
+    if cells.dtype.is_numeric():
+        return cells.cast(pl.Float64).is_nan().fill_null(True)
+    words = _MISSING if kind == "category" else _MISSING_AMONG_VALUES
+    return cells.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
+
+
+def as_text(cells: pl.Series, spell: Callable[[str], str] | None = None) -> pl.Series:
+    """Trimmed, null where missing, and with 3.0 as 3, whichever program wrote it."""
+    distinct = cells.unique()
+    text = distinct.cast(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "$1")
+    text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1").set(is_missing(distinct, "category"), None)
+    if spell:
+        text = pl.Series([name and spell(name) for name in text], dtype=pl.String)
+    return cells.replace_strict(distinct, text)
+
+
+def _mostly(cells: pl.Series, parsed: pl.Series) -> bool:
+    """Whether the cells that do not parse look like slips, not like further categories."""
+    good, bad = cells.filter(parsed.is_not_null()), cells.filter(parsed.is_null())
+    are_slips = len(bad) <= max(3, len(cells) // 10) or bad.n_unique() <= 5 < 20 < good.n_unique()
+    is_scale = good.n_unique() <= 20 and len(bad) >= 3 * bad.n_unique() > 0  # Such as 0, 1, 2, 3+.
+    return len(good) > len(bad) and are_slips and not is_scale
+
+
+def find_kind(cells: pl.Series) -> ColumnKind:
+    if cells.dtype.is_numeric():
+        return "number"
+    present = cells.drop_nulls()
+    sample = present.gather_every(1 + len(present) // _SAMPLED_CELLS)
+    if sample.cast(pl.Float64, strict=False).null_count() == 0:
+        return "number"
+    sample = sample.filter(~is_missing(sample, "number"))
+    if sample.is_empty() or _mostly(sample, parse_numbers(sample, ".").fill_null(parse_numbers(sample, ","))):
+        return "number"
+    names = as_text(present.unique()).drop_nulls().str.to_lowercase()
+    if names.is_in(list(_BOOLEANS)).all() and len({_BOOLEANS[name] for name in names}) == 2:
+        return "boolean"
+    day_first, month_first = readings(sample.head(300)).values()
+    return "date" if _mostly(sample.head(300), day_first.fill_null(month_first)) else "category"
+
+
+def are_codes(cells: pl.Series) -> bool:
+    """Whether classes that look like numbers must stay text: 1.1 is not 1.10, and None is a class."""
+    return bool(as_text(cells.unique()).str.contains(r"\.[0-9]*[1-9]|^(?i:none)$").any())
+
+
+def looks_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> str | None:
+    """`values` are parsed. Learning from an id would be learning the order of the file."""
+    present = values.drop_nulls()
+    if present.is_empty():
+        return "it is empty"
+    if len(present) == len(values) and (present == present[0]).all():
+        return "it is the same in every row"
+    if is_alone or kind in ("boolean", "date"):
+        return None
+    is_whole = kind == "category" or (present == present.round()).all()
+    if is_whole and looks_like_id(values.name) and (distinct := present.n_unique()) > min(50, len(present) // 2):
+        return "it is an id" if distinct == len(present) else "it is an id (data.group keeps its rows together)"
+    if kind == "category":
+        return (
+            "nearly every row differs, like a name or free text"
+            if present.n_unique() > max(20, len(present) // 2)
+            else None
+        )
+    is_counter = len(present) > 10 and present[0] in (0, 1) and (present.diff().drop_nulls() == 1).all()
+    return "it only counts the rows" if is_counter else None
+
+
+def parse_columns(
+    grid: Grid, kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
+) -> dict[str, pl.Series]:
+    """Categories as text and all else as numbers; null where a cell is missing or does not parse."""
+    parsed = orders.parse([grid.columns[name] for name, kind in kinds.items() if kind == "date"])
+    for name, kind in kinds.items():
+        cells = grid.columns[name]
+        if kind == "number":
+            parsed[name] = parse_numbers(cells, marks.of(name))
+        elif kind != "date":
+            parsed[name] = as_text(cells, name_key)
+        if kind == "boolean":
+            parsed[name] = parsed[name].replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
+    return {name: parsed[name].alias(name) for name in kinds}
+
+
+def add_bad_cells(cells: pl.Series, values: pl.Series, kind: ColumnKind, problems: Problems) -> None:
+    if kind != "category":
+        suspects = (values.abs() > _LARGEST).fill_null(True).arg_true()
+        wanted = {"number": "a number", "boolean": "yes or no", "date": "a date"}[kind]
+        problems.add(
+            suspects.filter(~is_missing(cells.gather(suspects), kind)).to_numpy(),
+            f"{quoted(cells.name)} is not {wanted}",
+            lambda row: f"{quoted(cells.name)} is {quoted(cells[row])}, which is not {wanted}",
+        )

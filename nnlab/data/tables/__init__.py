@@ -1,1 +1,0 @@
-"""CSV, TSV, Excel and Parquet: from the file to a grid, to parsed columns, to features."""

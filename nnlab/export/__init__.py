@@ -1,0 +1,1 @@
+"""A model is written in the formats of other programs."""

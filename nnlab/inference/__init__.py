@@ -1,0 +1,1 @@
+"""A trained model is put to use here."""

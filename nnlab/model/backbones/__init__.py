@@ -1,0 +1,1 @@
+"""Published networks are rebuilt from our own layers, and filled with their weights."""

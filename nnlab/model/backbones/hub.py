@@ -1,0 +1,79 @@
+"""Gets a backbone's two files from the Hugging Face hub, or from its cache."""
+
+from pathlib import Path
+
+from nnlab.console import byte_size, notice
+from nnlab.errors import InputError, SettingError
+from nnlab.model.layers.catalogue import Pretrained
+from nnlab.model.plan import make_plan
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+KEY = ("model", "layers", 0, "backbone")
+
+
+def _downloaded_copy(layer: Pretrained) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(layer.backbone, name, revision=layer.revision) for name in (CONFIG, WEIGHTS)]
+    return Path(found[0]).parent if isinstance(found[0], str) and isinstance(found[1], str) else None
+
+
+def _download_size(layer: Pretrained) -> str:
+    """With the 1,000-class head that the file also holds."""
+    plan = make_plan([layer.model_copy(update={"mid_features": False})], (32, 32, 3))
+    return byte_size(plan.weight_bytes + 4 * 1000 * (plan.output_shape[-1] + 1))
+
+
+def _check_hub_name(name: str) -> None:
+    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+    try:
+        validate_repo_id(name if "/" in name else "")
+    except ValueError:
+        problem = f"there is no folder {name}; a model on the hub is named like timm/resnet18.a1_in1k."
+        raise SettingError(KEY, problem) from None
+
+
+def pending_download(name: str) -> str | None:
+    """The backbone and its size, unless it is already on this machine."""
+    _check_hub_name(name)
+    size = _download_size(layer := Pretrained(type="Pretrained", backbone=name))
+    return None if _downloaded_copy(layer) else f"{name} ({size})"
+
+
+def _download(layer: Pretrained) -> Path:
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    notice(f"Downloading {layer.backbone} ({_download_size(layer)}) from the Hugging Face hub, once.")
+    try:
+        # With no network this fails at once, where a download would try again for half a minute.
+        get_hf_file_metadata(hf_hub_url(layer.backbone, CONFIG, revision=layer.revision), timeout=60)
+        folder = Path(hf_hub_download(layer.backbone, CONFIG, revision=layer.revision)).parent
+        hf_hub_download(layer.backbone, WEIGHTS, revision=folder.name)
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.RemoteEntryNotFoundError):
+        at = f" at revision {layer.revision}" if layer.revision else ""
+        raise SettingError(
+            KEY,
+            f"{layer.backbone} is not a folder here, and the hub has no {CONFIG} and {WEIGHTS} under that name{at}. "
+            "Check the spelling; a private model needs HF_TOKEN.",
+        ) from None
+    except Exception as error:  # The client's errors for a broken connection share no base class.
+        cause = "the hub cannot be reached"
+        if isinstance(error, errors.HfHubHTTPError):
+            cause = f"the hub answered {error.response.status_code}; check the name"
+        elif isinstance(error, OSError) and error.strerror:
+            cause = error.strerror
+        raise InputError(
+            f"Cannot download {layer.backbone} ({cause}), and there is no cached copy. The ways out:\n"
+            "  - Connect to the internet, or set HF_ENDPOINT to a mirror, and run this again.\n"
+            f"  - Fetch {CONFIG} and {WEIGHTS} from https://huggingface.co/{layer.backbone} on another machine, put "
+            "them in a folder, and add model.layers.0.backbone=FOLDER.\n"
+            "  - Learn from scratch, which needs many more photos: nnlab init DATA --backbone none"
+        ) from error
+    return folder
+
+
+def hub_folder(layer: Pretrained) -> Path:
+    """Its name is the commit."""
+    _check_hub_name(layer.backbone)
+    return _downloaded_copy(layer) or _download(layer)

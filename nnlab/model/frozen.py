@@ -1,0 +1,67 @@
+"""Frozen layers: how many need computing only once, and which ones fine-tuning sets free."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, takewhile
+
+from nnlab.errors import KeyPath
+from nnlab.model.plan import Node, Plan, walk
+
+# Fetching a stored value for a batch takes about as long as this many multiply-adds.
+_COST_OF_A_VALUE = 16
+
+
+def _never_changes(node: Node) -> bool:
+    return not any(
+        inner.trainable_params
+        or inner.layer.mixes_examples
+        or inner.layer.type == "Output"
+        or getattr(inner.layer, "rate", 0)
+        for inner in walk([node])
+    )
+
+
+def frozen_prefix(plan: Plan, most_values: float = math.inf) -> int:
+    """How many steps of `plan.line` it pays best to compute once, if an example may keep `most_values` numbers."""
+    fixed = list(takewhile(_never_changes, plan.line[:-1]))
+    saved = accumulate(sum(inner.stats.multiply_adds for inner in walk([node])) for node in fixed)
+    gains = [
+        (work - _COST_OF_A_VALUE * math.prod(node.shape), count)
+        for count, (node, work) in enumerate(zip(fixed, saved, strict=True), 1)
+        if work and math.prod(node.shape) <= most_values
+    ]
+    return max([(0, 0), *gains])[1]
+
+
+def _is_frozen(node: Node) -> bool:
+    return bool(node.stats.params and not node.trainable_params and not node.stats.statistics)
+
+
+def frozen_blocks(nodes: Sequence[Node]) -> list[Node]:
+    """The layers and residual blocks that have weights for fine-tuning to free."""
+    blocks = []
+    for node in nodes:
+        if node.branches and node.layer.type != "Residual":
+            blocks += frozen_blocks([inner for branch in node.branches for inner in branch])
+        elif any(map(_is_frozen, walk([node]))):
+            blocks.append(node)
+    return blocks
+
+
+def _with_trainable(nodes: tuple[Node, ...], changes: dict[KeyPath, bool]) -> tuple[Node, ...]:
+    return tuple(
+        replace(
+            node,
+            layer=node.layer.model_copy(update={"trainable": changes[node.path]} if node.path in changes else {}),
+            branches=tuple(_with_trainable(branch, changes) for branch in node.branches),
+        )
+        for node in nodes
+    )
+
+
+def unfrozen(plan: Plan, blocks: int) -> Plan:
+    """Frees the last `blocks`, and freezes every BatchNormalization: small batches would undo what it learnt."""
+    changes = {node.path: True for node in walk(frozen_blocks(plan.nodes)[-blocks:]) if _is_frozen(node)}
+    changes |= {node.path: False for node in walk(plan.nodes) if node.stats.statistics}
+    return replace(plan, nodes=_with_trainable(plan.nodes, changes))

@@ -1,0 +1,1 @@
+"""Each layer type has a class with its arguments, output shape, parameter formula and traits."""

@@ -1,0 +1,123 @@
+"""What every layer type has in common."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+
+from nnlab.errors import KeyPath
+from nnlab.model.layers.arithmetic import calculate
+from nnlab.settings import Settings, as_list, named
+
+Shape = tuple[int, ...]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+BLANK = "___"
+"""Stands in `expect` for an answer that is yet to be filled in."""
+
+ActivationName = Literal[
+    "linear", "relu", "sigmoid", "tanh", "softmax", "softplus", "softsign", "elu", "selu", "gelu", "silu",
+    "leaky_relu", "relu6", "heaviside", "sign",
+]  # fmt: skip
+ActivationField = Annotated[
+    ActivationName,
+    named(ActivationName, "activation", {"none": "linear", "swish": "silu", "step": "heaviside"}),
+]
+STEP_ACTIVATIONS = ("heaviside", "sign")
+
+
+def _check_calculation(text: str) -> str:
+    calculate(text)
+    return text
+
+
+Calculation = Annotated[str, AfterValidator(_check_calculation), WithJsonSchema({"type": ["integer", "string"]})]
+
+
+class Expect(Settings):
+    """A hand calculation for `summary` to check."""
+
+    params: Calculation | None = None
+    """The number of parameters, as a number or as arithmetic: `784*256 + 256`."""
+    shape: Annotated[tuple[Calculation, ...], as_list(Calculation)] | None = None
+    """The output shape of one example."""
+
+    @field_validator("params", "shape", mode="before")
+    @classmethod
+    def _pass_over_blanks(cls, given: Any) -> Any:
+        return None if given in (BLANK, [BLANK]) else given
+
+
+ExpectField = Annotated[
+    Expect,
+    BeforeValidator(
+        lambda given: given if isinstance(given, dict | Expect) else {"params": given},
+        json_schema_input_type=Expect | Calculation | None,
+    ),
+]
+
+
+class ShapeError(Exception):
+    """A layer cannot take the shape that it is given."""
+
+
+@dataclass(frozen=True)
+class LayerStats:
+    """A layer's arithmetic for one input shape."""
+
+    shape: Shape
+    formula: str = "0"
+    multiply_adds: int = 0
+    statistics: int = 0
+    """How many of the parameters are measured rather than learnt."""
+
+    @property
+    def params(self) -> int:
+        # The count is the value of the formula shown, so that the two cannot drift apart.
+        return calculate(self.formula)
+
+
+class Layer(Settings):
+    type: str
+    name: Name | None = None
+    """A name for the Keras layer."""
+    expect: ExpectField = Expect.model_construct()
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        """The output shape and the parameter formula, or a `ShapeError`."""
+        return LayerStats(shape)
+
+    def keras_arguments(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key not in ("type", "expect", "weights")}
+
+    @property
+    def output_activation(self) -> str:
+        return str(getattr(self, "activation", "linear"))
+
+    @property
+    def mixes_examples(self) -> bool:
+        """Whether, in training, one example's output depends on the rest of its batch."""
+        return False
+
+    def require_axes(self, shape: Shape, *axes: str, advice: str = "") -> None:
+        if len(shape) != len(axes):
+            raise ShapeError(f"{self.type} takes {' × '.join(axes)}, but gets {show_shape(shape)}. {advice}".strip())
+
+
+class Block(Layer):
+    """Holds lists of layers, each of which gets the block's input."""
+
+    @abstractmethod
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        """Each list, by its path within the block."""
+
+    def check_input(self, shape: Shape) -> None:
+        """Raises `ShapeError` for a shape that the layers inside would take, but should not."""
+
+    @abstractmethod
+    def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
+        """The block's output, from its input and the shape at the end of each list."""
+
+
+def show_shape(shape: Shape) -> str:
+    return "×".join(map(str, shape))

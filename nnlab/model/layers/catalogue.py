@@ -1,0 +1,155 @@
+"""The layer types that a config may name, and the blocks that nest them. Nothing else can be built."""
+
+import re
+from functools import cache
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, TypeAdapter
+
+from nnlab.errors import KeyPath
+from nnlab.model.backbones.resnet import Architecture, resnet_layers
+from nnlab.model.layers import core, normalization, sequence, spatial
+from nnlab.model.layers.base import ActivationField, Block, Layer, LayerStats, Name, Shape, ShapeError, show_shape
+from nnlab.settings import NonNegative, named, typed
+
+
+class Residual(Block):
+    """Adds what its layers make of the input to the input itself."""
+
+    type: Literal["Residual"]
+    layers: Annotated[tuple["AnyLayer", ...], Field(min_length=1)]
+    shortcut: tuple["AnyLayer", ...] = ()
+    """Layers for the other path, where the shape changes."""
+    activation: ActivationField = "linear"
+    """Applied to the sum."""
+
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        return {("layers",): self.layers, ("shortcut",): self.shortcut}
+
+    def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
+        if ends[0] != ends[1]:
+            raise ShapeError(
+                f"Residual cannot add its layers' {show_shape(ends[0])} to the shortcut's {show_shape(ends[1])}. Keep "
+                "the shape (padding: same), or give it a shortcut that makes the same change."
+            )
+        return LayerStats(ends[0])
+
+
+class Parallel(Block):
+    """Sends the input down each branch, and concatenates the results along the last axis."""
+
+    type: Literal["Parallel"]
+    branches: Annotated[tuple[tuple["AnyLayer", ...], ...], Field(min_length=2)]
+    """Each is a list of layers; an empty one passes the input on."""
+
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        return {("branches", index): branch for index, branch in enumerate(self.branches)}
+
+    def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
+        if len({end[:-1] for end in ends}) > 1:
+            raise ShapeError(
+                f"Parallel cannot join {' and '.join(map(show_shape, ends))}: only the last size may differ."
+            )
+        return LayerStats((*ends[0][:-1], sum(end[-1] for end in ends)))
+
+
+class Output(Block):
+    """An auxiliary output: its layers also learn the target, while the input passes on unchanged."""
+
+    type: Literal["Output"]
+    name: Name
+    layers: Annotated[tuple["AnyLayer", ...], Field(min_length=1)]
+    loss_weight: NonNegative = 1.0
+    """What its loss counts for, beside the main output's 1."""
+
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        return {("layers",): self.layers}
+
+    def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
+        return LayerStats(shape)
+
+
+class Pretrained(Block):
+    """A published network without its head: photos in, a map of features out."""
+
+    type: Literal["Pretrained"]
+    backbone: Annotated[str, Field(min_length=1)]
+    """On the Hugging Face hub, such as timm/resnet18.a1_in1k; or a folder with config.json and model.safetensors."""
+    revision: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+    """A commit, tag or branch on the hub. Default: the copy already downloaded, else the latest."""
+    architecture: Annotated[Architecture, named(Architecture, "architecture")] | None = None
+    """Follows from the backbone's name, or from its folder's config.json."""
+    mid_features: bool = False
+    """Joins the third stage's features, which tell textures apart, to the last stage's, which tell objects."""
+    trainable: bool = False
+    """True trains all of it from the first step, which is slow; see train.fine_tune."""
+
+    @property
+    def known_architecture(self) -> Architecture:
+        choices: tuple[Architecture, ...] = get_args(Architecture)
+        own_name = re.split(r"[/\\]", self.backbone)[-1].partition(".")[0].casefold()
+        if found := self.architecture or next((choice for choice in choices if choice == own_name), None):
+            return found
+        raise ShapeError(
+            f"{self.backbone} is not a folder, and its name does not tell what to build. nnlab builds timm's "
+            f"{', '.join(choices)}: name one, such as timm/resnet18.a1_in1k, or add architecture."
+        )
+
+    def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
+        return {("layers",): _backbone_layers(self.known_architecture, self.trainable, self.mid_features)}
+
+    def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
+        return LayerStats(ends[0])
+
+    def check_input(self, shape: Shape) -> None:
+        if shape[2:] != (3,):
+            raise ShapeError(
+                f"Pretrained takes colour images, but gets {show_shape(shape)}. For image files, grey ones too, set "
+                "model.input: [224, 224, 3]."
+            )
+
+
+@cache
+def _backbone_layers(architecture: Architecture, trainable: bool, mid_features: bool) -> tuple[Layer, ...]:
+    return TypeAdapter(tuple[AnyLayer, ...]).validate_python(resnet_layers(architecture, trainable, mid_features))
+
+
+LayerTypes = (
+    core.Dense
+    | core.Flatten
+    | core.Reshape
+    | core.Dropout
+    | core.Rescaling
+    | core.Activation
+    | core.ReLU
+    | core.LeakyReLU
+    | core.Softmax
+    | spatial.Conv1D
+    | spatial.Conv2D
+    | spatial.DepthwiseConv2D
+    | spatial.SeparableConv2D
+    | spatial.Pooling1D
+    | spatial.Pooling2D
+    | spatial.GlobalPooling
+    | spatial.ZeroPadding2D
+    | normalization.BatchNormalization
+    | normalization.LayerNormalization
+    | sequence.Embedding
+    | sequence.SimpleRNN
+    | sequence.LSTM
+    | sequence.GRU
+    | core.Input
+    | Residual
+    | Parallel
+    | Output
+    | Pretrained
+)
+
+_KERAS_ALIASES = {
+    f"{scope}{short}Pool{rank}": f"{scope}{full}Pooling{rank}"
+    for scope in ("", "Global")
+    for short, full in (("Max", "Max"), ("Avg", "Average"))
+    for rank in ("1D", "2D")
+}
+
+AnyLayer = Annotated[LayerTypes, Field(discriminator="type"), typed(LayerTypes, "layer type", _KERAS_ALIASES)]

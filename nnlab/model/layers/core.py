@@ -1,0 +1,143 @@
+"""Dense, and the layers that reshape, drop or squash."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Name, Shape, ShapeError, show_shape
+from nnlab.model.layers.weights import WithKernel
+from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
+
+
+class DenseWeights(Settings):
+    kernel: tuple[Annotated[tuple[Number, ...], as_list(float)], ...]
+    """A row for each input and a column for each unit, as in Keras."""
+    bias: Annotated[tuple[Number, ...], as_list(float)] = ()
+
+
+class Dense(WithKernel):
+    """Every unit has a weight for every input, and a bias."""
+
+    type: Literal["Dense"]
+    units: Size
+    activation: ActivationField = "linear"
+    weights: DenseWeights | None = None
+    """Set by hand, in place of random ones."""
+
+    def _check_weights(self, inputs: int, weights: DenseWeights) -> None:
+        if len(weights.kernel) != inputs or any(len(row) != self.units for row in weights.kernel):
+            raise ShapeError(f"weights.kernel needs {inputs} rows, one for each input, of {self.units} numbers each.")
+        if len(weights.bias) != self.units * self.use_bias:
+            raise ShapeError(f"weights.bias needs {self.units * self.use_bias} numbers, but has {len(weights.bias)}.")
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        if self.weights:
+            self._check_weights(shape[-1], self.weights)
+        formula = f"{shape[-1]}·{self.units}{self.plus_bias(self.units)}"
+        return LayerStats((*shape[:-1], self.units), formula, math.prod(shape) * self.units)
+
+
+class Flatten(Layer):
+    """Lays an image or a sequence out as one vector."""
+
+    type: Literal["Flatten"]
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return LayerStats((math.prod(shape),))
+
+
+class Reshape(Layer):
+    """Gives the same numbers another shape. One size may be -1: whatever is left."""
+
+    type: Literal["Reshape"]
+    target_shape: Annotated[
+        tuple[Annotated[int, Field(ge=-1, le=10**9)], ...], Field(min_length=1, max_length=4), as_list(int)
+    ]
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        total = math.prod(shape)
+        known = math.prod(size for size in self.target_shape if size != -1)
+        target = tuple(total // max(known, 1) if size == -1 else size for size in self.target_shape)
+        if self.target_shape.count(-1) > 1 or math.prod(target) != total:
+            raise ShapeError(
+                f"Reshape cannot turn {show_shape(shape)} ({total:,} numbers) into {list(self.target_shape)}."
+            )
+        return LayerStats(target)
+
+
+class Input(Layer):
+    """One of a model's several named inputs: some of the example's features."""
+
+    type: Literal["Input"]
+    name: Name
+    features: Annotated[tuple[Whole, ...], Field(min_length=1)]
+    """Their positions, from 0. Inputs may overlap."""
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        self.require_axes(shape, "features")
+        if max(self.features) >= shape[0]:
+            raise ShapeError(f"there is no feature {max(self.features)}; they are numbered 0 to {shape[0] - 1}.")
+        return LayerStats((len(self.features),))
+
+
+class Dropout(Layer):
+    """Zeroes a share of its inputs while training; SpatialDropout2D zeroes whole channels."""
+
+    type: Literal["Dropout", "SpatialDropout2D"]
+    rate: Fraction
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        if self.type == "SpatialDropout2D":
+            self.require_axes(shape, "height", "width", "channels", advice="Use Dropout here.")
+        return LayerStats(shape)
+
+
+class Rescaling(Layer):
+    """input · scale + offset. As the first layer it replaces nnlab's own scaling."""
+
+    type: Literal["Rescaling"]
+    scale: Number
+    offset: Number = 0.0
+
+
+class Activation(Layer):
+    """An activation as a layer of its own."""
+
+    type: Literal["Activation"]
+    activation: ActivationField
+
+
+class ReLU(Layer):
+    """max(input, 0), with an optional ceiling, slope and threshold."""
+
+    type: Literal["ReLU"]
+    max_value: NonNegative | None = None
+    negative_slope: NonNegative = 0.0
+    threshold: NonNegative = 0.0
+
+    @property
+    def output_activation(self) -> str:
+        return "leaky_relu" if self.negative_slope else "relu"
+
+
+class LeakyReLU(Layer):
+    """A ReLU that lets a share of negative input through."""
+
+    type: Literal["LeakyReLU"]
+    negative_slope: NonNegative = 0.3
+
+    @property
+    def output_activation(self) -> str:
+        return "leaky_relu"
+
+
+class Softmax(Layer):
+    """Turns scores into probabilities."""
+
+    type: Literal["Softmax"]
+    axis: Annotated[int, Field(ge=-1, le=-1)] = -1
+
+    @property
+    def output_activation(self) -> str:
+        return "softmax"

@@ -1,0 +1,78 @@
+"""Layers for sequences: a lookup table for tokens, and recurrent layers."""
+
+import math
+from typing import Annotated, Literal
+
+from nnlab.model.layers.base import LayerStats, Shape
+from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
+from nnlab.settings import Fraction, Size, named
+
+_Activation = Literal["tanh", "relu", "sigmoid", "linear"]
+
+
+class Embedding(Weighted):
+    """A learnt vector for each of `input_dim` tokens, which are numbered from 0."""
+
+    type: Literal["Embedding"]
+    input_dim: Size
+    output_dim: Size
+    embeddings_initializer: Initializer = None
+    embeddings_regularizer: Regularizer = None
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return LayerStats((*shape, self.output_dim), f"{self.input_dim}·{self.output_dim}")
+
+
+class Recurrent(WithKernel):
+    """Each gate is a Dense layer over the step's input and the previous state."""
+
+    units: Size
+    activation: Annotated[_Activation, named(_Activation, "recurrent activation")] = "tanh"
+    return_sequences: bool = False
+    """Gives the state after every step, not only the last."""
+    recurrent_initializer: Initializer = None
+    recurrent_regularizer: Regularizer = None
+    dropout: Fraction = 0.0
+    recurrent_dropout: Fraction = 0.0
+
+    @property
+    def mixes_examples(self) -> bool:
+        # Keras draws these masks itself, for whatever batch it is given.
+        return bool(self.dropout or self.recurrent_dropout)
+
+    def gated(self, shape: Shape, gates: int, biases: int = 1) -> LayerStats:
+        self.require_axes(shape, "steps", "features", advice="Put an Embedding or a Reshape before it.")
+        bias = "" if not self.use_bias else f" + {self.units}" if biases == 1 else f" + {biases}·{self.units}"
+        gate = f"{shape[1]}·{self.units} + {self.units}·{self.units}{bias}"
+        multiply_adds = math.prod((shape[0], gates, self.units, shape[1] + self.units))
+        output = (shape[0], self.units) if self.return_sequences else (self.units,)
+        return LayerStats(output, gate if gates == 1 else f"{gates}·({gate})", multiply_adds)
+
+
+class SimpleRNN(Recurrent):
+    """One Dense layer, applied at every step."""
+
+    type: Literal["SimpleRNN"]
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return self.gated(shape, gates=1)
+
+
+class LSTM(Recurrent):
+    """Four gates: input, forget, candidate and output."""
+
+    type: Literal["LSTM"]
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return self.gated(shape, gates=4)
+
+
+class GRU(Recurrent):
+    """Three gates: update, reset and candidate."""
+
+    type: Literal["GRU"]
+    reset_after: bool = True
+    """Keras's default gives each gate two biases; the textbook's GRU (false) has one."""
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return self.gated(shape, gates=3, biases=1 + self.reset_after)

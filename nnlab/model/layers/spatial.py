@@ -1,0 +1,218 @@
+"""Layers that slide a window: convolutions, pooling and padding."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Shape, ShapeError, show_shape
+from nnlab.model.layers.weights import Biased, Initializer, Regularizer, WithKernel
+from nnlab.settings import Size, Whole, as_list, named, problem_at
+
+Single = Annotated[tuple[Size], as_list(int)]
+Pair = Annotated[tuple[Size, Size], as_list(int, repeat=2)]
+_Padding = Literal["valid", "same"]
+_SequencePadding = Literal["valid", "same", "causal"]
+Padding = Annotated[_Padding, named(_Padding, "padding")]
+
+
+def _require_rank(layer: Layer, shape: Shape) -> None:
+    axes = ("height", "width") if layer.type.endswith("2D") else ("steps",)
+    advice = "Give model.input that form, or put the layer before Flatten, or after a Reshape."
+    layer.require_axes(shape, *axes, "channels", advice=advice)
+
+
+@dataclass(frozen=True)
+class Window:
+    size: Shape
+    strides: Shape
+    padding: str
+    dilation: Shape
+
+    @property
+    def reach(self) -> Shape:
+        return tuple((size - 1) * gap + 1 for size, gap in zip(self.size, self.dilation, strict=True))
+
+    @property
+    def area(self) -> str:
+        return f"({'·'.join(map(str, self.size))})" if len(self.size) > 1 else str(self.size[0])
+
+    def pads(self, shape: Shape) -> list[tuple[int, int]]:
+        """The zeros before and after each axis. Where `same` needs an odd number, the extra one goes after."""
+        if self.padding != "same":
+            return [(reach - 1 if self.padding == "causal" else 0, 0) for reach in self.reach]
+        axes = zip(shape[:-1], self.reach, self.strides, strict=True)
+        totals = [max(0, (extent - 1) // stride * stride + reach - extent) for extent, reach, stride in axes]
+        return [(total // 2, total - total // 2) for total in totals]
+
+    def positions(self, layer: Layer, shape: Shape) -> Shape:
+        """How many times the window fits along each axis."""
+        _require_rank(layer, shape)
+        axes = list(zip(shape[:-1], self.reach, self.strides, strict=True))
+        if self.padding != "valid":
+            return tuple(-(-extent // stride) for extent, _, stride in axes)
+        if any(reach > extent for extent, reach, _ in axes):
+            raise ShapeError(
+                f"the {'image' if len(axes) == 2 else 'sequence'} ran out at this {layer.type}: its "
+                f"{show_shape(self.reach)} window does not fit in {show_shape(shape[:-1])}. Use padding: same, "
+                "a smaller window, or fewer layers that shrink it."
+            )
+        return tuple((extent - reach) // stride + 1 for extent, reach, stride in axes)
+
+
+class Convolution(Biased):
+    kernel_size: Shape
+    strides: Shape
+    padding: str
+    dilation_rate: Shape
+    activation: ActivationField = "linear"
+
+    @property
+    def window(self) -> Window:
+        return Window(self.kernel_size, self.strides, self.padding, self.dilation_rate)
+
+
+class ImageConvolution(Convolution):
+    kernel_size: Pair
+    strides: Pair = (1, 1)
+    padding: Padding = "valid"
+    dilation_rate: Pair = (1, 1)
+
+
+class FullConvolution(Convolution, WithKernel):
+    filters: Size
+    groups: Size = 1
+    """Splits the channels and the filters into groups that do not see each other."""
+
+    @model_validator(mode="after")
+    def _refuse_stride_with_dilation(self) -> Self:
+        if max(self.strides) > 1 and max(self.dilation_rate) > 1:
+            raise problem_at("strides", "Keras cannot combine strides with a dilation_rate. Set one of them to 1.")
+        return self
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        positions = self.window.positions(self, shape)
+        if shape[-1] % self.groups or self.filters % self.groups:
+            raise ShapeError(
+                f"groups ({self.groups}) must divide both the {shape[-1]} input channels and the "
+                f"{self.filters} filters."
+            )
+        channels = f"({shape[-1]}/{self.groups})" if self.groups > 1 else shape[-1]
+        formula = f"{self.window.area}·{channels}·{self.filters}{self.plus_bias(self.filters)}"
+        kernel = math.prod(self.kernel_size) * shape[-1] // self.groups * self.filters
+        return LayerStats((*positions, self.filters), formula, math.prod(positions) * kernel)
+
+
+class Conv1D(FullConvolution):
+    """Filters that slide along a sequence."""
+
+    type: Literal["Conv1D"]
+    kernel_size: Single
+    strides: Single = (1,)
+    padding: Annotated[_SequencePadding, named(_SequencePadding, "padding")] = "valid"
+    dilation_rate: Single = (1,)
+
+
+class Conv2D(ImageConvolution, FullConvolution):
+    """Filters that slide over an image."""
+
+    type: Literal["Conv2D"]
+
+
+class ChannelwiseConvolution(ImageConvolution):
+    depth_multiplier: Size = 1
+    depthwise_initializer: Initializer = None
+    depthwise_regularizer: Regularizer = None
+
+    @model_validator(mode="after")
+    def _refuse_unequal_strides(self) -> Self:
+        if self.strides[0] != self.strides[1]:
+            raise problem_at("strides", f"TensorFlow runs {self.type} only with equal strides on both axes.")
+        return self
+
+
+class DepthwiseConv2D(ChannelwiseConvolution):
+    """Filters each channel alone."""
+
+    type: Literal["DepthwiseConv2D"]
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        output = (*self.window.positions(self, shape), shape[-1] * self.depth_multiplier)
+        formula = f"{self.window.area}·{shape[-1]}·{self.depth_multiplier}{self.plus_bias(output[-1])}"
+        return LayerStats(output, formula, math.prod(output) * math.prod(self.kernel_size))
+
+
+class SeparableConv2D(ChannelwiseConvolution):
+    """Filters each channel alone, then mixes the channels with a 1×1 convolution."""
+
+    type: Literal["SeparableConv2D"]
+    filters: Size
+    pointwise_initializer: Initializer = None
+    pointwise_regularizer: Regularizer = None
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        positions = self.window.positions(self, shape)
+        depth = shape[-1] * self.depth_multiplier
+        formula = f"{self.window.area}·{shape[-1]}·{self.depth_multiplier} + {depth}·{self.filters}"
+        multiply_adds = math.prod(positions) * depth * (math.prod(self.kernel_size) + self.filters)
+        return LayerStats((*positions, self.filters), formula + self.plus_bias(self.filters), multiply_adds)
+
+
+class Pooling(Layer):
+    pool_size: Shape
+    strides: Shape | None
+    padding: Padding = "valid"
+
+    @property
+    def window(self) -> Window:
+        return Window(self.pool_size, self.strides or self.pool_size, self.padding, (1,) * len(self.pool_size))
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        return LayerStats((*self.window.positions(self, shape), shape[-1]))
+
+
+class Pooling1D(Pooling):
+    """The largest or the mean value of each window of a sequence."""
+
+    type: Literal["MaxPooling1D", "AveragePooling1D"]
+    pool_size: Single = (2,)
+    strides: Single | None = None
+
+
+class Pooling2D(Pooling):
+    """The largest or the mean value of each window of an image."""
+
+    type: Literal["MaxPooling2D", "AveragePooling2D"]
+    pool_size: Pair = (2, 2)
+    strides: Pair | None = None
+
+
+class GlobalPooling(Layer):
+    """The largest or the mean value of each channel."""
+
+    type: Literal["GlobalMaxPooling1D", "GlobalAveragePooling1D", "GlobalMaxPooling2D", "GlobalAveragePooling2D"]
+    keepdims: bool = False
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        _require_rank(self, shape)
+        return LayerStats((1,) * (len(shape) - 1) * self.keepdims + shape[-1:])
+
+
+def _both_ends(given: Any) -> Any:
+    axes = given if isinstance(given, list | tuple) else [given, given]
+    return [axis if isinstance(axis, list | tuple) else [axis, axis] for axis in axes]
+
+
+class ZeroPadding2D(Layer):
+    """Adds a border of zeros: one width, [rows, columns], or [[top, bottom], [left, right]]."""
+
+    type: Literal["ZeroPadding2D"]
+    padding: Annotated[
+        tuple[tuple[Whole, Whole], tuple[Whole, Whole]],
+        BeforeValidator(_both_ends, json_schema_input_type=int | list[int | list[int]]),
+    ] = ((1, 1), (1, 1))
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        _require_rank(self, shape)
+        return LayerStats((shape[0] + sum(self.padding[0]), shape[1] + sum(self.padding[1]), shape[2]))

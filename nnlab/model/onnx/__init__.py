@@ -1,0 +1,1 @@
+"""A network is written as an ONNX graph and run there, which needs no TensorFlow."""

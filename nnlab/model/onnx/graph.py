@@ -1,0 +1,258 @@
+"""Writes a plan and its weights as an ONNX graph.
+
+tf2onnx would add seconds to every run and needs TensorFlow; this takes milliseconds under any backend.
+Nothing trusts it: each copy is run, and compared with Keras, before it is kept.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from nnlab.model.layers import core, normalization, sequence, spatial
+from nnlab.model.layers.base import Shape
+from nnlab.model.layers.catalogue import Output
+from nnlab.model.plan import Node, Plan
+from nnlab.model.rewrites import used_corner
+from nnlab.model.wiring import Wiring, split_activation
+from nnlab.preprocessing.objective import Objective, logit_nodes
+from nnlab.preprocessing.preprocessor import Preprocessor, Scaling
+
+_OPSET, _IR_VERSION = 20, 9
+_OPERATORS = {
+    "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign",
+    "elu": "Elu", "selu": "Selu", "gelu": "Gelu",
+}  # fmt: skip
+# For each of ONNX's gates, its place among Keras's.
+_GATES = {"SimpleRNN": [0], "LSTM": [0, 3, 1, 2], "GRU": [0, 1, 2]}
+
+
+class NotConvertible(Exception):
+    """Its text names the layer."""
+
+
+class Value(NamedTuple):
+    name: str
+    rank: int
+    """Of one example."""
+    channels_first: bool = False
+    """ONNX's windows want channels first and Keras's layers last; a value is turned only when it must be."""
+
+
+class _Graph(Wiring):
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights = weights
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def _name_of(self, given: Any) -> str:
+        if isinstance(given, Value):
+            return given.name
+        array = np.asarray(given)
+        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def op(self, operator: str, *inputs: Any, rank: int | None = None, **attributes: Any) -> Value:
+        """The result has the layout of the first input that is a value."""
+        name = f"{operator}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, list(map(self._name_of, inputs)), [name], **attributes))
+        like = next(given for given in inputs if isinstance(given, Value))
+        return like._replace(name=name, rank=like.rank if rank is None else rank)
+
+    def turned(self, x: Value, channels_first: bool = False) -> Value:
+        if x.rank > 1 and x.channels_first != channels_first:
+            order = [0, x.rank, *range(1, x.rank)] if channels_first else [0, *range(2, x.rank + 1), 1]
+            x = self.op("Transpose", x, perm=order)
+        return x._replace(channels_first=channels_first)
+
+    def reshaped(self, x: Value, shape: Sequence[int]) -> Value:
+        return self.op("Reshape", x, [-1, *shape], rank=len(shape))
+
+    def rescaled(self, x: Value, scale: Any, offset: Any) -> Value:
+        x = self.op("Mul", x, scale)
+        return self.op("Add", x, offset) if np.any(offset) else x
+
+    def activated(self, x: Value, name: str) -> Value:
+        name = split_activation(name)[0]
+        if name == "softmax":
+            return self.op("Softmax", self.turned(x))
+        if name == "silu":
+            return self.op("Mul", x, self.op("Sigmoid", x))
+        if name == "relu6":
+            return self.op("Clip", x, 0.0, 6.0)
+        if name == "leaky_relu":
+            return self.op("LeakyRelu", x, alpha=0.2)
+        return x if name == "linear" else self.op(_OPERATORS[name], x)
+
+    def add(self, node: Node, ends: list[Value]) -> Value:
+        total = self.op("Add", ends[0], self.turned(ends[1], ends[0].channels_first))
+        return self.activated(total, node.layer.output_activation)
+
+    def concatenate(self, node: Node, ends: list[Value]) -> Value:
+        is_first = ends[0].channels_first
+        return self.op("Concat", *(self.turned(end, is_first) for end in ends), axis=1 if is_first else -1)
+
+    def select(self, node: Node, features: Sequence[int], x: Value) -> Value:
+        return self.op("Gather", x, features, axis=1)
+
+    def sign(self, node: Node, x: Value) -> Value:
+        return self.op("Sign", x)
+
+    def auxiliary(self, node: Node, settings: Output, x: Value) -> None:
+        """Only training uses it."""
+
+    def _weight(self, node: Node, name: str) -> Any:
+        return self._weights.get(f"{node.key}.{name}")
+
+    def _windowed(
+        self, operator: str, node: Node, window: spatial.Window, x: Value, *more: Any, **attributes: Any
+    ) -> Value:
+        pads = [pad for side in zip(*window.pads(node.input_shape), strict=True) for pad in side]
+        attributes |= {"kernel_shape": window.size, "strides": window.strides, "pads": pads}
+        return self.op(operator, self.turned(x, True), *more, **attributes)
+
+    def _convolution(self, node: Node, layer: spatial.Convolution, x: Value) -> Value:
+        bias = [self._weight(node, "bias")] * layer.use_bias
+        pointwise = self._weight(node, "pointwise_kernel")
+        kernel = self._weight(node, "kernel" if pointwise is None else "depthwise_kernel")
+        groups = layer.groups if isinstance(layer, spatial.FullConvolution) else node.input_shape[-1]
+        kernel = kernel.reshape(*layer.kernel_size, node.input_shape[-1] // groups, -1)
+        arrays = [np.moveaxis(kernel, (-1, -2), (0, 1)), *bias * (pointwise is None)]
+        x = self._windowed("Conv", node, layer.window, x, *arrays, group=groups, dilations=layer.dilation_rate)
+        return x if pointwise is None else self.op("Conv", x, pointwise.transpose(3, 2, 0, 1), *bias)
+
+    def _normalization(self, node: Node, layer: normalization.Normalization, x: Value) -> Value:
+        gamma = self._weight(node, "gamma") if layer.scale else np.float32(1)
+        beta = self._weight(node, "beta") if layer.center else np.float32(0)
+        axes = layer.example_axes(tuple(np.atleast_1d(layer.axis).tolist()), node.shape)  # type: ignore[attr-defined]
+        spread = [size if axis in axes else 1 for axis, size in enumerate(node.shape)]
+        if isinstance(layer, normalization.BatchNormalization):
+            mean, variance = (self._weight(node, f"moving_{name}") for name in ("mean", "variance"))
+            if axes == [x.rank - 1] and (x.channels_first or x.rank == 1):
+                arrays = np.broadcast_arrays(gamma, beta, mean, variance)
+                return self.op("BatchNormalization", x, *arrays, epsilon=layer.epsilon)
+            gamma = gamma / np.sqrt(variance + layer.epsilon)
+            x, beta = self.turned(x), beta - mean * gamma
+        else:
+            x, reduced = self.turned(x), [axis + 1 for axis in axes]
+            x = self.op("Sub", x, self.op("ReduceMean", x, reduced))
+            variance = self.op("ReduceMean", self.op("Mul", x, x), reduced)
+            x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
+        return self.rescaled(x, *(array.reshape(spread) if array.ndim else array for array in (gamma, beta)))
+
+    def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
+        gates, units = _GATES[layer.type], layer.units
+        if layer.activation == "linear":
+            raise NotConvertible(f"model.{node.key} ({layer.type}) has no activation, which ONNX cannot express")
+
+        def reordered(array: np.ndarray) -> np.ndarray:
+            return array.reshape(-1, len(gates), units)[:, gates].reshape(-1, len(gates) * units)
+
+        kernels = [reordered(self._weight(node, name)).T[None] for name in ("kernel", "recurrent_kernel")]
+        biases = np.zeros((2, len(gates) * units))
+        if layer.use_bias:
+            own = reordered(self._weight(node, "bias"))
+            biases[: len(own)] = own
+        activation = _OPERATORS[layer.activation]
+        operator, functions = {
+            "SimpleRNN": ("RNN", [activation]), "GRU": ("GRU", ["Sigmoid", activation]),
+            "LSTM": ("LSTM", ["Sigmoid", activation, activation]),
+        }[layer.type]  # fmt: skip
+        extra = {"linear_before_reset": int(layer.reset_after)} if isinstance(layer, sequence.GRU) else {}
+        by_step = self.op("Transpose", self.turned(x), perm=[1, 0, 2])
+        states = self.op(
+            operator, by_step, *kernels, biases.reshape(1, -1), hidden_size=units, activations=functions, **extra
+        )
+        states = (
+            self.op("Transpose", states, perm=[2, 0, 1, 3]) if layer.return_sequences else self.op("Gather", states, -1)
+        )
+        return self.reshaped(states, node.shape)
+
+    def _rectified(self, layer: core.ReLU | core.LeakyReLU, x: Value) -> Value:
+        threshold, ceiling = (layer.threshold, layer.max_value) if isinstance(layer, core.ReLU) else (0, None)
+        if threshold:
+            below = self.op("Mul", self.op("Sub", x, threshold), layer.negative_slope)
+            x = self.op("Where", self.op("Greater", x, threshold), x, below)
+        else:
+            x = self.op("LeakyRelu", x, alpha=layer.negative_slope) if layer.negative_slope else self.op("Relu", x)
+        return x if ceiling is None else self.op("Min", x, ceiling)
+
+    def layer(self, node: Node, x: Value) -> Value:
+        match layer := node.layer:
+            case core.Dense():
+                x = self.op("MatMul", self.turned(x), self._weight(node, "kernel"))
+                x = self.op("Add", x, self._weight(node, "bias")) if layer.use_bias else x
+            case spatial.Convolution():
+                x = self._convolution(node, layer, x)
+            case spatial.Pooling():
+                x = self._windowed("MaxPool" if "Max" in layer.type else "AveragePool", node, layer.window, x)
+            case spatial.GlobalPooling():
+                x = self.op("GlobalMaxPool" if "Max" in layer.type else "GlobalAveragePool", self.turned(x, True))
+                x = self.reshaped(x, node.shape)._replace(channels_first=False)
+            case spatial.ZeroPadding2D():
+                (top, bottom), (left, right) = layer.padding
+                x = self.op("Pad", self.turned(x, True), [0, 0, top, left, 0, 0, bottom, right])
+            case core.Flatten() | core.Reshape():
+                x = self.reshaped(self.turned(x), node.shape)
+            case core.Rescaling():
+                x = self.rescaled(x, layer.scale, layer.offset)
+            case normalization.Normalization():
+                x = self._normalization(node, layer, x)
+            case sequence.Embedding():
+                tokens = self.op("Cast", self.turned(x), to=TensorProto.INT64)
+                x = self.op("Gather", self._weight(node, "embeddings"), tokens, rank=x.rank + 1)
+            case sequence.Recurrent():
+                return self._recurrent(node, layer, x)
+            case core.ReLU() | core.LeakyReLU():
+                return self._rectified(layer, x)
+            case core.Dropout() | core.Activation() | core.Softmax():
+                pass
+            case _:
+                raise NotConvertible(f"model.{node.key} ({layer.type}) has no ONNX form")
+        return self.activated(x, layer.output_activation)
+
+
+def _begun(
+    plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]
+) -> tuple[_Graph, Value]:
+    graph, x = _Graph(weights), Value("input", len(plan.input_shape))
+    if corner := used_corner(nodes):
+        x = graph.op("Slice", x, [0, 0], corner, [1, 2])
+    return graph, graph.turned(graph.chain(nodes, graph.rescaled(x, scaling.scale, scaling.offset) if scaling else x))
+
+
+def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
+    graph.nodes.append(helper.make_node("Identity", [x.name], [output]))
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", *shape])]
+        for name, shape in (("input", input_shape), (output, output_shape))
+    ]
+    body = helper.make_graph(graph.nodes, "nnlab", ends[0], ends[1], graph.constants)
+    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    return bytes(model.SerializeToString())
+
+
+def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+    return _ended(*_begun(plan, nodes, scaling, weights), plan.input_shape, "scores", plan.output_shape)
+
+
+def logits_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+    """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
+    return graph_of(plan, logit_nodes(plan.nodes), scaling, weights)
+
+
+def output_graph(
+    plan: Plan, preprocessor: Preprocessor, objective: Objective, weights: Mapping[str, np.ndarray]
+) -> bytes:
+    """On to `output`: a probability, or an amount in its own units, for each of the target's names."""
+    (graph, x), target = _begun(plan, logit_nodes(plan.nodes), preprocessor.scaling, weights), preprocessor.target
+    if objective.loss == "perceptron":
+        x = graph.op("Relu", graph.op("Sign", x))
+    x = graph.activated(x, objective.activation or "linear")
+    if target.scaling:
+        x = graph.rescaled(x, target.scaling.spread, target.scaling.mean)
+    if objective.units < len(target.names):
+        x = graph.op("Concat", graph.op("Sub", 1.0, x), x, axis=1)
+    return _ended(graph, x, plan.input_shape, "output", (len(target.names),))

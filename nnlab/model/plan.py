@@ -1,0 +1,169 @@
+"""A network worked out by hand: the shape and the parameters at every layer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nnlab.errors import KeyPath, SettingError, dotted
+from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError
+
+_FLOAT_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Node:
+    """One layer in its place."""
+
+    path: KeyPath
+    layer: Layer
+    input_shape: Shape
+    stats: LayerStats
+    branches: tuple[tuple["Node", ...], ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Such as `layers.2`: its name in weight files, and after `model.` in an override."""
+        return dotted(self.path[1:])
+
+    @property
+    def number(self) -> str:
+        return ".".join(
+            "s" if key == "shortcut" else str(key) for key in self.path if key == "shortcut" or isinstance(key, int)
+        )
+
+    @property
+    def depth(self) -> int:
+        return sum(key in ("layers", "branches", "shortcut") for key in self.path[2:])
+
+    @property
+    def title(self) -> str:
+        activation = getattr(self.layer, "activation", "linear")
+        words = [self.layer.type, self.layer.name or "", "" if activation == "linear" else activation]
+        return " ".join(filter(None, [*words, "" if getattr(self.layer, "trainable", True) else "(frozen)"]))
+
+    @property
+    def arithmetic(self) -> str:
+        if self.branches:
+            return f"{self.all_params:,} inside"
+        return "0" if self.stats.formula == "0" else f"{self.stats.formula} = {self.stats.params:,}"
+
+    @property
+    def shape(self) -> Shape:
+        return self.stats.shape
+
+    @property
+    def all_params(self) -> int:
+        """With those of the layers inside it."""
+        return sum(node.stats.params for node in walk([self]))
+
+    @property
+    def trainable_params(self) -> int:
+        return self.stats.params - self.stats.statistics if getattr(self.layer, "trainable", False) else 0
+
+
+def walk(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Every step in the config's order, a block before the layers inside it."""
+    for node in nodes:
+        yield node
+        for branch in node.branches:
+            yield from walk(branch)
+
+
+@dataclass(frozen=True)
+class Plan:
+    input_shape: Shape
+    nodes: tuple[Node, ...]
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.nodes[-1].shape
+
+    @property
+    def backbone(self) -> tuple[Node, ...]:
+        """The steps inside a Pretrained layer, if there is one."""
+        return self.nodes[0].branches[0] if self.nodes[0].layer.type == "Pretrained" else ()
+
+    @property
+    def line(self) -> tuple[Node, ...]:
+        """The steps that feed one another in turn: those of the layer list, with a backbone laid open."""
+        return (*self.backbone, *self.nodes[1:]) if self.backbone else self.nodes
+
+    def part(self, start: int, stop: int | None = None) -> "Plan":
+        """A stretch of `line` as a network of its own, whose weights keep their names."""
+        nodes = self.line[start:stop]
+        return Plan(nodes[0].input_shape, nodes)
+
+    @property
+    def params(self) -> int:
+        return sum(node.stats.params for node in walk(self.nodes))
+
+    @property
+    def trainable_params(self) -> int:
+        return sum(node.trainable_params for node in walk(self.nodes))
+
+    @property
+    def multiply_adds(self) -> int:
+        return sum(node.stats.multiply_adds for node in walk(self.nodes))
+
+    @property
+    def weight_bytes(self) -> int:
+        return _FLOAT_BYTES * self.params
+
+    @property
+    def activation_bytes(self) -> int:
+        """What one example's input and every layer's output take."""
+        shapes = [self.input_shape, *(node.shape for node in walk(self.nodes))]
+        return _FLOAT_BYTES * sum(map(math.prod, shapes))
+
+    def training_bytes(self, batch_size: int, optimizer_slots: int) -> int:
+        """Weights, gradients, optimizer state, and a batch's activations with their gradients."""
+        per_weight = _FLOAT_BYTES * self.trainable_params * (1 + optimizer_slots)
+        learning = (index for index, node in enumerate(self.line) if any(one.trainable_params for one in walk([node])))
+        first = next(learning, 0)
+        # Below the first layer that learns, each output is dropped once the next is made.
+        passing = _FLOAT_BYTES * max((math.prod(node.shape) for node in walk(self.line[:first])), default=0)
+        return self.weight_bytes + per_weight + 2 * batch_size * max(self.part(first).activation_bytes, 2 * passing)
+
+
+def _node(layer: Layer, shape: Shape, path: KeyPath) -> Node:
+    try:
+        if layer.type == "Pretrained" and path != ("model", "layers", 0):
+            raise ShapeError("Pretrained must be the first layer: it takes pixels, scaled as its publisher did.")
+        if not isinstance(layer, Block):
+            return Node(path, layer, shape, layer.work_out(shape))
+        layer.check_input(shape)
+        branches = tuple(_chain(layers, shape, (*path, *key)) for key, layers in layer.chains().items())
+        ends = [branch[-1].shape if branch else shape for branch in branches]
+        return Node(path, layer, shape, layer.join(shape, ends), branches)
+    except ShapeError as error:
+        raise SettingError(path, str(error)) from None
+
+
+def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Node, ...]:
+    nodes = []
+    for index, layer in enumerate(layers):
+        nodes.append(_node(layer, shape, (*path, index)))
+        shape = nodes[-1].shape
+    return tuple(nodes)
+
+
+def _check_inputs(plan: Plan) -> None:
+    if inputs := [node for node in walk(plan.nodes) if node.layer.type == "Input"]:
+        first = plan.nodes[0]
+        if first.layer.type != "Parallel" or inputs != [branch[0] if branch else None for branch in first.branches]:
+            raise SettingError(
+                inputs[-1].path,
+                "for named inputs, make the first layer a Parallel and start each branch with one Input.",
+            )
+
+
+def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
+    plan = Plan(input_shape, _chain(layers, input_shape, ("model", "layers")))
+    names: set[str] = set()
+    for node in walk(plan.nodes):
+        if node.layer.name in names:
+            raise SettingError((*node.path, "name"), f"two layers are named {node.layer.name}. Rename one.")
+        if node.layer.name:
+            names.add(node.layer.name)
+    _check_inputs(plan)
+    return plan

@@ -1,0 +1,41 @@
+"""Cheaper ways to the same numbers. Each is a rule about layers, never about a particular config."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from nnlab.model.layers.base import Shape
+from nnlab.model.layers.spatial import Conv2D, ImageConvolution, Pooling2D
+from nnlab.model.plan import Node
+
+
+def _sees_only_its_window(node: Node) -> bool:
+    layer = node.layer
+    if isinstance(layer, ImageConvolution | Pooling2D):
+        return layer.padding == "valid"
+    return layer.type in ("Activation", "ReLU", "LeakyReLU", "Rescaling")
+
+
+def used_corner(nodes: Sequence[Node]) -> Shape | None:
+    """The height and width of the input that the output depends on, where that is not all of it.
+
+    A stride or a pool that does not divide its input never looks at the last rows and columns.
+    """
+    prefix = list(takewhile(_sees_only_its_window, nodes))
+    if not prefix or len(prefix[0].input_shape) != 3:
+        return None
+    used = prefix[-1].shape[:2]
+    for node in reversed(prefix):
+        if isinstance(node.layer, ImageConvolution | Pooling2D):
+            axes = zip(used, node.layer.window.strides, node.layer.window.reach, strict=True)
+            used = tuple((count - 1) * stride + reach for count, stride, reach in axes)
+    return used if used != prefix[0].input_shape[:2] else None
+
+
+def can_pool_first(node: Node, following: Node | None) -> bool:
+    """A bias and a ReLU keep the order of values, so after a max-pool they have less to do."""
+    return (
+        isinstance(node.layer, Conv2D)
+        and node.layer.activation in ("relu", "linear")
+        and following is not None
+        and following.layer.type == "MaxPooling2D"
+    )

@@ -1,0 +1,61 @@
+"""Encoded examples, ready for a model."""
+
+import hashlib
+import mmap
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlab.model.layers.base import Shape
+
+_RESIDENT_BYTES = 256_000_000
+
+
+def release_pages(store: np.ndarray) -> None:
+    """Hands a large mapped file's pages back, so that reading all of it takes bounded memory."""
+    base: object = store
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, mmap.mmap) and len(base) > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+        base.madvise(mmap.MADV_DONTNEED)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Some rows of a store. Splits share one store, which may be a mapped file larger than memory."""
+
+    store: np.ndarray
+    rows: np.ndarray
+    shape: Shape
+    """The shape in which the model takes one example."""
+    y: np.ndarray
+    """A target for each of `rows`; no columns if there are no labels."""
+    name_of: Callable[[int], str]
+    digests: np.ndarray | None = None
+    """Stands in for the store's content in the fingerprint."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def x(self, picked: np.ndarray | slice) -> np.ndarray:
+        """Pixels stay bytes until the model takes them."""
+        batch = np.take(np.asarray(self.store), self.rows[picked], axis=0).reshape(-1, *self.shape)
+        release_pages(self.store)
+        return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
+
+    def ids(self) -> list[str]:
+        return [self.name_of(row) for row in self.rows.tolist()]
+
+    def subset(self, picked: np.ndarray) -> "Examples":
+        return replace(self, rows=self.rows[picked], y=self.y[picked])
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(np.ascontiguousarray(self.y, "<f8").data)
+        if self.digests is not None:
+            digest.update(self.digests[self.rows].astype("<u8").data)
+        else:
+            step = max(1, 1_000_000 // self.store[0].size)
+            for start in range(0, len(self), step):
+                digest.update(np.ascontiguousarray(self.x(slice(start, start + step))).data)
+        return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""These modules decide what `init` writes for a data set."""

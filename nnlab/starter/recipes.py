@@ -1,0 +1,140 @@
+"""A network and a recipe sized to the data: one rule for each kind of input."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nnlab.preprocessing.preprocessor import Inputs, Pixels, Task
+
+Section = dict[str, Any]
+
+_IMAGE_MULTIPLY_ADDS = 1.5e12
+"""Forward work over a whole run: a few minutes on a laptop."""
+_MOST_PHOTOS_FOR_RESNET50 = 5000
+
+
+@dataclass(frozen=True)
+class Starter:
+    note: str
+    layers: list[Section]
+    train: Section
+    validation: float
+    fine_tune: Section | None = None
+    """A second stage to offer."""
+
+
+def _power_of_two(value: float, least: int, most: int) -> int:
+    return int(min(max(2 ** round(math.log2(max(value, 1))), least), most))
+
+
+def _epochs(steps: int, examples: int, batch_size: int, least: int, most: int) -> int:
+    return min(max(round(steps / math.ceil(examples / batch_size)), least), most)
+
+
+def _validation_share(examples: int) -> float:
+    return 0.15 if examples < 10_000 else 0.1 if examples < 100_000 else 0.05
+
+
+def _head(task: Task, outputs: int) -> Section:
+    activation = {"classification": "softmax", "multilabel": "sigmoid", "regression": None}[task]
+    return {"type": "Dense", "units": outputs} | ({"activation": activation} if activation else {})
+
+
+def _for_features(shape: tuple[int, ...], task: Task, outputs: int, examples: int) -> Starter:
+    width = _power_of_two(max(4 * math.prod(shape), 2 * outputs), 64, 256 if examples > 1000 else 128)
+    # A prior on the weights counts for less the more examples there are to overrule it.
+    penalty = {
+        "kernel_regularizer": {"type": "L2", "l2": float(f"{(3 if task == 'regression' else 1) / examples:.1g}")}
+    }
+    layers: list[Section] = [{"type": "Flatten"}] * (len(shape) > 1)
+    layers += [{"type": "Dense", "units": width, "activation": "silu"} | penalty] * 2
+    batch_size = _power_of_two(examples / 100, 32, 512)
+    epochs = _epochs(6000, examples, batch_size, 6, 300)
+    train = {
+        "optimizer": {"type": "Adam", "learning_rate": 0.005},
+        "schedule": "cosine",
+        "batch_size": batch_size,
+        "epochs": epochs,
+        "early_stopping": {"patience": max(3, epochs // 3)},
+    }
+    note = "Two hidden layers. The L2 penalty holds them back on little data, and fades with more."
+    return Starter(note, [*layers, _head(task, outputs) | penalty], train, _validation_share(examples))
+
+
+def _one_cycle(examples: int, work: int) -> Section:
+    batch_size = _power_of_two(examples / 100, 16, 128)
+    affordable = round(_IMAGE_MULTIPLY_ADDS / (work * examples))
+    epochs = max(3, min(_epochs(2500, examples, batch_size, 5, 40), affordable))
+    return {
+        "optimizer": {"type": "AdamW", "learning_rate": 0.005, "weight_decay": 0.05},
+        "schedule": "one_cycle",
+        "batch_size": batch_size,
+        "epochs": epochs,
+        "early_stopping": {"patience": max(3, epochs // 2)},
+    }
+
+
+def _for_windows(shape: tuple[int, ...], task: Task, outputs: int, examples: int) -> Starter:
+    """Images or sequences: convolve and halve until little is left."""
+    rank, sizes, channels = f"{len(shape) - 1}D", shape[:-1], shape[-1]
+    layers: list[Section] = []
+    filters, work = 16 if min(sizes) >= 16 else 32, 0
+    while min(sizes) >= 4 and (max(sizes) > 4 or filters <= 64):
+        layers += [
+            {"type": f"Conv{rank}", "filters": filters, "kernel_size": 3, "padding": "same", "use_bias": False},
+            {"type": f"MaxPooling{rank}", "pool_size": 2},
+            {"type": "BatchNormalization"},
+            {"type": "ReLU"},
+        ]
+        work += math.prod(sizes) * 3 ** len(sizes) * channels * filters
+        sizes, channels, filters = tuple(size // 2 for size in sizes), filters, min(2 * filters, 128)
+    layers += [{"type": "Flatten"}, {"type": "Dropout", "rate": 0.2}, _head(task, outputs)]
+    note = "Each block finds patterns with a convolution, then halves the size."
+    return Starter(note, layers, _one_cycle(examples, work), _validation_share(examples))
+
+
+def _augmentation(form: Pixels, task: Task) -> Section:
+    """Mirroring would turn a b into a d, and any move may change an amount such as a position."""
+    height, width, channels = form.shape
+    if task == "regression" or min(height, width) < 16:
+        return {}
+    is_photo = channels == 3 and min(height, width) >= 48
+    return {"augment": {"flip": is_photo, "shift": max(1, min(height, width) // 16)}}
+
+
+def choose_backbone(photos: int) -> str:
+    """The better network while one pass over the photos takes a few minutes on a laptop."""
+    return f"timm/resnet{50 if photos <= _MOST_PHOTOS_FOR_RESNET50 else 18}.a1_in1k"
+
+
+def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Starter:
+    layers: list[Section] = [
+        {"type": "Pretrained", "backbone": backbone, "mid_features": True},
+        {"type": "GlobalAveragePooling2D"},
+        # A large epsilon keeps features that seldom fire from being blown up into noise.
+        {"type": "BatchNormalization", "epsilon": 0.1},
+        {"type": "Dense", "units": 256, "activation": "gelu"},
+        _head(task, outputs),
+    ]
+    batch_size = _power_of_two(examples / 50, 16, 32)
+    epochs = _epochs(800, examples, batch_size, 5, 40)
+    train: Section = {
+        "optimizer": {"type": "AdamW", "learning_rate": 0.001, "weight_decay": 0.01},
+        "schedule": {"type": "cosine", "warmup": 0.1},
+        "batch_size": batch_size,
+        "epochs": epochs,
+        "early_stopping": {"patience": epochs},
+    } | ({} if task == "regression" else {"label_smoothing": 0.02})
+    note = "The backbone is frozen, so it sees each photo once; only the small head after it learns."
+    # The head knows the training photos by heart; only changed ones leave the backbone something to learn.
+    changes = {} if task == "regression" else {"augment": {"flip": True, "rotation": 20, "zoom": 0.2}}
+    fine_tune = {"blocks": 6, "epochs": 4, "learning_rate": 3e-4} | changes
+    return Starter(note, layers, train, _validation_share(examples), fine_tune)
+
+
+def choose_starter(form: Inputs, task: Task, outputs: int, examples: int) -> Starter:
+    shape = tuple(form.shape)
+    if len(shape) not in (2, 3) or min(shape[:-1]) < 8:
+        return _for_features(shape, task, outputs, examples)
+    starter = _for_windows(shape, task, outputs, examples)
+    return replace(starter, train=starter.train | _augmentation(form, task)) if isinstance(form, Pixels) else starter

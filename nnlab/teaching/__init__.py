@@ -1,0 +1,1 @@
+"""These modules show and check the arithmetic of a network."""

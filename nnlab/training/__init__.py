@@ -1,0 +1,1 @@
+"""A checked job is taken through its stages and the one training loop."""

@@ -1,0 +1,36 @@
+"""For two classes: the probability from which to answer with the one that matters, chosen on validation."""
+
+import numpy as np
+
+from nnlab.config.recipe import ThresholdGoal
+from nnlab.console import notice
+from nnlab.preprocessing.objective import positive_class
+from nnlab.preprocessing.preprocessor import Target, Threshold
+
+
+def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y: np.ndarray) -> Threshold | None:
+    """For a recall, the most precise threshold that reaches it; for a precision, the one that finds most."""
+    index = positive_class(goal, target.names, target.prior)
+    name, is_positive = target.names[index], y == index
+    if not is_positive.any():
+        notice(f"No validation example is {name}, so no threshold can be chosen; it stays at 0.5.")
+        return None
+    # An example counts as positive at each level up to its own.
+    levels, level_of = np.unique(outputs[:, index], return_inverse=True)
+    hits, claims = (np.bincount(level_of, weights)[::-1].cumsum()[::-1] for weights in (is_positive, None))
+    recall, precision = hits / is_positive.sum(), hits / claims
+    if goal.recall:
+        chosen = np.lexsort((precision, recall >= goal.recall))[-1]
+    else:
+        assert goal.precision
+        chosen = np.lexsort((precision, recall, np.minimum(precision, goal.precision)))[-1]
+    # Halfway down to the next example, so that rounding moves none across.
+    probability = float(levels[chosen] + (levels[chosen - 1] if chosen else 0)) / 2
+    missed = (
+        f"No threshold reaches a precision of {goal.precision}. " if precision[chosen] < (goal.precision or 0) else ""
+    )
+    notice(
+        f"{missed}Answering {name} from a probability of {probability:.3g}: on validation, recall "
+        f"{recall[chosen]:.1%} and precision {precision[chosen]:.1%}."
+    )
+    return Threshold(positive=index, probability=probability)

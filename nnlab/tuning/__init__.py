@@ -1,0 +1,1 @@
+"""These modules search for better settings."""
