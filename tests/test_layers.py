@@ -5,7 +5,8 @@ import pytest
 from hypothesis import assume, given, settings
 from stacks import EXAMPLES, parse_layer, stacks
 
-from nnlab.backend.network import build_network, keras_counts
+from nnlab.backend.framework import keras
+from nnlab.backend.network import build_network, keras_counts, variables_by_path
 from nnlab.model.layers.arithmetic import calculate
 from nnlab.model.layers.catalogue import LayerTypes
 from nnlab.model.plan import make_plan, walk
@@ -65,3 +66,16 @@ def test_arithmetic(text, value):
 def test_arithmetic_refuses(text):
     with pytest.raises(ValueError, match="whole"):
         calculate(text)
+
+
+def test_weights_that_share_a_name_are_keyed_by_their_path():
+    attention = keras.layers.MultiHeadAttention(2, 3, use_bias=False, name="layers-0")
+    attention(np.ones((1, 4, 6)), np.ones((1, 4, 6)))
+    assert list(variables_by_path(attention)) == [
+        "query/kernel",
+        "key/kernel",
+        "value/kernel",
+        "attention_output/kernel",
+    ]
+    lstm = build_network(make_plan([parse_layer({"type": "LSTM", "units": 2})], (3, 1)))
+    assert list(lstm.weights())[:3] == ["layers.0.kernel", "layers.0.recurrent_kernel", "layers.0.bias"]

@@ -1,6 +1,7 @@
 """Builds the Keras model that a plan describes."""
 
 import random
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -41,6 +42,15 @@ def _keras_layer(node: Node, dtype: str) -> Any:
     return getattr(keras.layers, node.layer.type)(**arguments)
 
 
+def variables_by_path(layer: Any) -> dict[str, Any]:
+    """Keys a variable by its path inside the layer, or by its name alone if no inner layer repeats that."""
+    counts = Counter(variable.name for variable in layer.variables)
+    return {
+        variable.name if counts[variable.name] == 1 else variable.path.partition(f"{layer.name}/")[2]: variable
+        for variable in layer.variables
+    }
+
+
 @dataclass(frozen=True)
 class Network:
     plan: Plan
@@ -53,9 +63,9 @@ class Network:
 
     def _variables_of(self, paths: Iterable[KeyPath]) -> dict[str, Any]:
         return {
-            f"{dotted(path[1:])}.{variable.name}": variable
+            f"{dotted(path[1:])}.{name}": variable
             for path in paths
-            for variable in self.layers[path].variables
+            for name, variable in variables_by_path(self.layers[path]).items()
         }
 
     def variables(self) -> dict[str, Any]:
@@ -177,9 +187,10 @@ def _assemble(
 ) -> Network:
     # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
     last = max((index for index, node in enumerate(plan.nodes) if node.all_params), default=0)
-    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and node.layer.type != "Embedding"}
-    builder, types = _Builder(preprocessor, objective, in_bfloat16), {node.layer.type for node in walk(plan.nodes)}
-    x = None if "Input" in types else builder.start("raw-input", plan.input_shape)
+    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and not node.layer.vocabulary_size}
+    builder = _Builder(preprocessor, objective, in_bfloat16)
+    has_named_inputs = any(node.layer.is_named_input for node in walk(plan.nodes))
+    x = None if has_named_inputs else builder.start("raw-input", plan.input_shape)
     output = builder.finish("main", plan.nodes, builder.chain(plan.nodes, x))
     if any(node.branches for node in plan.nodes):
         inputs, outputs = builder.inputs, [output, *builder.auxiliary_outputs]

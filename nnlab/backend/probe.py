@@ -11,9 +11,9 @@ from nnlab.backend.step.forward import Pass
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import example_losses
 from nnlab.errors import KeyPath
-from nnlab.model.plan import Node
+from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring
-from nnlab.preprocessing.objective import Objective, logit_nodes
+from nnlab.preprocessing.objective import Objective
 
 _PROBED_BATCH = 12
 

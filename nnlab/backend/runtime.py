@@ -11,7 +11,7 @@ from typing import Literal
 
 from nnlab.console import process
 from nnlab.machine import usable_cores
-from nnlab.model.plan import Plan, walk
+from nnlab.model.plan import Plan
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 BackendName = Literal["tensorflow", "jax"]
@@ -51,14 +51,10 @@ def thread_budget() -> int:
     return int(chosen) if chosen.isdecimal() and int(chosen) else usable_cores()
 
 
-def mixes_examples(plan: Plan) -> bool:
-    return any(node.layer.mixes_examples for node in walk(plan.nodes))
-
-
 def choose_threads(plan: Plan, batch_size: int, cores: int) -> Threads:
     """Whole shards side by side beat threads inside each small operation, where the model allows them."""
     useful = max(1, min(cores, plan.multiply_adds * batch_size // _MULTIPLY_ADDS_A_THREAD))
-    shards = 1 if mixes_examples(plan) else max(1, min(useful, batch_size // _SMALLEST_SHARD, _MOST_SHARDS))
+    shards = 1 if plan.mixes_examples else max(1, min(useful, batch_size // _SMALLEST_SHARD, _MOST_SHARDS))
     return Threads(shards, per_operation=useful if useful >= 2 * shards else 1)
 
 

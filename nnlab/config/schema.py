@@ -30,7 +30,8 @@ class _ForEditors(GenerateJsonSchema):
         described = super().model_schema(schema)
         for base in filter(lambda base: issubclass(base, Settings), reversed(schema["cls"].__mro__)):
             for name, text in _field_docstrings(base).items():
-                described["properties"][name]["description"] = text
+                if name in described["properties"]:  # A layer's traits are not settings.
+                    described["properties"][name]["description"] = text
         return described
 
 

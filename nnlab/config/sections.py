@@ -108,7 +108,7 @@ class Model(Settings):
 
     @property
     def has_hand_set_weights(self) -> bool:
-        return any(getattr(layer, "weights", None) for layer in self.layers)
+        return any(layer.has_hand_set_weights for layer in self.layers)
 
     @model_validator(mode="after")
     def _take_no_more_than_there_is(self) -> Self:

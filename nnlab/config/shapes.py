@@ -7,7 +7,6 @@ from nnlab.errors import SettingError
 from nnlab.model.layers.base import Shape, show_shape
 
 _SMALLEST_IMAGE_SIDE = 8
-_SEQUENCE_LAYERS = ("1D", "SimpleRNN", "LSTM", "GRU")
 
 
 def can_reshape(shape: Shape, other: Shape) -> bool:
@@ -33,12 +32,12 @@ def model_shape_for(model: Model, data_shape: Shape, source: str) -> Shape:
                 f"{show_shape(data_shape)}. Set input: {list(data_shape)}, or leave it out.",
             )
         return model.input
-    deciding = ("2D", "Dense", "Flatten", "Reshape", "Embedding", *_SEQUENCE_LAYERS)
-    first = next((layer.type for layer in model.layers if layer.type.endswith(deciding)), "")
-    if (first.endswith("2D") and len(data_shape) == 2) or (first.endswith(_SEQUENCE_LAYERS) and len(data_shape) == 1):
+    layout = next((layer.input_layout for layer in model.layers if layer.input_layout), None)
+    lacks_channels = (layout, len(data_shape)) in (("image", 2), ("sequence", 1))
+    if lacks_channels:
         return (*data_shape, 1)
-    if first.endswith(_SEQUENCE_LAYERS) and data_shape[2:] == (1,):
+    if layout == "sequence" and data_shape[2:] == (1,):
         return data_shape[:2]
-    if first == "Dense" and not any(layer.type.endswith(("Flatten", "1D", "2D")) for layer in model.layers):
+    if layout == "vector" and not any(layer.needs_axes for layer in model.layers):
         return (math.prod(data_shape),)
     return data_shape

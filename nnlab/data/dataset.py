@@ -71,10 +71,10 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     form = given.inputs if given else None
     if isinstance(form, Pixels):
         form = form.model_copy(update={"framing": None})  # The training images define the form.
-    splits = _read_splits(data, Request(data, form, model.input, for_backbone=model.layers[0].type == "Pretrained"))
+    splits = _read_splits(data, Request(data, form, model.input, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
 
-    units = next((layer.units for layer in reversed(model.layers) if hasattr(layer, "units")), None)
+    units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
     task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
     names = known.target.names if known else target_names(pool, task, units)
     check_classes_exist(data.classes, names)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
 from nnlab.preprocessing.metrics import decide
 from nnlab.preprocessing.preprocessor import Pixels
@@ -17,7 +18,7 @@ def last_feature_map(predictor: Predictor) -> int | None:
     for index, node in enumerate(predictor.plan.line, 1):
         if len(node.shape) != 3 or node.shape[:2] == (1, 1):
             break
-        has_convolved |= any(inner.layer.type.endswith("Conv2D") for inner in walk([node]))
+        has_convolved |= any(isinstance(inner.layer, ImageConvolution) for inner in walk([node]))
         count = index if has_convolved else None
     return count
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate, takewhile
 
 from nnlab.errors import KeyPath
+from nnlab.model.layers.base import Block
 from nnlab.model.plan import Node, Plan, walk
 
 # Fetching a stored value for a batch takes about as long as this many multiply-adds.
@@ -14,10 +15,7 @@ _COST_OF_A_VALUE = 16
 
 def _never_changes(node: Node) -> bool:
     return not any(
-        inner.trainable_params
-        or inner.layer.mixes_examples
-        or inner.layer.type == "Output"
-        or getattr(inner.layer, "rate", 0)
+        inner.trainable_params or inner.layer.mixes_examples or inner.layer.is_auxiliary_output or inner.layer.is_random
         for inner in walk([node])
     )
 
@@ -42,7 +40,7 @@ def frozen_blocks(nodes: Sequence[Node]) -> list[Node]:
     """The layers and residual blocks that have weights for fine-tuning to free."""
     blocks = []
     for node in nodes:
-        if node.branches and node.layer.type != "Residual":
+        if isinstance(node.layer, Block) and not node.layer.is_one_unit:
             blocks += frozen_blocks([inner for branch in node.branches for inner in branch])
         elif any(map(_is_frozen, walk([node]))):
             blocks.append(node)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnlab.errors import KeyPath, SettingError, dotted
 from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError
+from nnlab.model.layers.catalogue import Parallel
 
 _FLOAT_BYTES = 4
 
@@ -38,8 +39,13 @@ class Node:
     @property
     def title(self) -> str:
         activation = getattr(self.layer, "activation", "linear")
-        words = [self.layer.type, self.layer.name or "", "" if activation == "linear" else activation]
-        return " ".join(filter(None, [*words, "" if getattr(self.layer, "trainable", True) else "(frozen)"]))
+        words = [
+            self.layer.type,
+            self.layer.name,
+            None if activation == "linear" else activation,
+            "(frozen)" if self.layer.is_frozen else None,
+        ]
+        return " ".join(word for word in words if word)
 
     @property
     def arithmetic(self) -> str:
@@ -58,7 +64,7 @@ class Node:
 
     @property
     def trainable_params(self) -> int:
-        return self.stats.params - self.stats.statistics if getattr(self.layer, "trainable", False) else 0
+        return 0 if self.layer.is_frozen else self.stats.params - self.stats.statistics
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -67,6 +73,15 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
         yield node
         for branch in node.branches:
             yield from walk(branch)
+
+
+def logit_nodes(nodes: Sequence[Node]) -> tuple[Node, ...]:
+    """Returns the nodes without their final softmax, sigmoid or step activation."""
+    *body, last = nodes
+    if not last.layer.logit_activation:
+        return tuple(nodes)
+    rest = last.layer.without_activation()
+    return (*body, replace(last, layer=rest)) if rest else tuple(body)
 
 
 @dataclass(frozen=True)
@@ -81,7 +96,7 @@ class Plan:
     @property
     def backbone(self) -> tuple[Node, ...]:
         """The steps inside a Pretrained layer, if there is one."""
-        return self.nodes[0].branches[0] if self.nodes[0].layer.type == "Pretrained" else ()
+        return self.nodes[0].branches[0] if self.nodes[0].layer.is_pretrained else ()
 
     @property
     def line(self) -> tuple[Node, ...]:
@@ -106,6 +121,10 @@ class Plan:
         return sum(node.stats.multiply_adds for node in walk(self.nodes))
 
     @property
+    def mixes_examples(self) -> bool:
+        return any(node.layer.mixes_examples for node in walk(self.nodes))
+
+    @property
     def weight_bytes(self) -> int:
         return _FLOAT_BYTES * self.params
 
@@ -127,7 +146,7 @@ class Plan:
 
 def _node(layer: Layer, shape: Shape, path: KeyPath) -> Node:
     try:
-        if layer.type == "Pretrained" and path != ("model", "layers", 0):
+        if layer.is_pretrained and path != ("model", "layers", 0):
             raise ShapeError("Pretrained must be the first layer: it takes pixels, scaled as its publisher did.")
         if not isinstance(layer, Block):
             return Node(path, layer, shape, layer.work_out(shape))
@@ -148,9 +167,11 @@ def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Node, 
 
 
 def _check_inputs(plan: Plan) -> None:
-    if inputs := [node for node in walk(plan.nodes) if node.layer.type == "Input"]:
+    if inputs := [node for node in walk(plan.nodes) if node.layer.is_named_input]:
         first = plan.nodes[0]
-        if first.layer.type != "Parallel" or inputs != [branch[0] if branch else None for branch in first.branches]:
+        if not isinstance(first.layer, Parallel) or inputs != [
+            branch[0] if branch else None for branch in first.branches
+        ]:
             raise SettingError(
                 inputs[-1].path,
                 "for named inputs, make the first layer a Parallel and start each branch with one Input.",

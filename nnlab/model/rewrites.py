@@ -12,7 +12,7 @@ def _sees_only_its_window(node: Node) -> bool:
     layer = node.layer
     if isinstance(layer, ImageConvolution | Pooling2D):
         return layer.padding == "valid"
-    return layer.type in ("Activation", "ReLU", "LeakyReLU", "Rescaling")
+    return layer.is_pointwise
 
 
 def used_corner(nodes: Sequence[Node]) -> Shape | None:
@@ -37,5 +37,6 @@ def can_pool_first(node: Node, following: Node | None) -> bool:
         isinstance(node.layer, Conv2D)
         and node.layer.activation in ("relu", "linear")
         and following is not None
-        and following.layer.type == "MaxPooling2D"
+        and isinstance(following.layer, Pooling2D)
+        and following.layer.takes_maximum
     )

@@ -6,7 +6,6 @@ from nnlab.config.sections import Model
 from nnlab.config.shapes import can_reshape
 from nnlab.errors import InputError, SettingError
 from nnlab.model.layers.base import show_shape
-from nnlab.model.layers.sequence import Embedding
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.framing import find_framing
 from nnlab.preprocessing.labels import encode_targets
@@ -16,12 +15,12 @@ from nnlab.preprocessing.raw import Raw
 
 def fit_inputs(raw: Raw, rows: np.ndarray, model: Model) -> Inputs:
     form, first = raw.form, model.layers[0]
-    if isinstance(first, Embedding):
+    if first.vocabulary_size:
         if isinstance(form, Table):
             raise SettingError(
                 ("model", "layers", 0), "an Embedding takes arrays of token numbers (.npz), not a table."
             )
-        return Numbers(shape=form.shape, tokens=first.input_dim)
+        return Numbers(shape=form.shape, tokens=first.vocabulary_size)
     if isinstance(form, Table):
         from nnlab.preprocessing.features import fit_table
 
@@ -34,7 +33,7 @@ def fit_inputs(raw: Raw, rows: np.ndarray, model: Model) -> Inputs:
 
 def fit_scaling(form: Inputs, model: Model, train: Examples) -> Scaling | None:
     """What the model's own first layer will do. A leading Rescaling replaces it; tables come scaled."""
-    if isinstance(form, Table) or model.layers[0].type in ("Rescaling", "Embedding"):
+    if isinstance(form, Table) or model.layers[0].takes_unscaled_input:
         return None
     if isinstance(form, Pixels):
         return Scaling(spread=(form.white,))

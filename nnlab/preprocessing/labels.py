@@ -82,7 +82,7 @@ def task_for(raw: Raw, model: Model, loss: str | None) -> Task:
         return "regression"
     if task:
         return task
-    has_one_output = getattr(last, "units", None) == 1 and last.output_activation in ("linear", "relu", "softplus")
+    has_one_output = last.unit_count == 1 and last.output_activation in ("linear", "relu", "softplus")
     return "regression" if has_one_output and "entropy" not in (loss or "") else "classification"
 
 

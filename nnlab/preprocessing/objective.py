@@ -1,13 +1,13 @@
 """Which loss fits the task and the last layer; a combination that cannot be right is refused."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from nnlab.config.recipe import Recipe, ThresholdGoal
 from nnlab.errors import SettingError, counted, listing, suggest
 from nnlab.model.layers.base import STEP_ACTIVATIONS, show_shape
-from nnlab.model.layers.core import Activation, Dense, Softmax
+from nnlab.model.layers.core import Dense
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.preprocessor import Target, Task
 
@@ -27,24 +27,11 @@ class Objective:
 
 
 def final_activation(nodes: Sequence[Node]) -> OutputActivation | None:
-    last = nodes[-1].layer
-    if not isinstance(last, Dense | Activation | Softmax):
-        return None
-    return {"softmax": "softmax", "sigmoid": "sigmoid"}.get(last.output_activation)  # type: ignore[return-value]
+    return {"softmax": "softmax", "sigmoid": "sigmoid"}.get(nodes[-1].layer.logit_activation or "")  # type: ignore[return-value]
 
 
 def _ends_in_threshold(nodes: Sequence[Node]) -> bool:
-    return isinstance(nodes[-1].layer, Dense | Activation) and nodes[-1].layer.output_activation in STEP_ACTIVATIONS
-
-
-def logit_nodes(nodes: Sequence[Node]) -> tuple[Node, ...]:
-    """The steps without their final softmax, sigmoid or threshold."""
-    *body, last = nodes
-    if not final_activation(nodes) and not _ends_in_threshold(nodes):
-        return tuple(nodes)
-    if isinstance(last.layer, Dense):
-        body.append(replace(last, layer=last.layer.model_copy(update={"activation": "linear"})))
-    return tuple(body)
+    return nodes[-1].layer.logit_activation in STEP_ACTIVATIONS
 
 
 def _head(plan: Plan) -> list[Node]:
@@ -164,7 +151,7 @@ def choose_objective(
     objective = _main_objective(plan, recipe, task, names, source, hint)
     if recipe.threshold:
         _check_threshold(recipe.threshold, task, names, source)
-    for node in [node for node in walk(plan.nodes) if node.layer.type == "Output"]:
+    for node in [node for node in walk(plan.nodes) if node.layer.is_auxiliary_output]:
         head = Plan(node.input_shape, node.branches[0])
         if _main_objective(head, recipe, task, names, source, hint) != objective:
             raise SettingError(head.nodes[-1].path, "an auxiliary output must end as the main one does.")
@@ -176,12 +163,12 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
     learning = [index for index, node in enumerate(nodes) if node.trainable_params]
     if not learning:
         raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
-    if late := [node for node in nodes[learning[0] + 1 :] if node.layer.type == "Embedding"]:
+    if late := [node for node in nodes[learning[0] + 1 :] if node.layer.vocabulary_size]:
         raise SettingError(
             late[0].path, "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
         )
     thresholds = [node for node in nodes[learning[0] :] if node.layer.output_activation in STEP_ACTIVATIONS]
-    is_one_layer = len(learning) == 1 and nodes[learning[0]].layer.type == "Dense" and thresholds == nodes[-1:]
+    is_one_layer = len(learning) == 1 and isinstance(nodes[learning[0]].layer, Dense) and thresholds == nodes[-1:]
     if recipe.optimizer.type == "Perceptron":
         if not is_one_layer or recipe.loss:
             raise SettingError(

@@ -15,23 +15,19 @@ _RATES = {"SGD": (3e-3, 1.0), "Perceptron": (3e-3, 1.0)}
 _ADAPTIVE_RATES = (1e-4, 3e-2)
 
 
-def _size_key(node: Node) -> str | None:
-    return next((key for key in ("units", "filters") if hasattr(node.layer, key)), None)
-
-
 def _hidden_nodes(file: ConfigFile, plan: Plan) -> list[Node]:
     """The layers whose width is free: not a head, nor one that takes its weights from elsewhere."""
     transfer = file.config.model.transfer
     first = transfer.layers if transfer else int(bool(plan.backbone))
     last = max(index for index, node in enumerate(plan.nodes) if node.all_params)
-    heads = {inner.path for node in walk(plan.nodes) if node.layer.type == "Output" for inner in walk([node])}
+    heads = {inner.path for node in walk(plan.nodes) if node.layer.is_auxiliary_output for inner in walk([node])}
     return [
         node
         for node in walk(plan.nodes[first:last])
-        if _size_key(node)
+        if node.layer.width_setting
         and node.trainable_params
         and node.path not in heads
-        and not getattr(node.layer, "weights", None)
+        and not node.layer.has_hand_set_weights
     ]
 
 
@@ -39,7 +35,7 @@ def _width(file: ConfigFile, plan: Plan) -> Iterator[Dimension]:
     hidden = {
         f"model.{node.key}.{key}": getattr(node.layer, key)
         for node in _hidden_nodes(file, plan)
-        if (key := _size_key(node))
+        if (key := node.layer.width_setting)
     }
 
     def put(document: Document, factor: Value) -> None:

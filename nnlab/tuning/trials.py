@@ -21,7 +21,7 @@ from nnlab.training.stages import threads_for
 
 def _what_shapes_the_data(file: ConfigFile) -> object:
     model = file.config.model
-    ends = (model.layers[0].type, model.layers[-1].output_activation)
+    ends = (type(model.layers[0]), model.layers[-1].output_activation)
     return file.config.data, model.input, model.transfer, pretrained_layer(file), ends
 
 

@@ -53,7 +53,7 @@ def _fails_alone(node: Node, form: Format, path: Path) -> bool:
     from nnlab.model.layers.core import Flatten
 
     plan = make_plan([node.layer, Flatten(type="Flatten")], node.input_shape)
-    inputs = Numbers(shape=node.input_shape, tokens=getattr(node.layer, "input_dim", None))
+    inputs = Numbers(shape=node.input_shape, tokens=node.layer.vocabulary_size)
     preprocessor = Preprocessor(
         inputs=inputs, model_shape=node.input_shape, target=Target(task="regression", names=("y",), prior=(0,))
     )
@@ -66,7 +66,7 @@ def _fails_alone(node: Node, form: Format, path: Path) -> bool:
 
 def _refusal(predictor: Predictor, form: Format, cause: str, scratch: Path) -> Failure:
     """Converters seldom say which layer they stumbled on, so each kind is tried alone."""
-    leaves = [node for node in walk(predictor.plan.nodes) if not node.branches and node.layer.type != "Input"]
+    leaves = [node for node in walk(predictor.plan.nodes) if not node.branches and not node.layer.is_named_input]
     kinds = {node.layer.model_dump_json(exclude={"name", "expect"}): node for node in reversed(leaves)}
     culprit = next((node for node in reversed(kinds.values()) if _fails_alone(node, form, scratch / node.key)), None)
     what = f"model.{culprit.key} ({culprit.title})" if culprit else "this model"

@@ -131,7 +131,7 @@ def checked_plan(file: ConfigFile, input_shape: Shape, train_examples: int | Non
 def work_out(file: ConfigFile) -> Summary:
     """The hand calculation alone, which never loads Keras."""
     with file.locating():
-        if file.config.model.layers[0].type == "Pretrained":
+        if file.config.model.layers[0].is_pretrained:
             from nnlab.training.backbone import with_architecture
 
             file = with_architecture(file)

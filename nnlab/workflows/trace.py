@@ -8,7 +8,7 @@ import numpy as np
 from nnlab.data.readers.typed import read_typed, typed_numbers
 from nnlab.errors import Failure, InputError, quoted, suggest
 from nnlab.model.layers.base import STEP_ACTIVATIONS
-from nnlab.model.layers.core import Activation, Dense, LeakyReLU, ReLU, Softmax
+from nnlab.model.layers.core import Dense, Dropout, Flatten, LeakyReLU, ReLU
 from nnlab.model.plan import Node, walk
 from nnlab.preprocessing.inputs import encode
 from nnlab.preprocessing.metrics import network_targets
@@ -82,14 +82,9 @@ def _dense_layers(predictor: Predictor) -> list[DenseLayer]:
         if isinstance(settings, Dense) and len(node.input_shape) == 1:
             kernel, bias = weights[f"{node.key}.kernel"].astype(float), weights.get(f"{node.key}.bias")
             layers.append(DenseLayer(node.key, kernel, None if bias is None else bias.astype(float), name, functions))
-        elif (
-            isinstance(settings, Activation | ReLU | LeakyReLU | Softmax)
-            and is_plain
-            and layers
-            and layers[-1].activation == "linear"
-        ):
+        elif settings.is_activation and is_plain and layers and layers[-1].activation == "linear":
             layers[-1].activation, layers[-1].functions = name, functions
-        elif settings.type not in ("Flatten", "Dropout"):
+        elif not isinstance(settings, Flatten | Dropout) or settings.input_layout == "image":
             return []
     if layers and (activation := predictor.objective.activation):
         layers[-1].activation, layers[-1].functions = activation, ACTIVATIONS[activation]

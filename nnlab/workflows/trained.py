@@ -181,7 +181,7 @@ def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Predictor:
     if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
         raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
     file = load_config(name)
-    if any(node.stats.params and not getattr(node.layer, "weights", None) for node in walk(work_out(file).plan.nodes)):
+    if any(node.stats.params and not node.layer.has_hand_set_weights for node in walk(work_out(file).plan.nodes)):
         runs = latest_runs(f"{glob.escape(file.name)}-*")
         advice = (
             f"Name a run of it, such as {runs[0]}." if runs else f"Train it first: nnlab train {shlex.quote(str(name))}"

@@ -12,9 +12,8 @@ from nnlab.model.layers.catalogue import Output
 from nnlab.model.layers.core import Dense, Dropout
 from nnlab.model.layers.normalization import BatchNormalization
 from nnlab.model.layers.spatial import Conv2D, Convolution
-from nnlab.model.plan import Node
+from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring, split_activation
-from nnlab.preprocessing.objective import logit_nodes
 
 
 def _activate(node: Node, x: Tensor) -> Tensor:
@@ -34,7 +33,7 @@ class Pass(Wiring):
         mode: Literal["train", "measure", "infer"],
         stream: RandomStream | None = None,
     ) -> None:
-        self._network, self._kernels, self._mode, self._draws = network, kernels, mode, stream
+        self._network, self._kernels, self._mode, self._stream = network, kernels, mode, stream
         self.statistics: list[tuple[Any, Tensor, Tensor]] = []
         """Each BatchNormalization layer that was met, with its batch's mean and variance."""
         self.auxiliary_logits: list[tuple[float, Tensor]] = []
@@ -98,10 +97,10 @@ class Pass(Wiring):
             x = self._kernels.add_bias(x, ops.cast(layer.bias, layer.compute_dtype)) if settings.use_bias else x
             return _activate(node, x)
         if isinstance(settings, Dropout):
-            if self._draws is None or not settings.rate:
+            if self._stream is None or not settings.is_random:
                 return x
-            shape = (1, 1, node.shape[-1]) if settings.type == "SpatialDropout2D" else node.shape
-            return x * ops.cast(self._draws.dropout_mask(layer.seed, shape, settings.rate), x.dtype)
+            mask = self._stream.dropout_mask(layer.seed, settings.mask_shape(node.shape), settings.rate)
+            return x * ops.cast(mask, x.dtype)
         if isinstance(settings, BatchNormalization) and settings.trainable and self._mode != "infer":
             output, mean, variance = self._kernels.normalize_batch(x, layer)
             self.statistics.append((layer, mean, variance))

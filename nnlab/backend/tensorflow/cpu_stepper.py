@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nnlab.backend.framework import tf
-from nnlab.backend.runtime import mixes_examples
 from nnlab.backend.step.keras_stepper import KerasStepper
 from nnlab.backend.step.kernels import Tensor
 from nnlab.backend.step.learner import Batch, Learner, update_moving_statistics
@@ -22,7 +21,7 @@ from nnlab.preprocessing.examples import Examples
 class CpuStepper(KerasStepper):
     def __init__(self, learner: Learner, examples: Examples, shards: int) -> None:
         # A run has one choice of threads, but only some of its stages or trials may need whole batches.
-        self._shards = 1 if mixes_examples(learner.network.plan) else shards
+        self._shards = 1 if learner.network.plan.mixes_examples else shards
         kernels = CpuKernels(min(learner.recipe.batch_size, len(examples)) // self._shards)
         super().__init__(learner, examples, kernels, shards)
         self._graphs: dict[int, Any] = {}

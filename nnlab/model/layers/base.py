@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
@@ -24,6 +24,8 @@ ActivationField = Annotated[
     named(ActivationName, "activation", {"none": "linear", "swish": "silu", "step": "heaviside"}),
 ]
 STEP_ACTIVATIONS = ("heaviside", "sign")
+LOGIT_ACTIVATIONS = ("softmax", "sigmoid", *STEP_ACTIVATIONS)
+Layout = Literal["image", "sequence", "vector", "any"]
 
 
 def _check_calculation(text: str) -> str:
@@ -78,13 +80,26 @@ class LayerStats:
 
 
 class Layer(Settings):
+    """A layer declares its traits here, so that no other module has to know its type."""
+
     type: str
     name: Name | None = None
     """A name for the Keras layer."""
     expect: ExpectField = Expect.model_construct()
 
+    is_pointwise: ClassVar[bool] = False
+    """Each output depends only on the input at the same place."""
+    is_activation: ClassVar[bool] = False
+    is_pretrained: ClassVar[bool] = False
+    is_named_input: ClassVar[bool] = False
+    is_auxiliary_output: ClassVar[bool] = False
+    takes_unscaled_input: ClassVar[bool] = False
+    """As the first layer, it takes the place of nnlab's own scaling."""
+    width_setting: ClassVar[str | None] = None
+    """This setting makes the layer wider or narrower."""
+
     def work_out(self, shape: Shape) -> LayerStats:
-        """The output shape and the parameter formula, or a `ShapeError`."""
+        """Returns the output shape and the parameter formula, or raises `ShapeError`."""
         return LayerStats(shape)
 
     def keras_arguments(self) -> dict[str, Any]:
@@ -95,9 +110,50 @@ class Layer(Settings):
         return str(getattr(self, "activation", "linear"))
 
     @property
-    def mixes_examples(self) -> bool:
-        """Whether, in training, one example's output depends on the rest of its batch."""
+    def input_layout(self) -> Layout | None:
+        """The first layer that has a layout decides how the data is shaped for the model."""
+        return None
+
+    @property
+    def needs_axes(self) -> bool:
+        """A model with such a layer keeps the axes of its input, even if it starts with a Dense layer."""
+        return self.input_layout in ("image", "sequence")
+
+    @property
+    def vocabulary_size(self) -> int | None:
+        """A layer that takes tokens says how many different ones there are."""
+        return None
+
+    @property
+    def unit_count(self) -> int | None:
+        return getattr(self, "units", None)
+
+    @property
+    def is_frozen(self) -> bool:
         return False
+
+    @property
+    def is_random(self) -> bool:
+        """Its output in training changes from step to step, even for the same input."""
+        return False
+
+    @property
+    def mixes_examples(self) -> bool:
+        """In training, one example's output depends on the rest of its batch."""
+        return False
+
+    @property
+    def has_hand_set_weights(self) -> bool:
+        return False
+
+    @property
+    def logit_activation(self) -> str | None:
+        """As the last layer, it turns logits into outputs with this activation."""
+        return None
+
+    def without_activation(self) -> "Layer | None":
+        """Returns what is left of the layer when its `logit_activation` is taken off."""
+        return None
 
     def require_axes(self, shape: Shape, *axes: str, advice: str = "") -> None:
         if len(shape) != len(axes):
@@ -106,6 +162,9 @@ class Layer(Settings):
 
 class Block(Layer):
     """Holds lists of layers, each of which gets the block's input."""
+
+    is_one_unit: ClassVar[bool] = False
+    """Fine-tuning unfreezes all of its layers together."""
 
     @abstractmethod
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:

@@ -23,6 +23,8 @@ class Residual(Block):
     activation: ActivationField = "linear"
     """Applied to the sum."""
 
+    is_one_unit = True
+
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
         return {("layers",): self.layers, ("shortcut",): self.shortcut}
 
@@ -62,6 +64,8 @@ class Output(Block):
     loss_weight: NonNegative = 1.0
     """What its loss counts for, beside the main output's 1."""
 
+    is_auxiliary_output = True
+
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
         return {("layers",): self.layers}
 
@@ -83,6 +87,12 @@ class Pretrained(Block):
     """Joins the third stage's features, which tell textures apart, to the last stage's, which tell objects."""
     trainable: bool = False
     """True trains all of it from the first step, which is slow; see train.fine_tune."""
+
+    is_pretrained = True
+
+    @property
+    def is_frozen(self) -> bool:
+        return not self.trainable
 
     @property
     def known_architecture(self) -> Architecture:

@@ -1,11 +1,21 @@
-"""Dense, and the layers that reshape, drop or squash."""
+"""Dense, and the layers that reshape, drop or activate."""
 
 import math
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Name, Shape, ShapeError, show_shape
+from nnlab.model.layers.base import (
+    LOGIT_ACTIVATIONS,
+    ActivationField,
+    Layer,
+    LayerStats,
+    Layout,
+    Name,
+    Shape,
+    ShapeError,
+    show_shape,
+)
 from nnlab.model.layers.weights import WithKernel
 from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
 
@@ -25,6 +35,23 @@ class Dense(WithKernel):
     weights: DenseWeights | None = None
     """Set by hand, in place of random ones."""
 
+    width_setting = "units"
+
+    @property
+    def input_layout(self) -> Layout:
+        return "vector"
+
+    @property
+    def has_hand_set_weights(self) -> bool:
+        return self.weights is not None
+
+    @property
+    def logit_activation(self) -> str | None:
+        return self.activation if self.activation in LOGIT_ACTIVATIONS else None
+
+    def without_activation(self) -> Layer:
+        return self.model_copy(update={"activation": "linear"})
+
     def _check_weights(self, inputs: int, weights: DenseWeights) -> None:
         if len(weights.kernel) != inputs or any(len(row) != self.units for row in weights.kernel):
             raise ShapeError(f"weights.kernel needs {inputs} rows, one for each input, of {self.units} numbers each.")
@@ -43,6 +70,14 @@ class Flatten(Layer):
 
     type: Literal["Flatten"]
 
+    @property
+    def input_layout(self) -> Layout:
+        return "any"
+
+    @property
+    def needs_axes(self) -> bool:
+        return True
+
     def work_out(self, shape: Shape) -> LayerStats:
         return LayerStats((math.prod(shape),))
 
@@ -54,6 +89,10 @@ class Reshape(Layer):
     target_shape: Annotated[
         tuple[Annotated[int, Field(ge=-1, le=10**9)], ...], Field(min_length=1, max_length=4), as_list(int)
     ]
+
+    @property
+    def input_layout(self) -> Layout:
+        return "any"
 
     def work_out(self, shape: Shape) -> LayerStats:
         total = math.prod(shape)
@@ -74,6 +113,8 @@ class Input(Layer):
     features: Annotated[tuple[Whole, ...], Field(min_length=1)]
     """Their positions, from 0. Inputs may overlap."""
 
+    is_named_input = True
+
     def work_out(self, shape: Shape) -> LayerStats:
         self.require_axes(shape, "features")
         if max(self.features) >= shape[0]:
@@ -86,6 +127,17 @@ class Dropout(Layer):
 
     type: Literal["Dropout", "SpatialDropout2D"]
     rate: Fraction
+
+    @property
+    def input_layout(self) -> Layout | None:
+        return "image" if self.type == "SpatialDropout2D" else None
+
+    @property
+    def is_random(self) -> bool:
+        return self.rate > 0
+
+    def mask_shape(self, shape: Shape) -> Shape:
+        return (1, 1, shape[-1]) if self.type == "SpatialDropout2D" else shape
 
     def work_out(self, shape: Shape) -> LayerStats:
         if self.type == "SpatialDropout2D":
@@ -100,12 +152,20 @@ class Rescaling(Layer):
     scale: Number
     offset: Number = 0.0
 
+    is_pointwise = takes_unscaled_input = True
+
 
 class Activation(Layer):
     """An activation as a layer of its own."""
 
     type: Literal["Activation"]
     activation: ActivationField
+
+    is_pointwise = is_activation = True
+
+    @property
+    def logit_activation(self) -> str | None:
+        return self.activation if self.activation in LOGIT_ACTIVATIONS else None
 
 
 class ReLU(Layer):
@@ -115,6 +175,8 @@ class ReLU(Layer):
     max_value: NonNegative | None = None
     negative_slope: NonNegative = 0.0
     threshold: NonNegative = 0.0
+
+    is_pointwise = is_activation = True
 
     @property
     def output_activation(self) -> str:
@@ -127,16 +189,24 @@ class LeakyReLU(Layer):
     type: Literal["LeakyReLU"]
     negative_slope: NonNegative = 0.3
 
+    is_pointwise = is_activation = True
+
     @property
     def output_activation(self) -> str:
         return "leaky_relu"
 
 
 class Softmax(Layer):
-    """Turns scores into probabilities."""
+    """Turns logits into probabilities."""
 
     type: Literal["Softmax"]
     axis: Annotated[int, Field(ge=-1, le=-1)] = -1
+
+    is_activation = True
+
+    @property
+    def logit_activation(self) -> str:
+        return "softmax"
 
     @property
     def output_activation(self) -> str:

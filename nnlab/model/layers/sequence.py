@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal
 
-from nnlab.model.layers.base import LayerStats, Shape
+from nnlab.model.layers.base import LayerStats, Layout, Shape
 from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
 from nnlab.settings import Fraction, Size, named
 
@@ -18,6 +18,16 @@ class Embedding(Weighted):
     output_dim: Size
     embeddings_initializer: Initializer = None
     embeddings_regularizer: Regularizer = None
+
+    takes_unscaled_input = True
+
+    @property
+    def input_layout(self) -> Layout:
+        return "any"
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.input_dim
 
     def work_out(self, shape: Shape) -> LayerStats:
         return LayerStats((*shape, self.output_dim), f"{self.input_dim}·{self.output_dim}")
@@ -35,10 +45,24 @@ class Recurrent(WithKernel):
     dropout: Fraction = 0.0
     recurrent_dropout: Fraction = 0.0
 
+    width_setting = "units"
+
+    @property
+    def input_layout(self) -> Layout:
+        return "sequence"
+
+    @property
+    def needs_axes(self) -> bool:
+        return False
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.dropout or self.recurrent_dropout)
+
     @property
     def mixes_examples(self) -> bool:
         # Keras draws these masks itself, for whatever batch it is given.
-        return bool(self.dropout or self.recurrent_dropout)
+        return self.is_random
 
     def gated(self, shape: Shape, gates: int, biases: int = 1) -> LayerStats:
         self.require_axes(shape, "steps", "features", advice="Put an Embedding or a Reshape before it.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Shape, ShapeError, show_shape
+from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Layout, Shape, ShapeError, show_shape
 from nnlab.model.layers.weights import Biased, Initializer, Regularizer, WithKernel
 from nnlab.settings import Size, Whole, as_list, named, problem_at
 
@@ -17,10 +17,25 @@ _SequencePadding = Literal["valid", "same", "causal"]
 Padding = Annotated[_Padding, named(_Padding, "padding")]
 
 
-def _require_rank(layer: Layer, shape: Shape) -> None:
-    axes = ("height", "width") if layer.type.endswith("2D") else ("steps",)
-    advice = "Give model.input that form, or put the layer before Flatten, or after a Reshape."
-    layer.require_axes(shape, *axes, "channels", advice=advice)
+class Spatial(Layer):
+    """The layer works along the height and width of an image, or along the steps of a sequence."""
+
+    @property
+    def input_layout(self) -> Layout:
+        return "image" if self.type.endswith("2D") else "sequence"
+
+    def require_rank(self, shape: Shape) -> None:
+        axes = ("height", "width") if self.input_layout == "image" else ("steps",)
+        advice = "Give model.input that form, or put the layer before Flatten, or after a Reshape."
+        self.require_axes(shape, *axes, "channels", advice=advice)
+
+
+class Reduction(Spatial):
+    """The layer takes the largest or the mean of some values."""
+
+    @property
+    def takes_maximum(self) -> bool:
+        return "Max" in self.type
 
 
 @dataclass(frozen=True)
@@ -46,9 +61,9 @@ class Window:
         totals = [max(0, (extent - 1) // stride * stride + reach - extent) for extent, reach, stride in axes]
         return [(total // 2, total - total // 2) for total in totals]
 
-    def positions(self, layer: Layer, shape: Shape) -> Shape:
+    def positions(self, layer: Spatial, shape: Shape) -> Shape:
         """How many times the window fits along each axis."""
-        _require_rank(layer, shape)
+        layer.require_rank(shape)
         axes = list(zip(shape[:-1], self.reach, self.strides, strict=True))
         if self.padding != "valid":
             return tuple(-(-extent // stride) for extent, _, stride in axes)
@@ -61,7 +76,7 @@ class Window:
         return tuple((extent - reach) // stride + 1 for extent, reach, stride in axes)
 
 
-class Convolution(Biased):
+class Convolution(Biased, Spatial):
     kernel_size: Shape
     strides: Shape
     padding: str
@@ -84,6 +99,8 @@ class FullConvolution(Convolution, WithKernel):
     filters: Size
     groups: Size = 1
     """Splits the channels and the filters into groups that do not see each other."""
+
+    width_setting = "filters"
 
     @model_validator(mode="after")
     def _refuse_stride_with_dilation(self) -> Self:
@@ -151,6 +168,8 @@ class SeparableConv2D(ChannelwiseConvolution):
     pointwise_initializer: Initializer = None
     pointwise_regularizer: Regularizer = None
 
+    width_setting = "filters"
+
     def work_out(self, shape: Shape) -> LayerStats:
         positions = self.window.positions(self, shape)
         depth = shape[-1] * self.depth_multiplier
@@ -159,7 +178,7 @@ class SeparableConv2D(ChannelwiseConvolution):
         return LayerStats((*positions, self.filters), formula + self.plus_bias(self.filters), multiply_adds)
 
 
-class Pooling(Layer):
+class Pooling(Reduction):
     pool_size: Shape
     strides: Shape | None
     padding: Padding = "valid"
@@ -188,15 +207,16 @@ class Pooling2D(Pooling):
     strides: Pair | None = None
 
 
-class GlobalPooling(Layer):
+class GlobalPooling(Reduction):
     """The largest or the mean value of each channel."""
 
     type: Literal["GlobalMaxPooling1D", "GlobalAveragePooling1D", "GlobalMaxPooling2D", "GlobalAveragePooling2D"]
     keepdims: bool = False
 
     def work_out(self, shape: Shape) -> LayerStats:
-        _require_rank(self, shape)
-        return LayerStats((1,) * (len(shape) - 1) * self.keepdims + shape[-1:])
+        self.require_rank(shape)
+        kept_axes = (1,) * (len(shape) - 1) if self.keepdims else ()
+        return LayerStats((*kept_axes, shape[-1]))
 
 
 def _both_ends(given: Any) -> Any:
@@ -204,7 +224,7 @@ def _both_ends(given: Any) -> Any:
     return [axis if isinstance(axis, list | tuple) else [axis, axis] for axis in axes]
 
 
-class ZeroPadding2D(Layer):
+class ZeroPadding2D(Spatial):
     """Adds a border of zeros: one width, [rows, columns], or [[top, bottom], [left, right]]."""
 
     type: Literal["ZeroPadding2D"]
@@ -214,5 +234,5 @@ class ZeroPadding2D(Layer):
     ] = ((1, 1), (1, 1))
 
     def work_out(self, shape: Shape) -> LayerStats:
-        _require_rank(self, shape)
+        self.require_rank(shape)
         return LayerStats((shape[0] + sum(self.padding[0]), shape[1] + sum(self.padding[1]), shape[2]))

@@ -76,6 +76,10 @@ class Weighted(Layer):
     trainable: bool = True
     """False freezes the layer's weights."""
 
+    @property
+    def is_frozen(self) -> bool:
+        return not self.trainable
+
     def keras_arguments(self) -> dict[str, Any]:
         return {key: value for key, value in super().keras_arguments().items() if value is not None}
 

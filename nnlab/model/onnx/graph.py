@@ -13,10 +13,10 @@ from onnx import TensorProto, helper, numpy_helper
 from nnlab.model.layers import core, normalization, sequence, spatial
 from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
-from nnlab.model.plan import Node, Plan
+from nnlab.model.plan import Node, Plan, logit_nodes
 from nnlab.model.rewrites import used_corner
 from nnlab.model.wiring import Wiring, split_activation
-from nnlab.preprocessing.objective import Objective, logit_nodes
+from nnlab.preprocessing.objective import Objective
 from nnlab.preprocessing.preprocessor import Preprocessor, Scaling
 
 _OPSET, _IR_VERSION = 20, 9
@@ -24,8 +24,12 @@ _OPERATORS = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign",
     "elu": "Elu", "selu": "Selu", "gelu": "Gelu",
 }  # fmt: skip
-# For each of ONNX's gates, its place among Keras's.
-_GATES = {"SimpleRNN": [0], "LSTM": [0, 3, 1, 2], "GRU": [0, 1, 2]}
+# Each recurrent layer has its operator, the place of each of ONNX's gates among Keras's, and its activations.
+_RECURRENT: dict[type, tuple[str, list[int], list[str | None]]] = {
+    sequence.SimpleRNN: ("RNN", [0], [None]),
+    sequence.GRU: ("GRU", [0, 1, 2], ["Sigmoid", None]),
+    sequence.LSTM: ("LSTM", [0, 3, 1, 2], ["Sigmoid", None, None]),
+}
 
 
 class NotConvertible(Exception):
@@ -143,7 +147,8 @@ class _Graph(Wiring):
         return self.rescaled(x, *(array.reshape(spread) if array.ndim else array for array in (gamma, beta)))
 
     def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
-        gates, units = _GATES[layer.type], layer.units
+        operator, gates, activations = _RECURRENT[type(layer)]
+        units = layer.units
         if layer.activation == "linear":
             raise NotConvertible(f"model.{node.key} ({layer.type}) has no activation, which ONNX cannot express")
 
@@ -155,11 +160,7 @@ class _Graph(Wiring):
         if layer.use_bias:
             own = reordered(self._weight(node, "bias"))
             biases[: len(own)] = own
-        activation = _OPERATORS[layer.activation]
-        operator, functions = {
-            "SimpleRNN": ("RNN", [activation]), "GRU": ("GRU", ["Sigmoid", activation]),
-            "LSTM": ("LSTM", ["Sigmoid", activation, activation]),
-        }[layer.type]  # fmt: skip
+        functions = [fixed or _OPERATORS[layer.activation] for fixed in activations]
         extra = {"linear_before_reset": int(layer.reset_after)} if isinstance(layer, sequence.GRU) else {}
         by_step = self.op("Transpose", self.turned(x), perm=[1, 0, 2])
         states = self.op(
@@ -187,9 +188,9 @@ class _Graph(Wiring):
             case spatial.Convolution():
                 x = self._convolution(node, layer, x)
             case spatial.Pooling():
-                x = self._windowed("MaxPool" if "Max" in layer.type else "AveragePool", node, layer.window, x)
+                x = self._windowed("MaxPool" if layer.takes_maximum else "AveragePool", node, layer.window, x)
             case spatial.GlobalPooling():
-                x = self.op("GlobalMaxPool" if "Max" in layer.type else "GlobalAveragePool", self.turned(x, True))
+                x = self.op("GlobalMaxPool" if layer.takes_maximum else "GlobalAveragePool", self.turned(x, True))
                 x = self.reshaped(x, node.shape)._replace(channels_first=False)
             case spatial.ZeroPadding2D():
                 (top, bottom), (left, right) = layer.padding
