@@ -14,7 +14,8 @@ from measure import Result, measure
 
 from nnlab.config.file import load_config
 from nnlab.model.layers.base import Layer
-from nnlab.preprocessing.preprocessor import Pixels, Table
+from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.training.job import Job, prepare
 
 HERE = Path(__file__).parent.resolve()
@@ -55,16 +56,16 @@ def _as_keras_arguments(layer: Layer) -> dict:
 
 def _job_for_peers(job: Job, folder: Path) -> Path:
     """Peers get arrays ready-made and unpacked, which only favours them; a table they read themselves."""
-    config, dataset, form = job.file.config, job.dataset, job.dataset.preprocessor.inputs
-    data = config.data.source if isinstance(form, Table) else str(folder / "data.npz")
-    if not isinstance(form, Table):
+    config, dataset, encoder = job.file.config, job.dataset, job.dataset.preprocessor.inputs
+    data = config.data.source if isinstance(encoder, TableEncoder) else str(folder / "data.npz")
+    if not isinstance(encoder, TableEncoder):
         parts = dataset.splits.items()
         np.savez(data, **{f"x_{n}": part.x(slice(None)) for n, part in parts}, **{f"y_{n}": p.y for n, p in parts})
     description = {
         "data": data,
         "target": next(iter(config.data.target), None),
         "test_examples": len(dataset.test),
-        "white": form.white if isinstance(form, Pixels) else 1,
+        "white": encoder.white if isinstance(encoder, ImageEncoder) else 1,
         "layers": list(map(_as_keras_arguments, config.model.layers)),
         "train": config.train.model_dump(exclude_none=True),
     }

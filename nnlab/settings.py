@@ -34,8 +34,10 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields and all(key != field.alias for field in cls.model_fields.values()):
                 owner = cls.model_config.get("title") or cls.__name__
                 advice = suggest(key, cls.model_fields)
                 if key.isdigit():

@@ -44,7 +44,7 @@ def test_every_container_gives_the_same_examples():
     for dataset in [*datasets, load("train.csv", test="test.csv"), load("npy/X_train.npy", test="npy/X_test.npy")]:
         np.testing.assert_array_equal(dataset.train.x(slice(None)), X[:200, ..., None])
         np.testing.assert_array_equal(dataset.test.y, Y[200:])
-        assert dataset.preprocessor.scaling.spread == (255,)
+        assert dataset.preprocessor.scaling.std == (255,)
 
 
 def test_a_model_of_images_takes_a_table_of_pixels(digits_run):

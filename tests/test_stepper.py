@@ -19,9 +19,11 @@ from nnlab.backend.step import feed
 from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.model.plan import make_plan, walk
+from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.objective import choose_objective
-from nnlab.preprocessing.preprocessor import Numbers, Preprocessor, Scaling, Target
+from nnlab.preprocessing.preprocessor import Preprocessor, Target
 
 BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
 RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
@@ -61,8 +63,8 @@ def compare_on(
     names = tuple("abc"[: max(units, 2 * (task == "classification"))])
     y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
     target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
-    scaling = Scaling(mean=(0.5,), spread=(2,))
-    preprocessor = Preprocessor(inputs=Numbers(shape=shape), model_shape=shape, scaling=scaling, target=target)
+    scaling = Scaling(mean=(0.5,), std=(2,))
+    preprocessor = Preprocessor(inputs=ArrayEncoder(shape=shape), model_shape=shape, scaling=scaling, target=target)
     objective = choose_objective(plan, recipe, task, names, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
     threads = Threads(shards=3)

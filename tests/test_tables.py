@@ -9,9 +9,9 @@ import pytest
 from support import dense, nnlab, probabilities, read_csv, record_of, refusal, write_config
 
 from nnlab.config.file import data_from_options
+from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_split
 from nnlab.errors import InputError
-from nnlab.preprocessing.raw import Request
 
 CLEAN = """\
 size,colour,ripe,picked,kind
@@ -32,7 +32,7 @@ VALUES = {
 def read(content, name="t.csv", **settings):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_split(name, Request(data_from_options({"source": name, "target": "kind"} | settings)), "train")
+    return read_split(name, ReadRequest(data_from_options({"source": name, "target": "kind"} | settings)), "train")
 
 
 def assert_is_clean(raw):
@@ -162,7 +162,7 @@ def test_refusals(content, message):
 )
 def test_cells_as_people_type_them(cells, kind, values):
     raw = read("a,kind\n" + "".join(f"{cell},{'xy'[n % 2]}\n" for n, cell in enumerate(cells)))
-    assert (raw.form.columns[0].kind, raw.inputs["a"].to_list()[: len(values)]) == (kind, values)
+    assert (raw.encoder.columns[0].kind, raw.inputs["a"].to_list()[: len(values)]) == (kind, values)
 
 
 @pytest.mark.parametrize("name", ["", "Unnamed: 0.1", "__index_level_0__"])

@@ -14,9 +14,10 @@ from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
 from nnlab.model.layers.core import Dense, Dropout, Input
 from nnlab.model.plan import Node, Plan, walk
+from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
 from nnlab.preprocessing.objective import Objective, final_activation
-from nnlab.preprocessing.preprocessor import Preprocessor, Scaling
+from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.settings import Settings
 
 
@@ -146,7 +147,7 @@ class _Builder(Wiring):
         if self._activation and not final_activation(nodes):
             x = self._call(keras.layers.Activation(self._activation, name=f"{name}-probabilities"), x)
         if self._units:
-            x = self._call(_rescaling(list(self._units.spread), list(self._units.mean), f"{name}-in-own-units"), x)
+            x = self._call(_rescaling(list(self._units.std), list(self._units.mean), f"{name}-in-own-units"), x)
         return x
 
     def apply(self, node: Node, x: Any) -> Any:

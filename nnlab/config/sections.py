@@ -1,7 +1,7 @@
 """The config as a whole, with its `data` and `model` sections."""
 
 from collections.abc import Container
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
@@ -9,9 +9,13 @@ from nnlab.config.recipe import Recipe
 from nnlab.config.search import Search
 from nnlab.model.layers.base import Expect, ExpectField
 from nnlab.model.layers.catalogue import AnyLayer
-from nnlab.preprocessing.preprocessor import ColumnKind, DateOrder, DecimalMark, Resize, Task
 from nnlab.settings import Settings, Size, as_list, named, problem_at
 
+Task = Literal["classification", "multilabel", "regression"]
+Resize = Literal["crop", "pad", "stretch"]
+ColumnKind = Literal["number", "category", "boolean", "date"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first"]
 Names = Annotated[tuple[str, ...], as_list(str | int)]
 
 

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
-from nnlab.config.sections import Config, Data
+import numpy as np
+
+from nnlab.config.sections import Config, Data, Model
 from nnlab.config.shapes import model_shape_for
 from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import absence_of, read_source, read_split
 from nnlab.data.splits import partition
 from nnlab.errors import InputError, SettingError
+from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.inputs import encode_inputs, fit_inputs, fit_scaling
 from nnlab.preprocessing.labels import (
     check_classes_exist,
     encode_targets,
@@ -18,8 +21,8 @@ from nnlab.preprocessing.labels import (
     target_names,
     task_for,
 )
-from nnlab.preprocessing.preprocessor import Pixels, Preprocessor
-from nnlab.preprocessing.raw import RawSplits, Request
+from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.raw import Raw, RawSplits
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def data_of(config: Config) -> Data:
     return config.data
 
 
-def _read_splits(data: Data, request: Request) -> RawSplits:
+def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
     for key in ("source", "validation", "test", "images"):
         if isinstance(source := getattr(data, key), str) and (problem := absence_of(source)):
             raise SettingError(("data", key), problem)
@@ -54,10 +57,16 @@ def _read_splits(data: Data, request: Request) -> RawSplits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
     for split, setting in (("validation", data.validation), ("test", data.test)):
         if isinstance(setting, str):
-            splits[split] = read_split(setting, request.with_form(splits["train"].form), split)
+            splits[split] = read_split(setting, request.with_encoder(splits["train"].encoder), split)
         elif setting is not None:
             splits.pop(split, None)
     return splits
+
+
+def _fit_encoder(raw: Raw, rows: np.ndarray, model: Model) -> Encoder:
+    if vocabulary_size := model.layers[0].vocabulary_size:
+        return raw.encoder.for_tokens(vocabulary_size)
+    return raw.encoder.fit(raw, rows, standardize=not model.has_hand_set_weights)
 
 
 def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None) -> Dataset:
@@ -68,10 +77,8 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     data, model = data_of(config), config.model
     as_they_are = model.has_hand_set_weights or (data.source in BUILT_IN and BUILT_IN[data.source].is_toy)
     given = known or borrowed
-    form = given.inputs if given else None
-    if isinstance(form, Pixels):
-        form = form.model_copy(update={"framing": None})  # The training images define the form.
-    splits = _read_splits(data, Request(data, form, model.input, for_backbone=model.layers[0].is_pretrained))
+    encoder = given.inputs.for_training_data() if given else None
+    splits = _read_splits(data, ReadRequest(data, encoder, model.input, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
 
     units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
@@ -82,13 +89,13 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     chosen = partition(splits, targets["train"], data, config.train)
 
     train_rows = chosen["train"][1]
-    inputs = given.inputs if given else fit_inputs(pool, train_rows, model)
+    inputs = given.inputs if given else _fit_encoder(pool, train_rows, model)
     shape = known.model_shape if known else model_shape_for(model, inputs.shape, data.source)
-    stores = {split: encode_inputs(raw, inputs) for split, raw in splits.items()}
+    stores = {split: inputs.transform(raw) for split, raw in splits.items()}
     examples = {
         split: Examples(
             stores[origin], rows, shape, targets[origin][rows], splits[origin].name_of,
-            splits[origin].copies if isinstance(inputs, Pixels) else None,
+            splits[origin].hashes,
         )
         for split, (origin, rows) in chosen.items()
     }  # fmt: skip
@@ -97,7 +104,11 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     preprocessor = known or Preprocessor(
         inputs=inputs,
         model_shape=shape,
-        scaling=given.scaling if given else None if as_they_are else fit_scaling(inputs, model, train),
+        scaling=given.scaling
+        if given
+        else None
+        if as_they_are or model.layers[0].takes_unscaled_input
+        else inputs.fit_scaling(train),
         target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not as_they_are).model_copy(
             update={"numbered": task == "classification" and not is_own and not data.classes}
         ),

@@ -8,9 +8,7 @@ from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.sampling import draw, join_groups
 from nnlab.errors import InputError, SettingError, counted
-from nnlab.preprocessing.examples import release_pages
-from nnlab.preprocessing.preprocessor import Table
-from nnlab.preprocessing.raw import Raw, RawSplits, content_number
+from nnlab.preprocessing.raw import Raw, RawSplits
 
 
 class TooFewExamples(SettingError):
@@ -18,25 +16,12 @@ class TooFewExamples(SettingError):
 
 
 def _copies(raw: Raw) -> np.ndarray:
-    if raw.copies is not None:
-        return raw.copies
-    if isinstance(raw.form, Table):
-        return np.asarray(raw.inputs.hash_rows().to_numpy())
-    numbers = np.empty(len(raw.inputs), np.uint64)
-    for start in range(0, len(numbers), 1000):
-        chunk = np.ascontiguousarray(raw.inputs[start : start + 1000], np.float32)
-        numbers[start : start + 1000] = [content_number(row) for row in chunk]
-        release_pages(raw.inputs)
-    return numbers
+    return raw.encoder.hash_examples(raw) if raw.hashes is None else raw.hashes
 
 
 def _repeats_by_chance(raw: Raw) -> bool:
     """With few possible rows, as in a survey of yes and no, equal rows are separate examples."""
-    if isinstance(raw.form, Table):
-        choices = [column.n_unique() for column in raw.inputs.head(10_000).iter_columns()]
-    else:
-        sample = np.sort(raw.inputs[:1000].reshape(len(raw.inputs[:1000]), -1)[:, :: 1 + raw.inputs[0].size // 500], 0)
-        choices = 1 + (sample[1:] != sample[:-1]).sum(axis=0)
+    choices = raw.encoder.count_distinct(raw)
     return bool(np.log(choices).sum() < np.log(20 * len(raw.inputs)) and max(choices) <= 20)
 
 
@@ -64,7 +49,7 @@ def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool
 def partition(splits: RawSplits, y: np.ndarray, data: Data, recipe: Recipe) -> dict[str, tuple[str, np.ndarray]]:
     """For train, validation and test: the source's part that it comes from, and its rows there."""
     pool = splits["train"]
-    with_copies = data.source not in BUILT_IN and (pool.copies is not None or not _repeats_by_chance(pool))
+    with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
     links = _links(pool, with_copies)
     rows = _without_leaks(splits, links, with_copies)
     total, groups = len(rows), join_groups(links, len(y))

@@ -5,14 +5,13 @@ import numpy as np
 from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
 from nnlab.preprocessing.metrics import decide
-from nnlab.preprocessing.preprocessor import Pixels
 from nnlab.report.heat import with_heat
 from nnlab.workflows.trained import Predictor
 
 
 def last_feature_map(predictor: Predictor) -> int | None:
     """How many steps of the plan's line lead to the last map that convolutions have made; None if there is none."""
-    if not isinstance(predictor.preprocessor.inputs, Pixels) or predictor.preprocessor.target.task == "regression":
+    if not predictor.preprocessor.inputs.image_shape or predictor.preprocessor.target.task == "regression":
         return None
     count, has_convolved = None, False
     for index, node in enumerate(predictor.plan.line, 1):
@@ -40,6 +39,4 @@ def heat_maps(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> np.nd
 
 def explained(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:
     """Each image, from 0 to 1, with its heat map on it."""
-    form = predictor.preprocessor.inputs
-    assert isinstance(form, Pixels)
-    return list(map(with_heat, x.reshape(-1, *form.shape) / form.white, heat_maps(predictor, x, outputs)))
+    return list(map(with_heat, predictor.preprocessor.inputs.as_images(x), heat_maps(predictor, x, outputs)))

@@ -13,7 +13,7 @@ from nnlab.console import notice
 from nnlab.files import writing
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.metrics import decide
-from nnlab.preprocessing.preprocessor import Pixels, Preprocessor
+from nnlab.preprocessing.preprocessor import Preprocessor
 
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
@@ -101,9 +101,8 @@ class Predictions:
             notice(f"The picture shows the first {MOST_PANELS} of {len(self):,} predictions.")
         form, names = self.preprocessor.inputs, self.preprocessor.target.names
         x = np.concatenate([part.x(slice(MOST_PANELS)) for part in self.parts[:MOST_PANELS]])[:MOST_PANELS]
-        images: Sequence[np.ndarray | None] = [None] * len(x)
-        if isinstance(form, Pixels):
-            images = explain(x, self.outputs[: len(x)]) if explain else list(x.reshape(-1, *form.shape) / form.white)
+        images: Sequence[np.ndarray | None] = explain(x, self.outputs[: len(x)]) if explain else form.as_images(x)
+        images = images or [None] * len(x)
         panels = []
         for record, image, outputs in zip(self.records(), images, self.outputs, strict=False):
             bars = {names[index]: float(outputs[index]) for index in sorted(np.argsort(-outputs)[:6])}

@@ -4,6 +4,7 @@ import hashlib
 import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -59,3 +60,7 @@ class Examples:
             for start in range(0, len(self), step):
                 digest.update(np.ascontiguousarray(self.x(slice(start, start + step))).data)
         return digest.hexdigest()
+
+
+def content_hash(content: Any) -> int:
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())

@@ -1,12 +1,22 @@
 """MNIST-like images are one light object centred on black. A drawing is brought to that form."""
 
+from typing import Literal
+
 import numpy as np
 from PIL import Image
 
-from nnlab.preprocessing.preprocessor import Framing
+from nnlab.settings import Settings, Share
 
 _INK = 24
 """Darker than this, of 255, is background."""
+
+
+class Framing(Settings):
+    """The form of MNIST-like images: one light object, centred on black."""
+
+    extent: Share
+    """The object's longer side, as a share of the image's."""
+    centre: Literal["mass", "box"]
 
 
 def _ink_spans(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlab.config.sections import Model
+from nnlab.config.sections import Model, Task
 from nnlab.console import notice
 from nnlab.errors import InputError, SettingError, counted, listing, quoted, suggest
-from nnlab.preprocessing.preprocessor import Scaling, Target, Task
+from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.preprocessor import Target
 from nnlab.preprocessing.raw import MAX_CATEGORIES, Labels, Raw, name_key
 
 _ALPHABET = 12
@@ -206,8 +207,8 @@ def fit_target(task: Task, names: tuple[str, ...], y: np.ndarray, activation: st
                 "give. Remove that activation.",
             )
         if scaled and activation == "linear":
-            scaling = Scaling(mean=tuple(prior), spread=tuple(y.std(axis=0)))
+            scaling = Scaling(mean=tuple(prior), std=tuple(y.std(axis=0)))
         elif scaled and high == np.inf:
             # Centring would ask a ReLU for negative values.
-            scaling = Scaling(mean=(0.0,) * len(names), spread=tuple(np.sqrt((y**2).mean(axis=0))))
+            scaling = Scaling(mean=(0.0,) * len(names), std=tuple(np.sqrt((y**2).mean(axis=0))))
     return Target(task=task, names=names, prior=tuple(prior), scaling=scaling)

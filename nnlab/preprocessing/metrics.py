@@ -28,7 +28,7 @@ def outputs_of(logits: np.ndarray, objective: Objective, target: Target) -> np.n
     """A column for each of the target's names: probabilities, or values in the target's own units."""
     outputs = _activated(logits, objective)
     if target.scaling:
-        return np.asarray(outputs * target.scaling.spread + target.scaling.mean)
+        return np.asarray(outputs * target.scaling.std + target.scaling.mean)
     return np.hstack([1 - outputs, outputs]) if objective.units < len(target.names) else outputs
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nnlab.config.recipe import Recipe, ThresholdGoal
+from nnlab.config.sections import Task
 from nnlab.errors import SettingError, counted, listing, suggest
 from nnlab.model.layers.base import STEP_ACTIVATIONS, show_shape
 from nnlab.model.layers.core import Dense
 from nnlab.model.plan import Node, Plan, walk
-from nnlab.preprocessing.preprocessor import Target, Task
+from nnlab.preprocessing.preprocessor import Target
 
 OutputActivation = Literal["softmax", "sigmoid"]
 Loss = Literal["cross_entropy", "mse", "mae", "huber", "perceptron"]

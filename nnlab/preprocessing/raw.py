@@ -1,33 +1,15 @@
 """What every reader is asked, and what it returns."""
 
-import hashlib
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from nnlab.config.sections import Data
-from nnlab.model.layers.base import Shape
-from nnlab.preprocessing.preprocessor import Inputs
+from nnlab.preprocessing.encoders.base import Encoder
 
 MAX_CATEGORIES = 2000
-
-
-@dataclass(frozen=True)
-class Request:
-    data: Data
-    form: Inputs | None = None
-    """The form that the inputs must take; None lets the reader find it."""
-    model_shape: Shape | None = None
-    labelled: bool = True
-    image_side: int | None = None
-    for_backbone: bool | None = False
-    """Whether image files are to suit a pretrained network; None says so only of those that are photos."""
-
-    def with_form(self, form: Inputs) -> "Request":
-        return replace(self, form=form)
 
 
 @dataclass(frozen=True)
@@ -43,7 +25,7 @@ class Raw:
     """Examples as read: parsed, but not yet split or encoded."""
 
     origin: str
-    form: Inputs
+    encoder: Encoder
     inputs: Any
     """An array; for a `Table`, a polars frame of parsed columns."""
     labels: Labels | None
@@ -52,7 +34,7 @@ class Raw:
     place_of: Callable[[int], str] | None = None
     """Where to find an example, for errors, if its id does not tell."""
     skipped: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    copies: np.ndarray | None = None
+    hashes: np.ndarray | None = None
     """A number an example, equal for identical examples."""
     groups: np.ndarray | None = None
     """A number an example, equal within a group."""
@@ -76,7 +58,3 @@ RawSplits = dict[str, Raw]
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def content_number(content: Any) -> int:
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())

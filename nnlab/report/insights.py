@@ -9,8 +9,8 @@ from nnlab.model.layers.core import Dense
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node
 from nnlab.preprocessing import metrics
+from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.preprocessor import Pixels, Table
 from nnlab.report import pages
 from nnlab.report.charts import Chart, Series, extent
 from nnlab.workflows.trained import Predictor
@@ -33,14 +33,14 @@ def _outputs_of(predictor: Predictor, node: Node, x: np.ndarray) -> np.ndarray:
     return layer_outputs(network, x, predictor.plan.nodes.index(node) + 1)[node.path]
 
 
-def _first_layer_tiles(predictor: Predictor, form: Pixels, examples: Examples) -> dict[str, list[str]]:
+def _first_layer_tiles(predictor: Predictor, form: Encoder, examples: Examples) -> dict[str, list[str]]:
     node = next(node for node in predictor.plan.nodes if node.all_params)
     if isinstance(node.layer, Conv2D):
         kernel = predictor.network.layers[node.path].kernel.numpy()[..., :_MOST_TILES]
         kernel = kernel if kernel.shape[2] == 3 else kernel.mean(axis=2, keepdims=True)
         x = examples.x(slice(1))
         maps = _outputs_of(predictor, node, x)[0, ..., : _MOST_TILES - 1]
-        example = pages.picture(x.reshape(form.shape) / form.white)
+        example = pages.picture(form.as_images(x)[0])
         return {
             "The first layer's filters: light is a high weight": pages.stretched(list(np.moveaxis(kernel, -1, 0))),
             "One example, then its feature map from each filter": [
@@ -60,7 +60,7 @@ def _first_layer_tiles(predictor: Predictor, form: Pixels, examples: Examples) -
 
 def inside(predictor: Predictor, examples: Examples) -> Inside:
     """Pictures of what the first layer looks for; or, for a handful of inputs, their code in a narrow hidden layer."""
-    if isinstance(form := predictor.preprocessor.inputs, Pixels):
+    if (form := predictor.preprocessor.inputs).image_shape:
         return Inside(tiles=_first_layer_tiles(predictor, form, examples))
     hidden = [node for node in predictor.plan.nodes if isinstance(node.layer, Dense) and len(node.shape) == 1][:-1]
     narrowest = min(hidden, key=lambda node: node.shape, default=None)
@@ -77,12 +77,8 @@ def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
     grid = np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2)
     logits = predictor.logits(Examples(grid, np.arange(len(grid)), (2,), grid[:, :0], str))
     background = pages.regions(metrics.decide(predictor.outputs(logits), target).reshape(_GRID, _GRID))
-    labels = ["input 0", "input 1"]
-    if isinstance(form, Table):
-        labels = [column.name for column in form.columns]
-        points = points * [column.scaling.spread[0] for column in form.columns] + [
-            column.scaling.mean[0] for column in form.columns
-        ]
+    axes = form.as_axes(points)
+    labels, points = list(axes), np.column_stack(list(axes.values()))
     series = [Series(target.names[k], points[y == k, 0], points[y == k, 1], "dots", k) for k in np.unique(y)]
     return Chart(f"Decision regions: {labels[1]} against {labels[0]}", labels[0], series, background=background)
 
@@ -106,8 +102,7 @@ def prediction_charts(predictor: Predictor, examples: Examples, outputs: np.ndar
             for chart in _regression_charts(name, y[:, index], outputs[:, index])
         ]
     charts = []
-    is_numeric = not isinstance(form, Table) or [column.kind for column in form.columns] == ["number"] * 2
-    if target.task == "classification" and predictor.plan.input_shape == (2,) and is_numeric:
+    if target.task == "classification" and predictor.plan.input_shape == (2,) and form.as_axes(examples.x(slice(1))):
         charts.append(_decision_regions(predictor, examples.subset(np.arange(0, len(y), -(-len(y) // _MOST_DOTS)))))
     if target.task == "classification" and len(target.names) == len(np.unique(y)) == 2:
         curve, chance = Series(target.names[1], *metrics.roc_curve(y == 1, outputs[:, 1])), np.arange(2)

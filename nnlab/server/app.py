@@ -13,10 +13,10 @@ from nnlab import __version__
 from nnlab.backend.runtime import thread_budget
 from nnlab.config.sections import Data
 from nnlab.console import gathering_notices
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import BadExamples, NnlabError, TooLarge
-from nnlab.preprocessing import raw
 from nnlab.preprocessing.inputs import encode
-from nnlab.server.bodies import Reader, described_bodies, reader_of
+from nnlab.server.bodies import Reader, reader_of
 from nnlab.server.guard import Guard
 from nnlab.workflows.predict import predictions_for
 from nnlab.workflows.trained import Predictor
@@ -61,7 +61,7 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     app.add_middleware(Guard, token=token, on_loopback=on_loopback, open_paths={"/health", *_PAGE_FILES})
     preprocessor = predictor.preprocessor
     # With no folder of images, no cell can stand for a file.
-    reading = raw.Request(Data(source="the request"), preprocessor.inputs, labelled=False)
+    reading = ReadRequest(Data(source="the request"), preprocessor.inputs, labelled=False)
     # More at once would be no faster, and each may hold a large decoded image.
     working = anyio.CapacityLimiter(thread_budget())
 
@@ -70,7 +70,9 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
             predictions = predictions_for(predictor, [encode(read(reading), preprocessor)])
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
 
-    @app.post("/predict", response_model=Answer, openapi_extra=described_bodies(preprocessor.inputs))
+    bodies = {"required": True, "content": preprocessor.inputs.request_bodies()}
+
+    @app.post("/predict", response_model=Answer, openapi_extra={"requestBody": bodies})
     async def predict(request: Request) -> Response:
         """Predicts for JSON rows, or for uploaded images."""
         try:
@@ -89,7 +91,11 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     async def model() -> dict[str, Any]:
         """What the model takes and gives."""
         target = preprocessor.target.model_dump(include={"task", "names"})
-        return {"name": predictor.file.name, "inputs": preprocessor.inputs.model_dump()} | target
+        return {
+            "name": predictor.file.name,
+            "inputs": preprocessor.inputs.model_dump(),
+            "form": preprocessor.inputs.form(),
+        } | target
 
     _add_page(app)
     return app

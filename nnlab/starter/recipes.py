@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nnlab.preprocessing.preprocessor import Inputs, Pixels, Task
+from nnlab.config.sections import Task
+from nnlab.model.layers.base import Shape
+from nnlab.preprocessing.encoders.base import Encoder
 
 Section = dict[str, Any]
 
@@ -93,9 +95,9 @@ def _for_windows(shape: tuple[int, ...], task: Task, outputs: int, examples: int
     return Starter(note, layers, _one_cycle(examples, work), _validation_share(examples))
 
 
-def _augmentation(form: Pixels, task: Task) -> Section:
+def _augmentation(image_shape: Shape, task: Task) -> Section:
     """Mirroring would turn a b into a d, and any move may change an amount such as a position."""
-    height, width, channels = form.shape
+    height, width, channels = image_shape
     if task == "regression" or min(height, width) < 16:
         return {}
     is_photo = channels == 3 and min(height, width) >= 48
@@ -132,9 +134,9 @@ def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Star
     return Starter(note, layers, train, _validation_share(examples), fine_tune)
 
 
-def choose_starter(form: Inputs, task: Task, outputs: int, examples: int) -> Starter:
-    shape = tuple(form.shape)
+def choose_starter(encoder: Encoder, task: Task, outputs: int, examples: int) -> Starter:
+    shape = encoder.shape
     if len(shape) not in (2, 3) or min(shape[:-1]) < 8:
         return _for_features(shape, task, outputs, examples)
     starter = _for_windows(shape, task, outputs, examples)
-    return replace(starter, train=starter.train | _augmentation(form, task)) if isinstance(form, Pixels) else starter
+    return replace(starter, train=starter.train | _augmentation(shape, task)) if encoder.image_shape else starter

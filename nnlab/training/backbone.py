@@ -17,7 +17,7 @@ from nnlab.model.backbones.resnet import Architecture, published_names
 from nnlab.model.layers.catalogue import Pretrained
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node, walk
-from nnlab.preprocessing.preprocessor import Scaling
+from nnlab.model.scaling import Scaling
 from nnlab.runs.folder import file_checksum
 from nnlab.settings import Share
 
@@ -54,7 +54,7 @@ class Backbone:
     def scaling(self, white: float) -> Scaling:
         with reading(self.folder / CONFIG, "a timm model's config, with a mean and std in pretrained_cfg"):
             form = _InputForm.model_validate(self._described()["pretrained_cfg"])
-        return Scaling(mean=tuple(white * np.array(form.mean)), spread=tuple(white * np.array(form.std)))
+        return Scaling(mean=tuple(white * np.array(form.mean)), std=tuple(white * np.array(form.std)))
 
     def weights(self, node: Node) -> dict[str, np.ndarray]:
         from safetensors.numpy import load_file

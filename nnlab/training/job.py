@@ -10,11 +10,11 @@ from nnlab.config.recipe import Recipe
 from nnlab.console import byte_size
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
-from nnlab.errors import Failure, InputError, SettingError
+from nnlab.errors import Failure, InputError
 from nnlab.machine import usable_memory
 from nnlab.model.plan import Plan, walk
 from nnlab.preprocessing.objective import Objective, check_trainable, choose_objective
-from nnlab.preprocessing.preprocessor import Pixels, Preprocessor
+from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
 from nnlab.training.stages import Stage, stages_of
 from nnlab.training.transfer import lower_weights, source_run
@@ -60,11 +60,10 @@ def check_memory(summary: Summary) -> None:
 
 
 def _scaled_for(backbone: Backbone, dataset: Dataset, source: str) -> Dataset:
-    if not isinstance(form := dataset.preprocessor.inputs, Pixels):
-        raise SettingError(("model", "layers", 0), f"Pretrained takes images, and {source} holds none.")
-    return replace(
-        dataset, preprocessor=dataset.preprocessor.model_copy(update={"scaling": backbone.scaling(form.white)})
-    )
+    complaint = f"Pretrained takes images, and {source} holds none."
+    images = dataset.preprocessor.inputs.require_images(("model", "layers", 0), complaint)
+    preprocessor = dataset.preprocessor.model_copy(update={"scaling": backbone.scaling(images.white)})
+    return replace(dataset, preprocessor=preprocessor)
 
 
 def job_on(file: ConfigFile, dataset: Dataset) -> Job:
@@ -76,8 +75,8 @@ def job_on(file: ConfigFile, dataset: Dataset) -> Job:
     check_memory(summary)
     stages = stages_of(summary.plan, recipe)
     for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
-        if not stage.repeats_its_inputs and not isinstance(preprocessor.inputs, Pixels):
-            raise SettingError(key, f"this is for images, and {source} holds none. Remove it.")
+        if not stage.repeats_its_inputs:
+            preprocessor.inputs.require_images(key, f"this is for images, and {source} holds none. Remove it.")
     return Job(summary.file, summary.plan, dataset, objective, {}, stages)
 
 

@@ -12,8 +12,11 @@ from nnlab.errors import Failure, InputError
 from nnlab.export.snippet import description, usage
 from nnlab.files import write_text
 from nnlab.model.plan import Node, Plan, make_plan, walk
+from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.encoders.arrays import ArrayEncoder
+from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.objective import Objective
-from nnlab.preprocessing.preprocessor import Numbers, Pixels, Preprocessor, Scaling, Target
+from nnlab.preprocessing.preprocessor import Preprocessor, Target
 from nnlab.workflows.trained import Predictor
 
 Format = Literal["onnx", "litert", "savedmodel"]
@@ -33,17 +36,10 @@ class Export:
 
 
 def _probes(preprocessor: Preprocessor, plan: Plan) -> np.ndarray:
-    """Seeded inputs from faint to strong, since a run need not have its data at hand."""
+    """Makes seeded inputs from faint to strong, since a run need not have its data at hand."""
     count = int(np.clip(_COMPARED_MULTIPLY_ADDS / max(plan.multiply_adds, 1), 5, 32))
-    form, random, shape = preprocessor.inputs, np.random.default_rng(0), (count, *plan.input_shape)
-    strength = np.linspace(0.1, 1, count).reshape(-1, *[1] * len(plan.input_shape))
-    if isinstance(form, Numbers) and form.tokens:
-        x = random.integers(0, form.tokens, shape) * 1.0
-    elif isinstance(form, Pixels):
-        x = random.uniform(0, form.white, shape) * strength
-    else:
-        scaling = preprocessor.scaling or Scaling()
-        x = 2 * random.normal(size=shape) * strength * scaling.spread + scaling.mean
+    strength = np.multiply.outer(np.linspace(0.1, 1, count), np.ones(plan.input_shape))
+    x = preprocessor.inputs.sample(np.random.default_rng(0), strength, preprocessor.scaling or Scaling())
     return x.astype(np.float32)
 
 
@@ -53,7 +49,9 @@ def _fails_alone(node: Node, form: Format, path: Path) -> bool:
     from nnlab.model.layers.core import Flatten
 
     plan = make_plan([node.layer, Flatten(type="Flatten")], node.input_shape)
-    inputs = Numbers(shape=node.input_shape, tokens=node.layer.vocabulary_size)
+    inputs: Encoder = ArrayEncoder(shape=node.input_shape)
+    if node.layer.vocabulary_size:
+        inputs = inputs.for_tokens(node.layer.vocabulary_size)
     preprocessor = Preprocessor(
         inputs=inputs, model_shape=node.input_shape, target=Target(task="regression", names=("y",), prior=(0,))
     )

@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from nnlab.config.sections import Data
+from nnlab.config.sections import Data, Task
 from nnlab.config.yaml_text import comment, inline
 from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_source
 from nnlab.errors import InputError, counted, listing
 from nnlab.files import write_text
 from nnlab.model.backbones.hub import pending_download
-from nnlab.model.layers.base import show_shape
 from nnlab.preprocessing.labels import encode_targets, evident_task, labels_of, target_names
-from nnlab.preprocessing.preprocessor import Pixels, Table, Task
-from nnlab.preprocessing.raw import Raw, RawSplits, Request
+from nnlab.preprocessing.raw import Raw, RawSplits
 from nnlab.starter.recipes import Starter, choose_backbone, choose_starter, for_backbone
 
 _MOST_NUMBERED_CLASSES = 20
@@ -59,30 +58,11 @@ def _task_of(raw: Raw) -> Task:
     )
 
 
-def _describe_column(raw: Raw, name: str, kind: str) -> str:
-    values = raw.inputs[name]
-    if kind == "category":
-        categories = values.drop_nulls().unique().sort().to_list()
-        text = f"one-hot: {listing(categories, 4)}"
-    elif kind == "number":
-        text = f"{values.min():.4g} to {values.max():.4g}" if values.count() else "empty"
-    elif kind == "date" and values.count():
-        first, last = (np.datetime64(int(days), "D") for days in (values.min(), values.max()))
-        text = f"{first} to {last}; as a trend, and as the time of year, week and day"
-    else:
-        text = "0 or 1"
-    return f"{text}; {values.null_count():,} missing" if values.has_nulls() else text
-
-
 def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
     if left_out := dict.fromkeys(data.ignore, "as you asked") | raw.left_out:
         yield "  ignore:"
         yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
-    if isinstance(raw.form, Table):
-        yield f"  columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"
-        for column in raw.form.columns:
-            description = comment(_describe_column(raw, column.name, column.kind))
-            yield f"    {inline(column.name)}: {column.kind}  {description}"
+    yield from (f"  {line}" for line in raw.encoder.data_lines(raw))
 
 
 def _relative(path: str, folder: Path) -> str:
@@ -102,8 +82,6 @@ def _data_lines(parts: RawSplits, data: Data, task: Task, starter: Starter, fold
     settings |= {"task": task} | data.model_dump(include={"group", "sheet", "decimal", "date_order", "skip_bad"})
     yield "data:"
     yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
-    if raw.copies is not None and isinstance(raw.form, Pixels):
-        yield f"  resize: {data.resize}  # to model.input: crop, pad or stretch"
     yield "  # The source has its own test set." if "test" in parts else "  test: 0.2  # only ever reported"
     if "validation" not in parts:
         yield f"  validation: {starter.validation}  # chooses the best epoch"
@@ -112,8 +90,7 @@ def _data_lines(parts: RawSplits, data: Data, task: Task, starter: Starter, fold
 
 def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: bool) -> Iterator[str]:
     yield "model:"
-    if not isinstance(raw.form, Table):
-        yield f"  input: {list(raw.form.shape)}"
+    yield from (f"  {line}" for line in raw.encoder.model_lines())
     yield f"  {comment(starter.note)}"
     yield "  layers:"
     yield from (f"    - {inline(layer)}" for layer in starter.layers)
@@ -127,11 +104,7 @@ def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: b
 
 
 def _describe(raw: Raw, task: Task, names: tuple[str, ...], counts: np.ndarray | None) -> str:
-    form = raw.form
-    if isinstance(form, Table):
-        inputs = f"{counted(len(raw.rows), 'row')} with {counted(len(form.columns), 'input column')}"
-    else:
-        inputs = f"{counted(len(raw.rows), 'image' if form.kind == 'pixels' else 'array')} of {show_shape(form.shape)}"
+    inputs = raw.encoder.describe(len(raw.rows))
     if counts is not None:
         shares = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)]
         return f"{inputs}, in {counted(len(names), 'class')}: {listing(shares, 12)}."
@@ -147,7 +120,7 @@ def init(
     if path.exists():
         raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
     wanted = backbone.casefold() != "none" if backbone else fine_tune or None
-    parts = read_source(data.source, Request(data, image_side=size, for_backbone=wanted))
+    parts = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wanted))
     if (raw := parts.get("train")) is None:
         raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
     task = data.task or _task_of(raw)
@@ -159,11 +132,7 @@ def init(
             f"Nearly every example of {raw.origin} has a class of its own ({listing(names, 4)}). Check --target."
         )
 
-    form = raw.form
-    if isinstance(form, Table):
-        from nnlab.preprocessing.features import fit_table
-
-        form = fit_table(form, raw.inputs, raw.rows)
+    encoder = raw.encoder.fit(raw, raw.rows)
     trained_on, download = max(1, round(len(y) * (0.85 if "test" in parts else 0.65))), None
     if raw.is_for_backbone:
         name = backbone or choose_backbone(sum(len(part.rows) for part in parts.values()))
@@ -175,7 +144,7 @@ def init(
             f"{data.source}."
         )
     else:
-        starter = choose_starter(form, task, len(names), trained_on)
+        starter = choose_starter(encoder, task, len(names), trained_on)
     description = _describe(raw, task, names, counts)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),

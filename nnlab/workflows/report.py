@@ -13,7 +13,6 @@ from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.metrics import decide
-from nnlab.preprocessing.preprocessor import Pixels
 from nnlab.report import insights, pages, wording
 from nnlab.report.charts import learning_curves
 from nnlab.runs.checkpoint import Epoch
@@ -26,14 +25,12 @@ _SMALLEST_EXPLAINED_SIDE = 48
 _MOST_TRAINING_EXAMPLES = 5000
 
 
-def _cases(
-    predictor: Predictor, examples: Examples, outputs: np.ndarray, images: np.ndarray | list[np.ndarray] | None
-) -> list[pages.Case]:
+def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images: list[np.ndarray]) -> list[pages.Case]:
     records = Predictions(predictor.preprocessor, [examples], outputs).records() if examples else ()
     return [
         pages.Case(
             record["id"], describe(record["actual"]), describe(record["prediction"]), record.get("confidence"),
-            None if images is None else pages.picture(images[index]),
+            pages.picture(images[index]) if images else None,
         )
         for index, record in enumerate(records)
     ]  # fmt: skip
@@ -49,7 +46,7 @@ def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> 
             errors * (errors > 0.5) if target.task == "multilabel" else errors / (examples.y.std(axis=0) + 1e-30)
         ).max(axis=1)
     worst = np.argsort(-badness, kind="stable")[: min(_MOST_MISTAKES, np.count_nonzero(badness))]
-    images = examples.x(worst).reshape(-1, *form.shape) / form.white if isinstance(form, Pixels) else None
+    images = form.as_images(examples.x(worst))
     return _cases(predictor, examples.subset(worst), outputs[worst], images)
 
 

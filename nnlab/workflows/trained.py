@@ -14,19 +14,20 @@ from nnlab.backend import runtime
 from nnlab.backend.runtime import DeviceChoice
 from nnlab.backend.step.stepper import inference_batch_size, score_in_batches
 from nnlab.config.file import BUNDLED, ConfigFile, configs_in, data_from_options, load_config
-from nnlab.config.sections import Data
+from nnlab.config.sections import Data, Task
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, data_of, load_dataset
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import Failure, InputError
 from nnlab.files import reading
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.preprocessing import metrics
+from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.objective import Objective, choose_objective
-from nnlab.preprocessing.preprocessor import Numbers, Preprocessor, Target, Task
-from nnlab.preprocessing.raw import Request
+from nnlab.preprocessing.preprocessor import Preprocessor, Target
 from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
 from nnlab.training.job import check_memory
 from nnlab.workflows.summary import work_out
@@ -64,12 +65,12 @@ class Predictor:
     def name(self) -> str:
         return str(self.run.path) if self.run else self.file.name
 
-    def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> Request:
+    def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> ReadRequest:
         """For reading new data in this model's form. `reading` holds `data` settings, such as skip_bad."""
         data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
         kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
         given = {key: value for key, value in (reading or {}).items() if value}
-        return Request(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
+        return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
 
     @property
     def dataset(self) -> Dataset:
@@ -151,7 +152,7 @@ def _encoding_without_data(plan: Plan, loss: str | None) -> Preprocessor:
     count = max(units, 2) if task == "classification" else units
     names = tuple(f"y{index}" if task == "regression" else str(index) for index in range(count))
     target = Target(task=task, names=names, prior=(1 / count,) * count)
-    return Preprocessor(inputs=Numbers(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
+    return Preprocessor(inputs=ArrayEncoder(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
 
 
 def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Predictor:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from nnlab.config.sections import Task
 from nnlab.model.layers.base import Shape
-from nnlab.preprocessing.preprocessor import Task
 
 
 @dataclass(frozen=True)

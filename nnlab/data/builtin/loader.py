@@ -8,7 +8,8 @@ import numpy as np
 from nnlab.data.builtin import published
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.builtin.toys import Pair, make_toy
-from nnlab.preprocessing.preprocessor import Numbers, Pixels
+from nnlab.preprocessing.encoders.arrays import ArrayEncoder
+from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.raw import Labels, Raw, RawSplits
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -27,7 +28,7 @@ def _pairs(name: str) -> dict[str, Pair]:
 
 def read_builtin(name: str) -> RawSplits:
     facts = BUILT_IN[name]
-    form = Numbers(shape=facts.shape) if facts.is_toy else Pixels.model_validate({"shape": facts.shape})
+    encoder = ArrayEncoder(shape=facts.shape) if facts.is_toy else ImageEncoder.model_validate({"shape": facts.shape})
 
     def labelled(split: str, x: np.ndarray, y: np.ndarray) -> Raw:
         is_classes = facts.task == "classification"
@@ -36,6 +37,6 @@ def read_builtin(name: str) -> RawSplits:
         def name_of(row: int) -> str:
             return ",".join(f"{value:g}" for value in x[row]) if facts.test <= 10 else f"{name} {split}[{row}]"
 
-        return Raw(name, form, x.reshape(-1, *facts.shape), labels, name_of)
+        return Raw(name, encoder, x.reshape(-1, *facts.shape), labels, name_of)
 
     return {split: labelled(split, x, y) for split, (x, y) in _pairs(name).items()}

@@ -12,12 +12,16 @@ from nnlab.console import notice
 from nnlab.data.readers.idx import idx_files, read_idx
 from nnlab.data.readers.npz import read_npz
 from nnlab.data.readers.problems import Problems
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.model.layers.base import show_shape
+from nnlab.preprocessing.encoders.arrays import ArrayEncoder
+from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import labels_from_text
-from nnlab.preprocessing.preprocessor import Numbers, Pixels, Table
-from nnlab.preprocessing.raw import Labels, Raw, RawSplits, Request
+from nnlab.preprocessing.raw import Labels, Raw, RawSplits
 
 _ROLES = {"x": "x", "images": "x", "features": "x", "inputs": "x", "data": "x"}
 _ROLES |= {"y": "y", "label": "y", "labels": "y", "targets": "y", "target": "y"}
@@ -95,7 +99,7 @@ def _named_arrays(path: Path, labelled: bool) -> dict[tuple[str, str], np.ndarra
     return {role: saved[name] for role, name in roles.items()}
 
 
-def find_form(x: np.ndarray, request: Request) -> Pixels | Numbers:
+def find_encoder(x: np.ndarray, request: ReadRequest) -> Encoder:
     """Images hold whole numbers from 0 to 255, or fractions from 0 to 1."""
     shape = image_shape(x.shape[1:], request.model_shape)
     if shape and np.nanmin(x) >= 0 and (brightest := float(np.nanmax(x))) <= 255:
@@ -103,27 +107,27 @@ def find_form(x: np.ndarray, request: Request) -> Pixels | Numbers:
         if is_whole or brightest <= 1:
             # Small ranges, such as the 0 to 16 of 8×8 digits, would come out nearly black on a scale of 255.
             white = 255.0 if brightest > 64 else max(brightest, 1.0)
-            return Pixels.model_validate({"shape": shape, "white": white})
-    return Numbers(shape=x.shape[1:])
+            return ImageEncoder.model_validate({"shape": shape, "white": white})
+    return ArrayEncoder(shape=x.shape[1:])
 
 
-def in_form(x: np.ndarray, form: Pixels | Numbers, origin: str) -> np.ndarray:
-    if not can_reshape(x.shape[1:], form.shape):
+def conform(x: np.ndarray, encoder: Encoder, origin: str) -> np.ndarray:
+    if not can_reshape(x.shape[1:], encoder.shape):
         raise InputError(
-            f"{origin}: each example is {show_shape(x.shape[1:])}, but this model takes {show_shape(form.shape)}."
+            f"{origin}: each example is {show_shape(x.shape[1:])}, but this model takes {show_shape(encoder.shape)}."
         )
-    if isinstance(form, Pixels):
+    if isinstance(encoder, ImageEncoder):
         darkest, brightest = float(np.nanmin(x)), float(np.nanmax(x))
         if darkest < 0 or brightest > 255:
             raise InputError(
                 f"{origin} holds values from {darkest:g} to {brightest:g}, but this model takes raw pixels from 0 "
-                f"to {form.white:g}."
+                f"to {encoder.white:g}."
             )
-        white = 1.0 if x.dtype.kind in "fb" and 0 < brightest <= 1 else 255.0 if brightest > 64 else form.white
-        if white != form.white:
-            notice(f"{origin} holds pixels from 0 to {white:g}; bringing them to 0 to {form.white:g}.")
-            x = x * np.float32(form.white / white)
-    return x.reshape(-1, *form.shape)
+        white = 1.0 if x.dtype.kind in "fb" and 0 < brightest <= 1 else 255.0 if brightest > 64 else encoder.white
+        if white != encoder.white:
+            notice(f"{origin} holds pixels from 0 to {white:g}; bringing them to 0 to {encoder.white:g}.")
+            x = x * np.float32(encoder.white / white)
+    return x.reshape(-1, *encoder.shape)
 
 
 def _labels(y: np.ndarray, origin: str, problems: Problems) -> Labels:
@@ -137,16 +141,16 @@ def _labels(y: np.ndarray, origin: str, problems: Problems) -> Labels:
     return Labels(values)
 
 
-def array_examples(x: np.ndarray, y: np.ndarray | None, origin: str, request: Request) -> Raw:
-    form = request.form
+def array_examples(x: np.ndarray, y: np.ndarray | None, origin: str, request: ReadRequest) -> Raw:
+    encoder = request.encoder
     if x.dtype.kind not in "iufb" or not x.size or not 1 <= x.ndim <= 5:
         raise InputError(f"{origin}: expected an array of numbers, but found {x.dtype} of shape {x.shape}.")
-    if isinstance(form, Table):
+    if isinstance(encoder, TableEncoder):
         raise InputError(f"{origin}: this model was trained on a table, and takes named columns, not an array.")
-    if form and not request.labelled and x.size == math.prod(form.shape) and can_reshape(x.shape, form.shape):
+    if encoder and not request.labelled and x.size == math.prod(encoder.shape) and can_reshape(x.shape, encoder.shape):
         x = x[None]
     x = x[:, None] if x.ndim == 1 else x
-    if x.ndim == 4 and x.shape[1] in (1, 3) and x.shape[3] > 4 and not (form and form.shape == x.shape[1:]):
+    if x.ndim == 4 and x.shape[1] in (1, 3) and x.shape[3] > 4 and not (encoder and encoder.shape == x.shape[1:]):
         x = np.moveaxis(x, 1, 3) if request.model_shape != x.shape[1:] else x  # PyTorch puts channels first.
     if y is not None and (y.ndim == 0 or len(y) != len(x)):
         raise InputError(f"{origin} has {len(x):,} examples, but {len(y) if y.ndim else 1:,} labels.")
@@ -160,11 +164,11 @@ def array_examples(x: np.ndarray, y: np.ndarray | None, origin: str, request: Re
         problems.add(np.flatnonzero(~np.concatenate([part.all(axis=1) for part in finite])), "it holds NaN or infinity")
     labels = None if y is None else _labels(y, origin, problems)
     skipped = problems.settle(len(x), request.data.skip_bad)
-    form = form or find_form(x, request)
-    return Raw(origin, form, in_form(x, form, origin), labels, name_of, skipped=skipped)
+    encoder = encoder or find_encoder(x, request)
+    return Raw(origin, encoder, conform(x, encoder, origin), labels, name_of, skipped=skipped)
 
 
-def read_arrays(path: Path, request: Request) -> RawSplits:
+def read_arrays(path: Path, request: ReadRequest) -> RawSplits:
     arrays = _named_arrays(path, request.labelled)
     splits: RawSplits = {}
     for split in [split for split in ("train", "validation", "test") if (split, "x") in arrays]:
@@ -176,7 +180,7 @@ def read_arrays(path: Path, request: Request) -> RawSplits:
         if request.labelled and y is None:
             raise InputError(f"{origin} has no labels. Keep them as y beside x in a .npz, or as y.npy beside x.npy.")
         splits[split] = array_examples(arrays[split, "x"], y, origin, request)
-        request = request.with_form(splits[split].form)
+        request = request.with_encoder(splits[split].encoder)
     if not splits:
         raise InputError(f"{path} has labels but no examples.")
     return splits

@@ -10,12 +10,13 @@ import numpy as np
 
 from nnlab.data.readers.arrays import array_examples
 from nnlab.data.readers.images.file import UnreadableImage, pixel_count, read_image
-from nnlab.data.readers.images.folders import decoded_examples, image_form
+from nnlab.data.readers.images.folders import decoded_examples, image_encoder
 from nnlab.data.readers.images.store import Decoded
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, TooLarge, quoted
 from nnlab.model.layers.base import show_shape
-from nnlab.preprocessing.preprocessor import Table
-from nnlab.preprocessing.raw import Raw, Request
+from nnlab.preprocessing.encoders.table import TableEncoder
+from nnlab.preprocessing.raw import Raw
 
 MOST_ROWS = 10_000
 MOST_PIXELS = 64_000_000
@@ -38,18 +39,18 @@ def _check_sizes(uploads: Sequence[Upload]) -> None:
         raise TooLarge(f"The images have more than {MOST_PIXELS_IN_ALL:,} pixels in all, the limit.")
 
 
-def read_uploads(uploads: Sequence[Upload], request: Request) -> Raw:
-    form = image_form(request, _ORIGIN)
+def read_uploads(uploads: Sequence[Upload], request: ReadRequest) -> Raw:
+    encoder = image_encoder(request, _ORIGIN)
     _check_sizes(uploads)
-    decoded = Decoded(np.zeros((len(uploads), *form.shape), np.uint8), np.zeros(len(uploads), np.uint64), {}, {})
+    decoded = Decoded(np.zeros((len(uploads), *encoder.shape), np.uint8), np.zeros(len(uploads), np.uint64), {}, {})
     for index, upload in enumerate(uploads):
         try:
-            decoded.pixels[index], change = read_image(io.BytesIO(upload.content), form)
+            decoded.pixels[index], change = read_image(io.BytesIO(upload.content), encoder)
         except UnreadableImage as error:
             decoded.errors[index] = str(error)
         else:
             decoded.changes.update({index: change} if change else {})
-    return decoded_examples([upload.name for upload in uploads], decoded, form, None, _ORIGIN, request)
+    return decoded_examples([upload.name for upload in uploads], decoded, encoder, None, _ORIGIN, request)
 
 
 def _cell(name: str, value: Any, is_number: bool) -> str | None:
@@ -60,7 +61,7 @@ def _cell(name: str, value: Any, is_number: bool) -> str | None:
     return None if value is None else f"{value:.17e}" if is_decimal else str(value)
 
 
-def _named_rows(rows: Sequence[dict[str, Any]], request: Request) -> Raw:
+def _named_rows(rows: Sequence[dict[str, Any]], request: ReadRequest) -> Raw:
     from nnlab.data.readers.tables.layout import MAX_COLUMNS, column_key
     from nnlab.data.readers.tables.reader import read_rows
 
@@ -70,7 +71,7 @@ def _named_rows(rows: Sequence[dict[str, Any]], request: Request) -> Raw:
     spelling: dict[str, str] = {}
     for name in names:
         spelling.setdefault(column_key(name), name)
-    columns = request.form.columns if isinstance(request.form, Table) else ()
+    columns = request.encoder.columns if isinstance(request.encoder, TableEncoder) else ()
     wordy = {column_key(column.name) for column in columns if column.kind != "number"}
     keys = {name: column_key(name) for name in names}
     cells = [
@@ -82,25 +83,25 @@ def _named_rows(rows: Sequence[dict[str, Any]], request: Request) -> Raw:
     return read_rows(cells, _ORIGIN, request)
 
 
-def read_json_rows(rows: Sequence[Any], request: Request) -> Raw:
+def read_json_rows(rows: Sequence[Any], request: ReadRequest) -> Raw:
     """Each row is an object by column name, or a list: a table's cells in training order, or an array's numbers."""
-    assert request.form is not None
+    assert request.encoder is not None
     if len(rows) > MOST_ROWS:
         raise TooLarge(f"The request has {len(rows):,} rows; the limit is {MOST_ROWS:,}.")
-    if isinstance(request.form, Table):
-        names = [column.name for column in request.form.columns]
+    if isinstance(request.encoder, TableEncoder):
+        names = [column.name for column in request.encoder.columns]
         if any(not isinstance(row, dict | list) or (isinstance(row, list) and len(row) != len(names)) for row in rows):
             raise InputError(f"Each row must be an object, or a list of {len(names)} values: {', '.join(names)}.")
         return _named_rows(
             [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows], request
         )
-    if getattr(request.form, "columns", ()) and all(isinstance(row, dict) for row in rows):
+    if getattr(request.encoder, "columns", ()) and all(isinstance(row, dict) for row in rows):
         return _named_rows(rows, request)
     try:
         x = np.array(rows)
     except ValueError:
         x = np.array(None)
     if x.dtype.kind not in "iufb":
-        advice = ", or upload an image" * (request.form.kind == "pixels")
-        raise InputError(f"Each row must be a list of {show_shape(request.form.shape)} numbers{advice}.")
+        advice = ", or upload an image" * (request.encoder.kind == "pixels")
+        raise InputError(f"Each row must be a list of {show_shape(request.encoder.shape)} numbers{advice}.")
     return replace(array_examples(x, None, _ORIGIN, request), name_of=lambda row: str(row + 1))

@@ -8,9 +8,10 @@ from nnlab.data.readers import arrays
 from nnlab.data.readers.idx import idx_files
 from nnlab.data.readers.images import folders as images
 from nnlab.data.readers.images.file import SUFFIXES
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, suggest
 from nnlab.preprocessing.labels import only_classes
-from nnlab.preprocessing.raw import Raw, RawSplits, Request
+from nnlab.preprocessing.raw import Raw, RawSplits
 
 
 def absence_of(source: str) -> str | None:
@@ -24,7 +25,7 @@ def absence_of(source: str) -> str | None:
     return f"there is no file or folder {source}. {advice}".strip()
 
 
-def _read(source: str, request: Request) -> RawSplits:
+def _read(source: str, request: ReadRequest) -> RawSplits:
     if source in BUILT_IN:
         from nnlab.data.builtin.loader import read_builtin  # Its downloader is slow to import.
 
@@ -46,14 +47,14 @@ def _read(source: str, request: Request) -> RawSplits:
     return {"train": read_table(path, request)}
 
 
-def read_source(source: str, request: Request) -> RawSplits:
+def read_source(source: str, request: ReadRequest) -> RawSplits:
     splits = _read(source, request)
     if request.data.classes and request.labelled:
         return {split: only_classes(raw, request.data.classes) for split, raw in splits.items()}
     return splits
 
 
-def read_split(source: str, request: Request, wanted: str) -> Raw:
+def read_split(source: str, request: ReadRequest, wanted: str) -> Raw:
     """The part of that name if the source has one, else its last."""
     splits = read_source(source, request)
     return splits.get(wanted) or list(splits.values())[-1]

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnlab.data.readers.arrays import array_examples
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, counted, quoted
-from nnlab.preprocessing.preprocessor import Table
-from nnlab.preprocessing.raw import Raw, Request
+from nnlab.preprocessing.encoders.table import TableEncoder
+from nnlab.preprocessing.raw import Raw
 
 
 def typed_numbers(text: str, count: int, option: str) -> np.ndarray:
@@ -23,13 +24,13 @@ def typed_numbers(text: str, count: int, option: str) -> np.ndarray:
     return np.array(values)
 
 
-def read_typed(text: str, request: Request) -> Raw:
-    assert request.form is not None
-    if isinstance(request.form, Table):
+def read_typed(text: str, request: ReadRequest) -> Raw:
+    assert request.encoder is not None
+    if isinstance(request.encoder, TableEncoder):
         from nnlab.data.readers.tables.reader import read_typed_row
 
         raw = read_typed_row(text, request)
     else:
-        values = typed_numbers(text, math.prod(request.form.shape), "--input")
-        raw = array_examples(values.reshape(1, *request.form.shape), None, "--input", request)
+        values = typed_numbers(text, math.prod(request.encoder.shape), "--input")
+        raw = array_examples(values.reshape(1, *request.encoder.shape), None, "--input", request)
     return replace(raw, name_of=lambda row: text if len(text) <= 60 else f"{text[:59]}…")

@@ -15,9 +15,10 @@ from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
 from nnlab.model.plan import Node, Plan, logit_nodes
 from nnlab.model.rewrites import used_corner
+from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
 from nnlab.preprocessing.objective import Objective
-from nnlab.preprocessing.preprocessor import Preprocessor, Scaling
+from nnlab.preprocessing.preprocessor import Preprocessor
 
 _OPSET, _IR_VERSION = 20, 9
 _OPERATORS = {
@@ -131,7 +132,7 @@ class _Graph(Wiring):
         gamma = self._weight(node, "gamma") if layer.scale else np.float32(1)
         beta = self._weight(node, "beta") if layer.center else np.float32(0)
         axes = layer.example_axes(tuple(np.atleast_1d(layer.axis).tolist()), node.shape)  # type: ignore[attr-defined]
-        spread = [size if axis in axes else 1 for axis, size in enumerate(node.shape)]
+        sizes = [size if axis in axes else 1 for axis, size in enumerate(node.shape)]
         if isinstance(layer, normalization.BatchNormalization):
             mean, variance = (self._weight(node, f"moving_{name}") for name in ("mean", "variance"))
             if axes == [x.rank - 1] and (x.channels_first or x.rank == 1):
@@ -144,7 +145,7 @@ class _Graph(Wiring):
             x = self.op("Sub", x, self.op("ReduceMean", x, reduced))
             variance = self.op("ReduceMean", self.op("Mul", x, x), reduced)
             x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
-        return self.rescaled(x, *(array.reshape(spread) if array.ndim else array for array in (gamma, beta)))
+        return self.rescaled(x, *(array.reshape(sizes) if array.ndim else array for array in (gamma, beta)))
 
     def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
         operator, gates, activations = _RECURRENT[type(layer)]
@@ -253,7 +254,7 @@ def output_graph(
         x = graph.op("Relu", graph.op("Sign", x))
     x = graph.activated(x, objective.activation or "linear")
     if target.scaling:
-        x = graph.rescaled(x, target.scaling.spread, target.scaling.mean)
+        x = graph.rescaled(x, target.scaling.std, target.scaling.mean)
     if objective.units < len(target.names):
         x = graph.op("Concat", graph.op("Sub", 1.0, x), x, axis=1)
     return _ended(graph, x, plan.input_shape, "output", (len(target.names),))

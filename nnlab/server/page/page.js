@@ -97,8 +97,8 @@ function setUpPad() {
   };
 }
 
-function setUpImages(inputs) {
-  const empty = $(inputs.framing ? "pad" : "drop"), wipe = setUpPad();
+function setUpImages({ has_pad: hasPad }) {
+  const empty = $(hasPad ? "pad" : "drop"), wipe = setUpPad();
 
   function take(file) {
     URL.revokeObjectURL($("preview").src);
@@ -110,7 +110,7 @@ function setUpImages(inputs) {
     ask(() => file && asUpload(file, file.name));
   }
 
-  $("hint").textContent = inputs.framing ? "Draw, or drop a picture." : "Drop a picture, or choose one.";
+  $("hint").textContent = hasPad ? "Draw, or drop a picture." : "Drop a picture, or choose one.";
   $("file").onchange = () => take($("file").files[0]);
   $("clear").onclick = () => {
     $("file").value = "";
@@ -127,10 +127,8 @@ function setUpImages(inputs) {
 }
 
 // Each starts at a typical value; an empty one is a missing one.
-function fieldFor({ kind, categories, scaling: { mean: [mean] } }) {
-  if (kind === "number") return make("input", { type: "number", step: "any", value: Number(mean.toPrecision(3)) });
-  if (kind === "date") return make("input", { type: "date", valueAsNumber: Math.round(mean) * 86400000 });
-  const choices = kind === "boolean" ? ["no", "yes"] : categories;
+function fieldFor({ type, value, choices }) {
+  if (!choices) return make("input", { type, step: "any", value });
   return make("select", {}, ...choices.map((choice) => new Option(choice, choice)), new Option("(missing)", ""));
 }
 
@@ -143,8 +141,8 @@ function setUpForm(hint, fields, makeRow) {
   $("fields").oninput();
 }
 
-function setUpTable({ columns }) {
-  const fields = columns.map((column) => [column.name, fieldFor(column)]);
+function setUpTable(form) {
+  const fields = form.fields.map((column) => [column.name, fieldFor(column)]);
   const cell = (field) => field.value === "" ? null : field.type === "number" ? field.valueAsNumber : field.value;
   setUpForm("Change a value, and see the answer change.", fields, () => fields.map(([, field]) => cell(field)));
 }
@@ -157,12 +155,12 @@ function setUpNumbers({ shape }) {
 
 async function start() {
   try {
-    const { name, inputs } = await call("model");
+    const { name, form } = await call("model");
     document.title = `${name} · nnlab`;
     $("name").textContent = name;
     $("lock").hidden = true;
     $("inputs").hidden = false;
-    ({ pixels: setUpImages, table: setUpTable, numbers: setUpNumbers })[inputs.kind](inputs);
+    ({ images: setUpImages, table: setUpTable, numbers: setUpNumbers })[form.type](form);
   } catch (error) {
     $("lock").hidden = error.status !== 401;
     $("hint").textContent = error.status !== 401 ? error.message : $("token").value ? "That is not the token." : "This server needs its token.";

@@ -6,8 +6,8 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.framing import reframe
-from nnlab.preprocessing.preprocessor import Pixels
 
 MAX_PIXELS = 250_000_000
 # Named, so that no file can reach a decoder that starts another program, as EPS does.
@@ -71,18 +71,18 @@ def open_image(file: str | IO[bytes], mode: str, side: int) -> Image.Image:
         raise UnreadableImage(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
-def read_image(file: str | IO[bytes], form: Pixels) -> tuple[np.ndarray, str]:
+def read_image(file: str | IO[bytes], encoder: ImageEncoder) -> tuple[np.ndarray, str]:
     """Pixels from 0 to 255 in the form's shape, and how the image was reframed, if it was."""
-    height, width, channels = form.shape
-    image = open_image(file, "L" if channels == 1 else "RGB", _DRAWING_SIDE if form.framing else max(height, width))
-    if form.framing:
+    height, width, channels = encoder.shape
+    image = open_image(file, "L" if channels == 1 else "RGB", _DRAWING_SIDE if encoder.framing else max(height, width))
+    if encoder.framing:
         image.thumbnail((_DRAWING_SIDE, _DRAWING_SIDE))
-        pixels, change = reframe(image, form.framing, height, width)
-        return pixels.reshape(form.shape), change
+        pixels, change = reframe(image, encoder.framing, height, width)
+        return pixels.reshape(encoder.shape), change
     if image.size != (width, height):
-        resize = {"crop": ImageOps.fit, "pad": ImageOps.pad, "stretch": Image.Image.resize}[form.resize]
+        resize = {"crop": ImageOps.fit, "pad": ImageOps.pad, "stretch": Image.Image.resize}[encoder.resize]
         try:
             image = resize(image, (width, height), Image.Resampling.BICUBIC)  # type: ignore[operator]
         except ValueError:
             raise UnreadableImage(f"at {image.width}×{image.height} it is too thin to resize") from None
-    return np.asarray(image).reshape(form.shape), ""
+    return np.asarray(image).reshape(encoder.shape), ""

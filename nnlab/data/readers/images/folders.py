@@ -14,10 +14,11 @@ from nnlab.data.readers.arrays import split_of
 from nnlab.data.readers.images.file import SUFFIXES, UnreadableImage, open_image
 from nnlab.data.readers.images.store import Decoded, load_images
 from nnlab.data.readers.problems import Problems
+from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, SettingError, counted, listing
+from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.labels import labels_from_text, natural_order
-from nnlab.preprocessing.preprocessor import Pixels
-from nnlab.preprocessing.raw import Labels, Raw, RawSplits, Request
+from nnlab.preprocessing.raw import Labels, Raw, RawSplits
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 _LARGEST_DEFAULT_SIDE = 64
@@ -65,7 +66,7 @@ def _sample(files: Sequence[str]) -> list[tuple[tuple[int, int], bool]]:
     return found
 
 
-def _usual_shape(files: Sequence[str], request: Request) -> tuple[tuple[int, int, int], bool]:
+def _usual_shape(files: Sequence[str], request: ReadRequest) -> tuple[tuple[int, int, int], bool]:
     """The images' own size if they share a small one, and grey if none has colour; and whether it is for a backbone."""
     sample, chosen_side = _sample(files), request.image_side
     sizes, channels = {size for size, _ in sample}, 3 if any(has_colour for _, has_colour in sample) else 1
@@ -82,18 +83,17 @@ def _usual_shape(files: Sequence[str], request: Request) -> tuple[tuple[int, int
     return (side, side, channels), False
 
 
-def image_form(request: Request, origin: str) -> Pixels:
+def image_encoder(request: ReadRequest, origin: str) -> ImageEncoder:
     """Of a trained model."""
-    assert request.form
-    if not isinstance(request.form, Pixels):
-        takes = "a table's rows" if request.form.kind == "table" else "arrays of numbers"
-        raise InputError(f"{origin}: this model takes {takes}, not images.")
-    return request.form
+    assert request.encoder
+    if not isinstance(request.encoder, ImageEncoder):
+        raise InputError(f"{origin}: this model takes {request.encoder.takes}, not images.")
+    return request.encoder
 
 
-def _form_for(files: Sequence[str], request: Request, origin: str) -> tuple[Pixels, bool]:
-    if request.form:
-        return image_form(request, origin), False
+def _encoder_for(files: Sequence[str], request: ReadRequest, origin: str) -> tuple[ImageEncoder, bool]:
+    if request.encoder:
+        return image_encoder(request, origin), False
     wanted = request.model_shape or ()
     shape, is_for_backbone = (wanted, False) if len(wanted) > 1 else _usual_shape(files, request)
     shape = (*shape, 1) if len(shape) == 2 else shape
@@ -101,7 +101,7 @@ def _form_for(files: Sequence[str], request: Request, origin: str) -> tuple[Pixe
         raise SettingError(
             ("model", "input"), "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
         )
-    return Pixels.model_validate({"shape": shape, "resize": request.data.resize}), is_for_backbone
+    return ImageEncoder.model_validate({"shape": shape, "resize": request.data.resize}), is_for_backbone
 
 
 def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, problems: Problems) -> None:
@@ -121,22 +121,22 @@ def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, pr
 
 
 def image_examples(
-    files: Sequence[str], labels: Labels | None, origin: str, request: Request, problems: Problems | None = None
+    files: Sequence[str], labels: Labels | None, origin: str, request: ReadRequest, problems: Problems | None = None
 ) -> Raw:
     if not files:
         raise InputError(f"{origin} holds no images ({listing(SUFFIXES, 4)}).")
-    form, is_for_backbone = _form_for(files, request, origin)
-    raw = decoded_examples(files, load_images(files, form, origin), form, labels, origin, request, problems)
+    encoder, is_for_backbone = _encoder_for(files, request, origin)
+    raw = decoded_examples(files, load_images(files, encoder, origin), encoder, labels, origin, request, problems)
     return replace(raw, is_for_backbone=is_for_backbone)
 
 
 def decoded_examples(
     files: Sequence[str],
     decoded: Decoded,
-    form: Pixels,
+    encoder: ImageEncoder,
     labels: Labels | None,
     origin: str,
-    request: Request,
+    request: ReadRequest,
     problems: Problems | None = None,
 ) -> Raw:
     problems = problems or Problems(origin, "image", files.__getitem__)
@@ -148,11 +148,11 @@ def decoded_examples(
     for change, count in Counter(decoded.changes.values()).items():
         which = files[min(row for row, text in decoded.changes.items() if text == change)]
         notice(f"{which if count == 1 else counted(count, 'image')}: {change}, to match the training images.")
-    pixels = decoded.pixels if form.white == 255 else decoded.pixels * np.float32(form.white / 255)
-    return Raw(origin, form, pixels, labels, files.__getitem__, skipped=skipped, copies=decoded.digests)
+    pixels = decoded.pixels if encoder.white == 255 else decoded.pixels * np.float32(encoder.white / 255)
+    return Raw(origin, encoder, pixels, labels, files.__getitem__, skipped=skipped, hashes=decoded.digests)
 
 
-def _class_folders(folder: Path, request: Request) -> Raw:
+def _class_folders(folder: Path, request: ReadRequest) -> Raw:
     entries = sorted(_entries(folder), key=lambda entry: entry.name)
     by_class = {entry.name: image_files(entry.path) for entry in entries if entry.is_dir()}
     loose = [entry.name for entry in entries if entry.name.lower().endswith(SUFFIXES) and not entry.is_dir()]
@@ -181,7 +181,7 @@ def _unwrapped(folder: Path) -> Path:
     return inner[0] if len(inner) == 1 and len(_subfolders(inner[0])) > 1 else folder
 
 
-def read_image_folder(folder: Path, request: Request) -> RawSplits:
+def read_image_folder(folder: Path, request: ReadRequest) -> RawSplits:
     if not request.labelled:
         return {"train": image_examples(sorted(image_files(folder), key=natural_order), None, str(folder), request)}
     folder = _unwrapped(folder)
@@ -201,5 +201,5 @@ def read_image_folder(folder: Path, request: Request) -> RawSplits:
             notice(f"{named[split]} has no class folders, so it cannot serve as the {split} set.")
             continue
         splits[split] = _class_folders(_unwrapped(named[split]), request)
-        request = request.with_form(splits[split].form)
+        request = request.with_encoder(splits[split].encoder)
     return splits

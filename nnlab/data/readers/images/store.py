@@ -17,9 +17,9 @@ from nnlab.data.readers.images.file import UnreadableImage, read_image
 from nnlab.data.readers.images.plain_png import read_plain_pngs
 from nnlab.files import writing
 from nnlab.machine import cache_folder, usable_cores
+from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.examples import content_hash
 from nnlab.preprocessing.framing import is_framed
-from nnlab.preprocessing.preprocessor import Pixels
-from nnlab.preprocessing.raw import content_number
 
 _CACHE_VERSION = 1
 _WORTH_CACHING = 200
@@ -45,35 +45,35 @@ def _stamp(file: str) -> tuple[int, int, int]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _decode(files: Sequence[str], form: Pixels, threads: int, into: Decoded) -> Iterator[np.ndarray]:
+def _decode(files: Sequence[str], encoder: ImageEncoder, threads: int, into: Decoded) -> Iterator[np.ndarray]:
     """Yields the pixels a chunk at a time, and notes the rest in `into`."""
 
     def read(index: int) -> np.ndarray:
         try:
-            pixels, change = read_image(files[index], form)
+            pixels, change = read_image(files[index], encoder)
         except UnreadableImage as error:
             into.errors[index] = str(error)
-            return np.zeros(form.shape, np.uint8)
+            return np.zeros(encoder.shape, np.uint8)
         if change:
             into.changes[index] = change
         return pixels
 
-    step = max(1, min(_CHUNK_BYTES // math.prod(form.shape), 32 * threads if threads > 1 else 2000))
+    step = max(1, min(_CHUNK_BYTES // math.prod(encoder.shape), 32 * threads if threads > 1 else 2000))
     with ThreadPoolExecutor(threads) as pool, progress("Reading images", len(files)) as advance:
         for start in range(0, len(files), step):
             names = files[start : start + step]
             if threads == 1:
-                chunk, is_read = read_plain_pngs(names, form.shape)
+                chunk, is_read = read_plain_pngs(names, encoder.shape)
             else:
-                chunk, is_read = np.zeros((len(names), *form.shape), np.uint8), np.zeros(len(names), bool)
-            if form.framing:
-                is_read &= is_framed(chunk[..., 0], form.framing)
+                chunk, is_read = np.zeros((len(names), *encoder.shape), np.uint8), np.zeros(len(names), bool)
+            if encoder.framing:
+                is_read &= is_framed(chunk[..., 0], encoder.framing)
             rest = np.flatnonzero(~is_read).tolist()
             for row, pixels in zip(
                 rest, (pool.map if threads > 1 else map)(read, [start + row for row in rest]), strict=True
             ):
                 chunk[row] = pixels
-            into.digests[start : start + step] = [content_number(pixels) for pixels in chunk]
+            into.digests[start : start + step] = [content_hash(pixels) for pixels in chunk]
             yield chunk
             advance(len(names))
     into.digests[list(into.errors)] = 0
@@ -93,25 +93,25 @@ def _read_cache(path: Path, signature: str, shape: tuple[int, ...]) -> Decoded |
     return None
 
 
-def load_images(files: Sequence[str], form: Pixels, source: str) -> Decoded:
+def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Decoded:
     """`source` names the cache entry, so that a changed folder replaces its entry instead of adding one."""
     stamps = np.array([_stamp(file) for file in files], np.int64)
     threads = usable_cores() if stamps[:, 0].mean() > _THREADED_FILE_BYTES else 1
     fresh = Decoded(np.empty(0), np.zeros(len(files), np.uint64), {}, {})
     if len(files) < _WORTH_CACHING:
-        pixels = np.concatenate(list(_decode(files, form, threads, fresh)))
+        pixels = np.concatenate(list(_decode(files, encoder, threads, fresh)))
         return Decoded(pixels, fresh.digests, fresh.errors, fresh.changes)
 
-    entry = hashlib.sha256(repr((_CACHE_VERSION, os.path.realpath(source), form.model_dump())).encode()).hexdigest()
+    entry = hashlib.sha256(repr((_CACHE_VERSION, os.path.realpath(source), encoder.model_dump())).encode()).hexdigest()
     path = cache_folder() / "images" / f"{entry[:32]}.bin"
     signature = hashlib.sha256(os.fsencode("\0".join(files)) + stamps.tobytes()).hexdigest()
-    shape = (len(files), *form.shape)
+    shape = (len(files), *encoder.shape)
     if cached := _read_cache(path, signature, shape):
         return cached
     with writing(path) as scratch:
         scratch.touch(mode=0o600)  # These are copies of the user's pictures.
         with scratch.open("wb") as file:
-            for chunk in _decode(files, form, threads, fresh):
+            for chunk in _decode(files, encoder, threads, fresh):
                 file.write(chunk.data)
             file.write(fresh.digests.data)
             file.write(json.dumps({"signature": signature, "faults": fresh.errors, "changes": fresh.changes}).encode())

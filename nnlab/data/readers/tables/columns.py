@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from nnlab.config.sections import ColumnKind
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.tables.dates import DateOrders, readings
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.numbers import DecimalMarks, parse_numbers
 from nnlab.errors import quoted
-from nnlab.preprocessing.preprocessor import ColumnKind
 from nnlab.preprocessing.raw import name_key
 
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]

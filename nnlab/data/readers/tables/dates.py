@@ -5,8 +5,8 @@ from itertools import product
 
 import polars as pl
 
+from nnlab.config.sections import DateOrder
 from nnlab.errors import InputError, quoted
-from nnlab.preprocessing.preprocessor import DateOrder
 
 _UNAMBIGUOUS = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y. %m. %d.", "%Y년 %m월 %d일", "%Y年%m月%d日", "%d.%m.%Y", "%d.%m.%y",

@@ -6,8 +6,8 @@ from typing import get_args
 
 import polars as pl
 
+from nnlab.config.sections import DecimalMark
 from nnlab.errors import InputError, quoted
-from nnlab.preprocessing.preprocessor import DecimalMark
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SURVEYED_CELLS = 1000

@@ -11,13 +11,14 @@ import polars as pl
 from nnlab.data.readers.images.file import SUFFIXES
 from nnlab.data.readers.images.folders import image_files
 from nnlab.data.readers.problems import Problems
+from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.tables.columns import as_text, looks_like_id
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.errors import InputError, quoted
 from nnlab.model.layers.base import Shape, show_shape
+from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.labels import natural_order
-from nnlab.preprocessing.preprocessor import Pixels
-from nnlab.preprocessing.raw import Request, name_key
+from nnlab.preprocessing.raw import name_key
 
 _PIXEL_NAME = re.compile(r"(pixel|pix|px)[ _]?[0-9]+([ _][0-9]+)?|[0-9]+x[0-9]+", re.IGNORECASE)
 _NO_FIT = (False, False, False)
@@ -30,19 +31,19 @@ def _square(count: int) -> Shape | None:
     return next(((side, side, channels) for channels, side in sides.items() if side * side * channels == count), None)
 
 
-def pixel_columns(grid: Grid, candidates: Sequence[str], request: Request) -> tuple[list[str], Shape] | None:
+def pixel_columns(grid: Grid, candidates: Sequence[str], request: ReadRequest) -> tuple[list[str], Shape] | None:
     """The pixels' columns in order, and the image's shape; None for an ordinary table."""
-    form = request.form
-    if isinstance(form, Pixels) and form.columns:
-        return grid.find(form.columns, "a pixel"), form.shape
+    encoder = request.encoder
+    if isinstance(encoder, ImageEncoder) and encoder.columns:
+        return grid.find(encoder.columns, "a pixel"), encoder.shape
     named = sorted(filter(_PIXEL_NAME.fullmatch, candidates), key=natural_order)
     names = named if len(named) >= _FEWEST_PIXELS else list(candidates)
-    if form:
-        if form.kind != "table" and len(names) != math.prod(form.shape):
+    if encoder:
+        if encoder.kind != "table" and len(names) != math.prod(encoder.shape):
             raise InputError(
-                f"{grid.origin} has {len(names):,} columns of input, but this model takes {show_shape(form.shape)}."
+                f"{grid.origin} has {len(names):,} columns of input, but this model takes {show_shape(encoder.shape)}."
             )
-        return None if form.kind == "table" else (names, form.shape)
+        return None if encoder.kind == "table" else (names, encoder.shape)
     wanted = request.model_shape
     if wanted and len(wanted) == 3 and math.prod(wanted) == len(names):
         return names, wanted

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from nnlab.config.sections import ColumnKind
 from nnlab.console import notice
-from nnlab.data.readers.arrays import find_form, in_form
+from nnlab.data.readers.arrays import conform, find_encoder
 from nnlab.data.readers.images.folders import image_examples
 from nnlab.data.readers.problems import Problems
+from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.tables import columns
 from nnlab.data.readers.tables.dates import DateOrders
 from nnlab.data.readers.tables.grid import Grid, read_grid
@@ -21,20 +23,23 @@ from nnlab.data.readers.tables.numbers import DecimalMarks
 from nnlab.data.readers.tables.pictures import ImageNames, check_names_no_images, pixel_columns
 from nnlab.errors import InputError, counted, listing, quoted
 from nnlab.model.layers.base import Shape
+from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import labels_from_text
-from nnlab.preprocessing.preprocessor import Column, ColumnKind, Pixels, Table
-from nnlab.preprocessing.raw import Labels, Raw, Request
+from nnlab.preprocessing.raw import Labels, Raw
 
 _USUAL_TARGETS = ("target", "label", "labels", "class", "y")
 
 
 class _Reader:
-    def __init__(self, grid: Grid, request: Request) -> None:
+    def __init__(self, grid: Grid, request: ReadRequest) -> None:
         self.grid, self.request, self.data = grid, request, request.data
         self.problems = Problems(grid.origin, "row", grid.place_of)
         self.problems.add(grid.overlong, "it has more cells than the header")
-        form = request.form
-        decimal, date_order = (form.decimal, form.date_order) if isinstance(form, Table) else (None, None)
+        encoder = request.encoder
+        decimal, date_order = (
+            (encoder.decimal, encoder.date_order) if isinstance(encoder, TableEncoder) else (None, None)
+        )
         self.marks = DecimalMarks(grid.origin, grid.columns.values(), grid.separator, self.data.decimal, decimal)
         self.orders = DateOrders(grid.origin, self.data.date_order, date_order)
         self.stated = dict(
@@ -54,7 +59,7 @@ class _Reader:
 
     def own(self, names: Sequence[str] | dict[str, ColumnKind], role: str) -> list[str]:
         """Later files need not have the columns that training only set aside."""
-        if not self.request.form:
+        if not self.request.encoder:
             return self.grid.find(names, role)
         spelt = {column_key(name): name for name in self.grid.columns}
         return [spelt.get(column_key(name), name) for name in names]
@@ -88,7 +93,7 @@ class _Reader:
         ]
         if not usual and self.file_column:
             usual = [name for name in names if not columns.looks_like_id(name)]
-        if len(usual) == 1 and not self.request.form:
+        if len(usual) == 1 and not self.request.encoder:
             notice(f"Taking {quoted(usual[0])} as the target; --target, or data.target, chooses another.")
         if len(usual) != 1 and self.request.labelled:
             raise InputError(
@@ -124,40 +129,40 @@ class _Reader:
         ids = columns.as_text(self.grid.columns[name]).fill_null("") if name else None
         return lambda row: str(row + 1) if ids is None else str(ids[row])
 
-    def features(self, candidates: list[str]) -> tuple[Table, dict[str, pl.Series], dict[str, str]]:
-        form, left_out = self.request.form, {}
-        if isinstance(form, Table):
-            names = self.grid.find([column.name for column in form.columns], "an input of this model")
-            kinds = {name: column.kind for name, column in zip(names, form.columns, strict=True)}
+    def features(self, candidates: list[str]) -> tuple[TableEncoder, dict[str, pl.Series], dict[str, str]]:
+        encoder, left_out = self.request.encoder, {}
+        if isinstance(encoder, TableEncoder):
+            names = self.grid.find([column.name for column in encoder.columns], "an input of this model")
+            kinds = {name: column.kind for name, column in zip(names, encoder.columns, strict=True)}
         else:
             kinds = {name: self.kind(name) for name in candidates}
         parsed = self.parse(kinds)
-        if not isinstance(form, Table):
+        if not isinstance(encoder, TableEncoder):
             for name in [name for name in kinds if name not in self.stated]:
                 if reason := columns.reason_to_leave_out(parsed[name], kinds[name], is_alone=len(kinds) == 1):
                     left_out[name] = reason
                     del parsed[name]
             if not parsed:
                 raise InputError(f"{self.grid.origin} has no column to learn from, besides the target.")
-            found = tuple(Column(name=name, kind=kinds[name]) for name in parsed)
-            form = Table(columns=found, decimal=self.marks.of_file, date_order=self.orders.of_file)
+            found = [{"name": name, "kind": kinds[name]} for name in parsed]
+            encoder = TableEncoder(columns=found, decimal=self.marks.of_file, date_order=self.orders.of_file)
         for name, values in parsed.items():
             columns.add_bad_cells(self.grid.columns[name], values, kinds[name], self.problems)
-        return form, parsed, left_out
+        return encoder, parsed, left_out
 
     def pixel_examples(self, names: list[str], shape: Shape, labels: Labels | None) -> Raw:
         grid, frame = self.grid, pl.DataFrame(self.parse(dict.fromkeys(names, "number"), "input"))
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         x = np.nan_to_num(frame.cast(pl.Float32).to_numpy(order="c")).reshape(-1, *shape)
-        form = self.request.form or find_form(x, self.request)
-        assert not isinstance(form, Table)
-        if isinstance(form, Pixels) and not self.request.form:
-            form = form.model_copy(update={"columns": tuple(names)})
-        x = in_form(x, form, grid.origin)
-        if isinstance(form, Pixels) and (x == (as_bytes := x.astype(np.uint8))).all():
+        encoder = self.request.encoder or find_encoder(x, self.request)
+        assert not isinstance(encoder, TableEncoder)
+        if isinstance(encoder, ImageEncoder) and not self.request.encoder:
+            encoder = encoder.model_copy(update={"columns": tuple(names)})
+        x = conform(x, encoder, grid.origin)
+        if isinstance(encoder, ImageEncoder) and (x == (as_bytes := x.astype(np.uint8))).all():
             x = as_bytes
         name_of = self.name_of([name for name in grid.columns if name not in set(names)])
-        return Raw(grid.origin, form, x, labels, name_of, grid.place_of, skipped)
+        return Raw(grid.origin, encoder, x, labels, name_of, grid.place_of, skipped)
 
     def examples(self, candidates: list[str], labels: Labels | None) -> Raw:
         grid = self.grid
@@ -169,12 +174,14 @@ class _Reader:
         check_names_no_images(grid, candidates)
         if found := pixel_columns(grid, candidates, self.request):
             return self.pixel_examples(*found, labels)
-        form, parsed, left_out = self.features(candidates)
+        encoder, parsed, left_out = self.features(candidates)
         for name, reason in left_out.items():
             notice(f"Leaving out the column {quoted(name)}: {reason}.")
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         name_of = self.name_of([name for name in grid.columns if name not in parsed])
-        return Raw(grid.origin, form, pl.DataFrame(parsed), labels, name_of, grid.place_of, skipped, left_out=left_out)
+        return Raw(
+            grid.origin, encoder, pl.DataFrame(parsed), labels, name_of, grid.place_of, skipped, left_out=left_out
+        )
 
     def read(self) -> Raw:
         targets = self.targets()
@@ -190,30 +197,34 @@ class _Reader:
         return replace(raw, target_columns=tuple(targets))
 
 
-def _expected_names(request: Request) -> list[str]:
-    form = request.form
-    inputs = [column.name for column in form.columns] if isinstance(form, Table) else getattr(form, "columns", ())
+def _expected_names(request: ReadRequest) -> list[str]:
+    encoder = request.encoder
+    inputs = (
+        [column.name for column in encoder.columns]
+        if isinstance(encoder, TableEncoder)
+        else getattr(encoder, "columns", ())
+    )
     return [*request.data.target, *inputs]
 
 
-def read_table(path: Path, request: Request) -> Raw:
+def read_table(path: Path, request: ReadRequest) -> Raw:
     return _Reader(read_grid(path, _expected_names(request), request.data.sheet), request).read()
 
 
-def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: Request) -> Raw:
+def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: ReadRequest) -> Raw:
     """Rows given by column name, read exactly as a file's would be."""
     names = dict.fromkeys(name for row in rows for name in row)
     cells = {name: pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names}
     return _Reader(Grid(origin, cells, np.arange(len(rows)) + 1), request).read()
 
 
-def read_typed_row(text: str, request: Request) -> Raw:
+def read_typed_row(text: str, request: ReadRequest) -> Raw:
     """`5.1,red` in the order of the model's columns, or `width=5.1,colour=red` in any."""
-    assert isinstance(request.form, Table)
+    assert isinstance(request.encoder, TableEncoder)
     cells = next(
         csv.reader([" ".join(text.splitlines())], delimiter=";" if ";" in text else ",", skipinitialspace=True)
     )
-    names = [column.name for column in request.form.columns]
+    names = [column.name for column in request.encoder.columns]
     if cells and all("=" in cell for cell in cells):
         names, cells = ([cell.partition("=")[side].strip() for cell in cells] for side in (0, 2))
     if len(cells) != len(names):

@@ -1,0 +1,130 @@
+"""An encoder is fitted on training rows, stored in run.json, and applied by the same code everywhere."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from nnlab.config.shapes import can_reshape
+from nnlab.errors import InputError, KeyPath, SettingError, counted
+from nnlab.model.layers.base import Shape, show_shape
+from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.examples import Examples, content_hash, release_pages
+from nnlab.settings import Settings
+
+if TYPE_CHECKING:
+    from nnlab.preprocessing.encoders.images import ImageEncoder
+    from nnlab.preprocessing.raw import Raw
+
+_HASHED_AT_ONCE = 1000
+
+
+class Encoder(Settings):
+    """A reader makes one that knows only the examples' shape, and `fit` learns the rest.
+
+    The methods here suit examples that are arrays. Other kinds replace them.
+    """
+
+    kind: str
+    takes: ClassVar[str]
+    """Messages name the model's input with these words."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def shape(self) -> Shape: ...
+
+    def fit(self, raw: "Raw", rows: np.ndarray, standardize: bool = True) -> "Encoder":
+        return self
+
+    @abstractmethod
+    def for_tokens(self, vocabulary_size: int) -> "Encoder":
+        """Returns the encoder that hands these examples to an Embedding."""
+
+    def fit_scaling(self, train: Examples) -> Scaling | None:
+        """Returns the scaling that the model's own first layer is to apply."""
+        return None
+
+    def transform(self, raw: "Raw") -> np.ndarray:
+        self.check_accepts(raw)
+        return np.asarray(raw.inputs)
+
+    def check_accepts(self, raw: "Raw") -> None:
+        found = raw.encoder
+        if found.kind != self.kind or not can_reshape(found.shape, self.shape):
+            raise InputError(
+                f"{raw.origin} holds {found.kind} of {show_shape(found.shape)}, but this model takes {self.kind} "
+                f"of {show_shape(self.shape)}."
+            )
+
+    def for_training_data(self) -> "Encoder":
+        """Returns the encoder without the corrections that it makes only to new examples."""
+        return self
+
+    def hash_examples(self, raw: "Raw") -> np.ndarray:
+        """Returns a number for each example, which is equal for identical ones."""
+        hashes = np.empty(len(raw.inputs), np.uint64)
+        for start in range(0, len(hashes), _HASHED_AT_ONCE):
+            chunk = np.ascontiguousarray(raw.inputs[start : start + _HASHED_AT_ONCE], np.float32)
+            hashes[start : start + len(chunk)] = [content_hash(example) for example in chunk]
+            release_pages(raw.inputs)
+        return hashes
+
+    def count_distinct(self, raw: "Raw") -> np.ndarray:
+        """Estimates from a sample how many different values each input takes."""
+        sample = raw.inputs[:1000]
+        values = sample.reshape(len(sample), -1)
+        ordered = np.sort(values[:, :: 1 + values.shape[1] // 500], axis=0)
+        return np.asarray(1 + (ordered[1:] != ordered[:-1]).sum(axis=0))
+
+    def sample(self, random: np.random.Generator, strength: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """Makes up valid input of the shape of `strength`, whose values run from 0 for faint to 1 for strong."""
+        return np.asarray(2 * random.normal(size=strength.shape) * strength * scaling.std + scaling.mean)
+
+    @property
+    def image_shape(self) -> Shape | None:
+        return None
+
+    def require_images(self, key: KeyPath, complaint: str) -> "ImageEncoder":
+        raise SettingError(key, complaint)
+
+    def as_images(self, x: np.ndarray) -> list[np.ndarray]:
+        """Returns each input as a picture with values from 0 to 1, or nothing if the inputs are not pictures."""
+        return []
+
+    def as_axes(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns each feature by name and in its own units, or nothing if they cannot be a chart's axes."""
+        return {f"input {index}": values for index, values in enumerate(x.T)}
+
+    def describe(self, count: int) -> str:
+        return f"{counted(count, 'array')} of {show_shape(self.shape)}"
+
+    def data_lines(self, raw: "Raw") -> list[str]:
+        """Returns the lines that `init` adds to the config's data section."""
+        return []
+
+    def model_lines(self) -> list[str]:
+        return [f"input: {list(self.shape)}"]
+
+    def request_bodies(self) -> dict[str, Any]:
+        """Returns the JSON Schema of what `serve` takes, by content type."""
+        return json_rows({"type": "array", "items": {}, "description": f"Numbers, of shape {list(self.shape)}"})
+
+    def form(self) -> dict[str, Any]:
+        """Tells the page of `serve` what to show."""
+        return {"type": "numbers", "shape": self.shape}
+
+    def export_description(self) -> dict[str, Any]:
+        return {}
+
+    def snippet_imports(self) -> list[str]:
+        return []
+
+    def snippet(self) -> list[str]:
+        """Returns lines of Python that make `x` from one example, as `transform` does, but without nnlab."""
+        return [f"x = np.zeros({self.shape})  # one example"]
+
+
+def json_rows(row: dict[str, Any]) -> dict[str, Any]:
+    body = {"type": "object", "properties": {"rows": {"type": "array", "items": row}}, "required": ["rows"]}
+    return {"application/json": {"schema": body}}

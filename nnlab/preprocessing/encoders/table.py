@@ -1,0 +1,100 @@
+"""A table's features are those of its columns, side by side."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from nnlab.config.sections import DateOrder, DecimalMark
+from nnlab.config.yaml_text import comment, inline
+from nnlab.console import notice
+from nnlab.errors import SettingError, counted
+from nnlab.files import check_unpacked_size
+from nnlab.model.layers.base import Shape
+from nnlab.preprocessing.encoders.base import Encoder, json_rows
+from nnlab.preprocessing.encoders.columns import AnyColumn
+from nnlab.preprocessing.raw import Raw
+
+
+class TableEncoder(Encoder):
+    kind: Literal["table"] = "table"
+    columns: Annotated[tuple[AnyColumn, ...], Field(min_length=1)]
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+    takes = "a table's rows"
+
+    @property
+    def shape(self) -> Shape:
+        return (sum(column.width for column in self.columns),)
+
+    def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
+        pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
+        return self.model_copy(update={"columns": tuple(column.fit(values, standardize) for column, values in pairs)})
+
+    def for_tokens(self, vocabulary_size: int) -> Encoder:
+        raise SettingError(("model", "layers", 0), "an Embedding takes arrays of token numbers (.npz), not a table.")
+
+    def transform(self, raw: Raw) -> np.ndarray:
+        if not isinstance(raw.encoder, TableEncoder):
+            self.check_accepts(raw)
+        count, (width,) = len(raw.inputs), self.shape
+        check_unpacked_size(Path(raw.origin), 8 * count * width)
+        by_feature = np.zeros((width, count), np.float32)
+        start = 0
+        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
+            for surprise in column.surprises(values.gather(raw.rows) if len(raw.skipped) else values, raw.origin):
+                notice(surprise)
+            column.transform(values, out=by_feature[start : start + column.width])
+            start += column.width
+        return np.ascontiguousarray(by_feature.T)
+
+    def hash_examples(self, raw: Raw) -> np.ndarray:
+        return np.asarray(raw.inputs.hash_rows().to_numpy())
+
+    def count_distinct(self, raw: Raw) -> np.ndarray:
+        return np.array([values.n_unique() for values in raw.inputs.head(10_000).iter_columns()])
+
+    def as_axes(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        axes = {column.name: column.as_axis(feature) for column, feature in zip(self.columns, x.T, strict=False)}
+        usable = {name: axis for name, axis in axes.items() if axis is not None}
+        return usable if len(usable) == x.shape[1] else {}
+
+    def describe(self, count: int) -> str:
+        return f"{counted(count, 'row')} with {counted(len(self.columns), 'input column')}"
+
+    def data_lines(self, raw: Raw) -> list[str]:
+        lines = [f"columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"]
+        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
+            missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""
+            lines.append(f"  {inline(column.name)}: {column.kind}  {comment(column.describe(values) + missing)}")
+        return lines
+
+    def model_lines(self) -> list[str]:
+        return []
+
+    def request_bodies(self) -> dict[str, Any]:
+        cells = {column.name: {"type": [column.json_type, "null"]} for column in self.columns}
+        return json_rows({"type": "object", "properties": cells, "required": list(cells)})
+
+    def form(self) -> dict[str, Any]:
+        return {"type": "table", "fields": [{"name": column.name} | column.form_field() for column in self.columns]}
+
+    def export_description(self) -> dict[str, Any]:
+        return {"features": [feature for column in self.columns for feature in column.export_description()]}
+
+    def snippet(self) -> list[str]:
+        row = {column.name: column.sample() for column in self.columns}
+        snippets = dict.fromkeys(column.snippet for column in self.columns)
+        return [
+            f"row = {row!r}",
+            "def feature(f):",
+            '    cell = "" if row[f["column"]] is None else str(row[f["column"]]).strip().casefold()',
+            '    is_empty = cell in ("", "?", "na", "n/a", "<na>", "nan", "nat", "null")',
+            '    if f["kind"] == "missing" or is_empty:',
+            '        return f["kind"] == "missing" and is_empty',
+            *(f"    {line}" for snippet in snippets for line in snippet),
+            '    return (float(cell) - f["mean"]) * f["scale"]',
+            'x = [feature(f) for f in about["input"]["features"]]',
+        ]
