@@ -22,8 +22,8 @@ from nnlab.model.plan import make_plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.objective import choose_objective
-from nnlab.preprocessing.preprocessor import Preprocessor, Target
+from nnlab.preprocessing.heads.target import Target
+from nnlab.preprocessing.preprocessor import Preprocessor
 
 BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
 RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
@@ -65,14 +65,14 @@ def compare_on(
     target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
     scaling = Scaling(mean=(0.5,), std=(2,))
     preprocessor = Preprocessor(inputs=ArrayEncoder(shape=shape), model_shape=shape, scaling=scaling, target=target)
-    objective = choose_objective(plan, recipe, task, names, "test")
+    head = preprocessor.head_for(plan, recipe, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
     threads = Threads(shards=3)
     with device.scope():
-        network = build_network(plan, recipe.seed, preprocessor, objective)
-    stepper = make_stepper(network, Dataset(examples, None, None, preprocessor), objective, recipe, threads, device)
+        network = build_network(plan, recipe.seed, scaling, head)
+    stepper = make_stepper(network, Dataset(examples, None, None, preprocessor), head, recipe, threads, device)
 
-    plain = build_network(plan, recipe.seed, preprocessor, objective).model
+    plain = build_network(plan, recipe.seed, scaling, head).model
     plain.set_weights(network.model.get_weights())
     # XLA draws other random numbers from the same seed, so there Keras must be compiled too.
     is_compiled = device.kind == "gpu" and "ropout" in str(layers)
@@ -99,7 +99,7 @@ def compare_on(
     np.testing.assert_allclose(sums[:, 0] / list(map(len, batches)), losses, rtol=2e-5)
     for ours, theirs in zip(network.model.weights, plain.weights, strict=True):
         np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-4, atol=5e-6, err_msg=ours.path)
-    outputs = keras.activations.get(objective.activation)(keras.ops.array(stepper.logits(examples, lambda: None)))
+    outputs = keras.activations.get(head.objective.activation)(keras.ops.array(stepper.logits(examples, lambda: None)))
     np.testing.assert_allclose(outputs, keras.tree.flatten(plain(split(x)))[0], rtol=1e-4, atol=1e-5)
 
 

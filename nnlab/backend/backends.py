@@ -19,7 +19,7 @@ from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.errors import Failure, InputError
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.objective import Objective
+from nnlab.preprocessing.heads.base import Head
 
 
 class Backend(Protocol):
@@ -65,11 +65,11 @@ def scorer(network: Network) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def make_stepper(
-    network: Network, dataset: Dataset, objective: Objective, recipe: Recipe, threads: Threads, device: Device
+    network: Network, dataset: Dataset, head: Head, recipe: Recipe, threads: Threads, device: Device
 ) -> Stepper:
     with device.scope():
         return backend.stepper(
-            Learner(network, dataset.preprocessor, objective, recipe), dataset.train, device, threads
+            Learner(network, head, recipe, dataset.preprocessor.inputs.image_shape), dataset.train, device, threads
         )
 
 

@@ -17,8 +17,8 @@ from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Tensor
 from nnlab.model.onnx.graph import output_graph
 from nnlab.model.onnx.runtime import onnx_function
-from nnlab.preprocessing.objective import Objective
-from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.model.operations import ArrayOperations
+from nnlab.preprocessing.heads.base import Head
 
 Runner = Callable[[np.ndarray], np.ndarray]
 
@@ -26,18 +26,22 @@ Runner = Callable[[np.ndarray], np.ndarray]
 @dataclass(frozen=True)
 class Exported:
     network: Network
-    preprocessor: Preprocessor
-    objective: Objective
+    head: Head
 
     def by_keras(self, x: Tensor) -> Tensor:
-        output = self.network.main_output(x)
-        output = ops.relu(output) if self.objective.loss == "perceptron" else output  # sign's −1 is a probability of 0.
-        has_one_unit = self.objective.units < len(self.preprocessor.target.names)
-        return ops.concatenate([1 - output, output], axis=1) if has_one_unit else output
+        return self.head.from_keras_output(self.network.main_output(x), ArrayOperations(ops))
 
 
 def _write_onnx(model: Exported, path: Path) -> None:
-    path.write_bytes(output_graph(model.network.plan, model.preprocessor, model.objective, model.network.weights()))
+    path.write_bytes(
+        output_graph(
+            model.network.plan,
+            model.network.scaling,
+            model.network.weights(),
+            model.head.outputs,
+            len(model.head.target.names),
+        )
+    )
 
 
 def _open_onnx(path: Path) -> Runner:

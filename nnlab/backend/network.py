@@ -16,8 +16,7 @@ from nnlab.model.layers.core import Dense, Dropout, Input
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
-from nnlab.preprocessing.objective import Objective, final_activation
-from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.heads.base import Head
 from nnlab.settings import Settings
 
 
@@ -117,13 +116,8 @@ def _rescaling(scale: list[float], offset: list[float], name: str) -> Any:
 class _Builder(Wiring):
     """Calls Keras layers on symbolic tensors."""
 
-    def __init__(
-        self, preprocessor: Preprocessor | None, objective: Objective | None, in_bfloat16: Container[KeyPath]
-    ) -> None:
-        self._in_bfloat16 = in_bfloat16
-        self._scaling = preprocessor.scaling if preprocessor else None
-        self._units = preprocessor.target.scaling if preprocessor else None
-        self._activation = objective.activation if objective else None
+    def __init__(self, scaling: Scaling | None, head: Head | None, in_bfloat16: Container[KeyPath]) -> None:
+        self._scaling, self._head, self._in_bfloat16 = scaling, head, in_bfloat16
         self.layers: dict[KeyPath, Any] = {}
         self.outputs: dict[KeyPath, Any] = {}
         self.inputs: list[Any] = []
@@ -144,11 +138,17 @@ class _Builder(Wiring):
         return self._call(_rescaling(scale, offset, f"scale-{name}"), x)
 
     def finish(self, name: str, nodes: Sequence[Node], x: Any) -> Any:
-        if self._activation and not final_activation(nodes):
-            x = self._call(keras.layers.Activation(self._activation, name=f"{name}-probabilities"), x)
-        if self._units:
-            x = self._call(_rescaling(list(self._units.std), list(self._units.mean), f"{name}-in-own-units"), x)
-        return x
+        """Adds what the config's own layers leave undone of the way from logits to outputs."""
+        if self._head is None:
+            return x
+        activation = self._head.objective.activation
+        if activation != "linear" and not nodes[-1].layer.logit_activation:
+            x = self._call(keras.layers.Activation(activation, name=f"{name}-probabilities"), x)
+
+        def rescale(x: Any, scale: Sequence[float], offset: Sequence[float]) -> Any:
+            return self._call(_rescaling(list(scale), list(offset), f"{name}-in-own-units"), x)
+
+        return self._head.in_own_units(x, rescale)
 
     def apply(self, node: Node, x: Any) -> Any:
         self.outputs[node.path] = super().apply(node, x)
@@ -183,13 +183,11 @@ class _Builder(Wiring):
         self.auxiliary_outputs.append(keras.layers.Identity(name=settings.name)(output))
 
 
-def _assemble(
-    plan: Plan, preprocessor: Preprocessor | None, objective: Objective | None, mixed: bool = False
-) -> Network:
+def _assemble(plan: Plan, scaling: Scaling | None, head: Head | None, mixed: bool = False) -> Network:
     # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
     last = max((index for index, node in enumerate(plan.nodes) if node.all_params), default=0)
     in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and not node.layer.vocabulary_size}
-    builder = _Builder(preprocessor, objective, in_bfloat16)
+    builder = _Builder(scaling, head, in_bfloat16)
     has_named_inputs = any(node.layer.is_named_input for node in walk(plan.nodes))
     x = None if has_named_inputs else builder.start("raw-input", plan.input_shape)
     output = builder.finish("main", plan.nodes, builder.chain(plan.nodes, x))
@@ -198,18 +196,18 @@ def _assemble(
         model = keras.Model(*(tensors if len(tensors) > 1 else tensors[0] for tensors in (inputs, outputs)))
     else:
         model = keras.Sequential([*builder.inputs, *builder.called])
-    return Network(plan, builder.layers, model, preprocessor.scaling if preprocessor else None, builder.outputs)
+    return Network(plan, builder.layers, model, scaling, builder.outputs)
 
 
 def build_network(
     plan: Plan,
     seed: int = 0,
-    preprocessor: Preprocessor | None = None,
-    objective: Objective | None = None,
+    scaling: Scaling | None = None,
+    head: Head | None = None,
     mixed: bool = False,
 ) -> Network:
     keras.utils.set_random_seed(seed)
-    network = _assemble(plan, preprocessor, objective, mixed)
+    network = _assemble(plan, scaling, head, mixed)
     for node in walk(plan.nodes):
         if isinstance(node.layer, Dense) and (given := node.layer.weights):
             network.layers[node.path].set_weights([np.array(values) for values in (given.kernel, given.bias) if values])

@@ -9,11 +9,10 @@ from nnlab.backend.framework import keras, ops
 from nnlab.backend.network import Network
 from nnlab.backend.step.forward import Pass
 from nnlab.backend.step.kernels import PlainKernels, Tensor
-from nnlab.backend.step.learner import example_losses
 from nnlab.errors import KeyPath
 from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring
-from nnlab.preprocessing.objective import Objective
+from nnlab.preprocessing.heads.base import Head
 
 _PROBED_BATCH = 12
 
@@ -52,17 +51,17 @@ def features_and_gradients(
     return np.array(features), np.array(found)
 
 
-def gradients(network: Network, x: np.ndarray, targets: np.ndarray, objective: Objective) -> dict[str, np.ndarray]:
+def gradients(network: Network, x: np.ndarray, targets: np.ndarray, head: Head) -> dict[str, np.ndarray]:
     """Of one example's cross-entropy, summed over its labels, or of its error energy."""
     from nnlab.backend.framework import tf  # The rest of this module serves every backend.
 
     variables = {name: variable.value for name, variable in network.variables().items() if "float" in variable.dtype}
-    target = tf.constant(targets[None], tf.float32)
+    objective, target = head.objective, tf.constant(targets[None], tf.float32)
     with tf.GradientTape() as tape:
         tape.watch(variables)
         logits = Pass(network, PlainKernels(), "infer").logits(tf.constant(x[None]))
         if objective.loss == "cross_entropy":
-            loss = example_losses(logits, target, objective) * (
+            loss = head.example_losses(logits, target, ops) * (
                 1 if objective.activation == "softmax" else objective.units
             )
         else:

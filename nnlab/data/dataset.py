@@ -13,15 +13,8 @@ from nnlab.data.splits import partition
 from nnlab.errors import InputError, SettingError
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.labels import (
-    check_classes_exist,
-    encode_targets,
-    fit_target,
-    stray_class_hint,
-    target_names,
-    task_for,
-)
-from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.labels import check_classes_exist, task_for
+from nnlab.preprocessing.preprocessor import HEADS, Preprocessor
 from nnlab.preprocessing.raw import Raw, RawSplits
 
 
@@ -83,10 +76,10 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
 
     units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
     task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
-    names = known.target.names if known else target_names(pool, task, units)
+    names = known.target.names if known else HEADS[task].find_names(pool, units)
     check_classes_exist(data.classes, names)
-    targets = {split: encode_targets(raw, task, names) for split, raw in splits.items()}
-    chosen = partition(splits, targets["train"], data, config.train)
+    targets = {split: HEADS[task].encode(raw, names) for split, raw in splits.items()}
+    chosen = partition(splits, HEADS[task].strata(targets["train"]), data, config.train)
 
     train_rows = chosen["train"][1]
     inputs = given.inputs if given else _fit_encoder(pool, train_rows, model)
@@ -109,9 +102,9 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
         else None
         if as_they_are or model.layers[0].takes_unscaled_input
         else inputs.fit_scaling(train),
-        target=fit_target(task, names, train.y, model.layers[-1].output_activation, scaled=not as_they_are).model_copy(
-            update={"numbered": task == "classification" and not is_own and not data.classes}
-        ),
+        target=HEADS[task]
+        .fit_target(names, train.y, model.layers[-1].output_activation, not as_they_are)
+        .model_copy(update={"numbered": HEADS[task].picks_one_class and not is_own and not data.classes}),
     )
-    hint = stray_class_hint(pool, targets["train"], names, units) if units and is_own else ""
+    hint = HEADS[task].hint_for_units(pool, targets["train"], names, units) if units and is_own else ""
     return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, hint)

@@ -46,14 +46,13 @@ def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool
     return rows
 
 
-def partition(splits: RawSplits, y: np.ndarray, data: Data, recipe: Recipe) -> dict[str, tuple[str, np.ndarray]]:
+def partition(splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe) -> dict[str, tuple[str, np.ndarray]]:
     """For train, validation and test: the source's part that it comes from, and its rows there."""
     pool = splits["train"]
     with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
     links = _links(pool, with_copies)
     rows = _without_leaks(splits, links, with_copies)
-    total, groups = len(rows), join_groups(links, len(y))
-    strata = y if y.ndim == 1 else np.zeros(len(y), int)
+    total, groups = len(rows), join_groups(links, len(strata))
     # RandomState's stream never changes, so a run's split can be made again under any later NumPy.
     random = np.random.RandomState(recipe.seed)
 
@@ -72,5 +71,5 @@ def partition(splits: RawSplits, y: np.ndarray, data: Data, recipe: Recipe) -> d
             ("train", recipe.validated_setting), "this needs validation data. Set data.validation: 0.15."
         )
     if data.limit and data.limit < len(rows):
-        rows, _ = draw(rows, data.limit, strata, np.arange(len(y)), random, spare=False)
+        rows, _ = draw(rows, data.limit, strata, np.arange(len(strata)), random, spare=False)
     return chosen | {"train": ("train", rows)}

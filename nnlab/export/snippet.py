@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from nnlab.preprocessing.heads.base import Head
 from nnlab.preprocessing.preprocessor import Preprocessor
 
 _RUNTIMES = {
@@ -18,29 +19,15 @@ _RUNTIMES = {
 }
 
 
-def description(preprocessor: Preprocessor) -> dict[str, Any]:
-    form, target = preprocessor.inputs, preprocessor.target
-    inputs: dict[str, Any] = {"name": "input", "dtype": "float32", "shape": [None, *preprocessor.model_shape]}
-    inputs |= form.export_description()
-    output: dict[str, Any] = {"name": "output", "task": target.task, "names": target.names}
-    if rule := target.threshold:
-        output["threshold"] = {"class": target.names[rule.positive], "probability": rule.probability}
-    return {"input": inputs, "output": output}
-
-
-def _answer(preprocessor: Preprocessor) -> str:
-    target = preprocessor.target
-    if rule := target.threshold:
-        is_positive = f'output[{rule.positive}] >= about["output"]["threshold"]["probability"]'
-        return f"names[{rule.positive}] if {is_positive} else names[{1 - rule.positive}]"
+def description(preprocessor: Preprocessor, head: Head) -> dict[str, Any]:
+    inputs = {"name": "input", "dtype": "float32", "shape": [None, *preprocessor.model_shape]}
     return {
-        "classification": "names[output.argmax()]",
-        "multilabel": "[name for name, chance in zip(names, output) if chance > 0.5]",
-        "regression": "dict(zip(names, output.tolist()))",
-    }[target.task]
+        "input": inputs | preprocessor.inputs.export_description(),
+        "output": {"name": "output"} | head.export_description(),
+    }
 
 
-def usage(preprocessor: Preprocessor, runtime: str, path: Path, beside: Path) -> str:
+def usage(preprocessor: Preprocessor, head: Head, runtime: str, path: Path, beside: Path) -> str:
     """Names and paths enter only as Python's own literals."""
     form, (importing, running) = preprocessor.inputs, _RUNTIMES[runtime]
     lines = ["import json", "import numpy as np", importing]
@@ -51,6 +38,6 @@ def usage(preprocessor: Preprocessor, runtime: str, path: Path, beside: Path) ->
         f"x = np.array(x, np.float32).reshape{(1, *preprocessor.model_shape)}",
         f"output = {running.format(path=repr(str(path)))}",
         'names = about["output"]["names"]',
-        f"print({_answer(preprocessor)})",
+        f"print({head.snippet()})",
     ]
     return "\n".join(lines)

@@ -4,14 +4,13 @@ import numpy as np
 
 from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
-from nnlab.preprocessing.metrics import decide
 from nnlab.report.heat import with_heat
 from nnlab.workflows.trained import Predictor
 
 
 def last_feature_map(predictor: Predictor) -> int | None:
     """How many steps of the plan's line lead to the last map that convolutions have made; None if there is none."""
-    if not predictor.preprocessor.inputs.image_shape or predictor.preprocessor.target.task == "regression":
+    if not predictor.preprocessor.inputs.image_shape or not predictor.head.class_names:
         return None
     count, has_convolved = None, False
     for index, node in enumerate(predictor.plan.line, 1):
@@ -24,15 +23,11 @@ def last_feature_map(predictor: Predictor) -> int | None:
 
 def heat_maps(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """From 0 to 1, at the feature map's size; for the predicted class, or the likeliest of several labels."""
-    network, target, count = predictor.network, predictor.preprocessor.target, last_feature_map(predictor)
+    network, count = predictor.network, last_feature_map(predictor)
     from nnlab.backend.probe import features_and_gradients
 
     assert count
-    chosen = decide(outputs, target) if target.task == "classification" else outputs.argmax(axis=1)
-    # A single unit speaks for the second class, and against the first.
-    has_one_unit = predictor.objective.units < len(target.names)
-    towards = 2.0 * chosen[:, None] - 1 if has_one_unit else np.eye(len(target.names))[chosen]
-    features, gradients = features_and_gradients(network, x, count, towards)
+    features, gradients = features_and_gradients(network, x, count, predictor.head.logit_weights(outputs))
     heat = np.einsum("nhwc,nc->nhw", features, gradients.mean(axis=(1, 2))).clip(0)
     return np.asarray(heat / heat.max(axis=(1, 2), keepdims=True).clip(1e-30))
 

@@ -1,55 +1,53 @@
-"""What a run knows about its data: enough to turn a file into the model's input, and back into names.
-
-Fitted on training rows alone, stored in run.json, and applied by the same code everywhere.
-"""
+"""A preprocessor is all that a run knows about its data: enough to turn a file into input and targets."""
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import Field
 
+from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Task
+from nnlab.model.plan import Plan
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.heads.amounts import AmountHead
+from nnlab.preprocessing.heads.base import Head
+from nnlab.preprocessing.heads.classes import ClassHead
+from nnlab.preprocessing.heads.multilabel import MultilabelHead
+from nnlab.preprocessing.heads.target import Target, Threshold
+from nnlab.preprocessing.raw import Raw
+from nnlab.preprocessing.tasks import TASKS
 from nnlab.settings import Settings, Size
 
 AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder
-
-
-class Threshold(Settings):
-    """Of two classes, the one at `positive` is the answer wherever it has at least this probability."""
-
-    positive: Annotated[int, Field(ge=0, le=1)]
-    probability: Annotated[float, Field(ge=0, le=1)]
-
-
-class Target(Settings):
-    task: Task
-    names: Annotated[tuple[str, ...], Field(min_length=1)]
-    """The classes, the labels, or the quantities predicted."""
-    prior: tuple[float, ...]
-    """Each one's mean over the training rows: what the trivial baseline predicts."""
-    scaling: Scaling | None = None
-    """For regression: the network learns scaled targets, and the saved model scales them back."""
-    numbered: bool = False
-    """Whether integer labels mean the classes in this order, as those of a published set do."""
-    threshold: Threshold | None = None
-
-    @model_validator(mode="after")
-    def _match_names(self) -> Self:
-        if len(self.prior) != len(self.names) or (self.scaling and len(self.scaling.mean) != len(self.names)):
-            raise ValueError("every name needs a prior and a scaling")
-        return self
+HEADS: dict[Task, type[Head]] = {"classification": ClassHead, "multilabel": MultilabelHead, "regression": AmountHead}
 
 
 class Preprocessor(Settings):
     inputs: AnyEncoder
     model_shape: Annotated[tuple[Size, ...], Field(min_length=1)]
-    """The shape in which the model takes one example."""
+    """The model takes one example in this shape."""
     scaling: Scaling | None = None
-    """Applied by the saved model's first layer, along the last axis."""
+    """The saved model's first layer applies this, along the last axis."""
     target: Target
+
+    def transform(self, raw: Raw) -> Examples:
+        """Returns all usable examples, as a trained model takes them."""
+        y = np.empty((len(raw.rows), 0))
+        if raw.labels:
+            names = self.target.names
+            if self.target.numbered and not raw.labels.classes:
+                names = tuple(map(str, range(len(names))))
+            y = HEADS[self.target.task].encode(raw, names)[raw.rows]
+        return Examples(self.inputs.transform(raw), raw.rows, self.model_shape, y, raw.name_of)
+
+    def head_for(self, plan: Plan, recipe: Recipe, source: str, hint: str = "") -> Head:
+        """Refuses a last layer or a loss that does not fit the targets, with `source` and `hint` in the message."""
+        objective = TASKS[self.target.task].objective(plan, recipe, self.target.names, source, hint)
+        return HEADS[self.target.task](self.target, objective)
 
     def with_threshold(self, threshold: Threshold | None) -> Self:
         return self.model_copy(update={"target": self.target.model_copy(update={"threshold": threshold})})

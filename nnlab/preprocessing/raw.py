@@ -19,6 +19,11 @@ class Labels:
     classes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        count = self.values.shape[1]
+        return self.columns or (tuple(f"y{index}" for index in range(count)) if count > 1 else ("y",))
+
 
 @dataclass(frozen=True)
 class Raw:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nnlab.charts import learning_curves
 from nnlab.config import yaml_text
 from nnlab.console import duration
 from nnlab.report import pages, wording
-from nnlab.report.charts import learning_curves
 from nnlab.runs.folder import Run
 
 

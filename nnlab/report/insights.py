@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nnlab.charts import Chart, Series, extent
 from nnlab.model.layers.core import Dense
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node
-from nnlab.preprocessing import metrics
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.report import pages
-from nnlab.report.charts import Chart, Series, extent
 from nnlab.workflows.trained import Predictor
 
 _MOST_TILES = 32
@@ -76,38 +75,17 @@ def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
     across, up = (np.linspace(*extent([column]), _GRID) for column in points.T)
     grid = np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2)
     logits = predictor.logits(Examples(grid, np.arange(len(grid)), (2,), grid[:, :0], str))
-    background = pages.regions(metrics.decide(predictor.outputs(logits), target).reshape(_GRID, _GRID))
+    background = pages.regions(predictor.head.decide(predictor.outputs(logits)).reshape(_GRID, _GRID))
     axes = form.as_axes(points)
     labels, points = list(axes), np.column_stack(list(axes.values()))
     series = [Series(target.names[k], points[y == k, 0], points[y == k, 1], "dots", k) for k in np.unique(y)]
     return Chart(f"Decision regions: {labels[1]} against {labels[0]}", labels[0], series, background=background)
 
 
-def _regression_charts(name: str, actual: np.ndarray, predicted: np.ndarray) -> list[Chart]:
-    both, own = np.array(extent([actual, predicted], 0)), np.array(extent([predicted], 0))
-    fit = [Series("", actual, predicted, "dots"), Series("perfect", both, both, "guide")]
-    residuals = [Series("", predicted, actual - predicted, "dots"), Series("", own, np.zeros(2), "guide")]
-    return [
-        Chart(f"Predicted {name} against actual", "actual", fit),
-        Chart(f"Residuals of {name}: actual − predicted", "predicted", residuals),
-    ]
-
-
 def prediction_charts(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[Chart]:
-    form, target, y = predictor.preprocessor.inputs, predictor.preprocessor.target, examples.y
-    if target.task == "regression":
-        return [
-            chart
-            for index, name in enumerate(target.names[:3])
-            for chart in _regression_charts(name, y[:, index], outputs[:, index])
-        ]
-    charts = []
-    if target.task == "classification" and predictor.plan.input_shape == (2,) and form.as_axes(examples.x(slice(1))):
-        charts.append(_decision_regions(predictor, examples.subset(np.arange(0, len(y), -(-len(y) // _MOST_DOTS)))))
-    if target.task == "classification" and len(target.names) == len(np.unique(y)) == 2:
-        curve, chance = Series(target.names[1], *metrics.roc_curve(y == 1, outputs[:, 1])), np.arange(2)
-        series = [curve, Series("chance", chance, chance, "guide")]
-        charts.append(
-            Chart("ROC: the share found, as the threshold falls", "false positive rate", series, "percent", "percent")
-        )
+    charts = predictor.head.charts(outputs, examples.y)
+    is_plane = predictor.plan.input_shape == (2,) and predictor.preprocessor.inputs.as_axes(examples.x(slice(1)))
+    if predictor.head.picks_one_class and is_plane:
+        dots = examples.subset(np.arange(0, len(examples), math.ceil(len(examples) / _MOST_DOTS)))
+        charts.insert(0, _decision_regions(predictor, dots))
     return charts

@@ -11,10 +11,10 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from nnlab import __version__
+from nnlab import __version__, charts
 from nnlab.console import byte_size, duration
 from nnlab.files import write_text
-from nnlab.report import charts, wording
+from nnlab.report import wording
 
 PALETTE = ("#3b82f6", "#f08a1c", "#10a37f", "#d946a0", "#8b5cf6", "#b59a00", "#06a6c4", "#e5484d", "#7d8a2e", "#8d8d98")
 _LARGEST_PICTURE = 160

@@ -15,7 +15,6 @@ from nnlab.config.sections import Data
 from nnlab.console import gathering_notices
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import BadExamples, NnlabError, TooLarge
-from nnlab.preprocessing.inputs import encode
 from nnlab.server.bodies import Reader, reader_of
 from nnlab.server.guard import Guard
 from nnlab.workflows.predict import predictions_for
@@ -67,7 +66,7 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
 
     def answer(read: Reader) -> Response:
         with gathering_notices() as notes:
-            predictions = predictions_for(predictor, [encode(read(reading), preprocessor)])
+            predictions = predictions_for(predictor, [preprocessor.transform(read(reading))])
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
 
     bodies = {"required": True, "content": preprocessor.inputs.request_bodies()}

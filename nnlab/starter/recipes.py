@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nnlab.config.sections import Task
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.preprocessing.tasks import TaskRules
 
 Section = dict[str, Any]
 
@@ -37,17 +37,15 @@ def _validation_share(examples: int) -> float:
     return 0.15 if examples < 10_000 else 0.1 if examples < 100_000 else 0.05
 
 
-def _head(task: Task, outputs: int) -> Section:
-    activation = {"classification": "softmax", "multilabel": "sigmoid", "regression": None}[task]
+def _head(task: TaskRules, outputs: int) -> Section:
+    activation = task.usual_activation
     return {"type": "Dense", "units": outputs} | ({"activation": activation} if activation else {})
 
 
-def _for_features(shape: tuple[int, ...], task: Task, outputs: int, examples: int) -> Starter:
+def _for_features(shape: tuple[int, ...], task: TaskRules, outputs: int, examples: int) -> Starter:
     width = _power_of_two(max(4 * math.prod(shape), 2 * outputs), 64, 256 if examples > 1000 else 128)
     # A prior on the weights counts for less the more examples there are to overrule it.
-    penalty = {
-        "kernel_regularizer": {"type": "L2", "l2": float(f"{(3 if task == 'regression' else 1) / examples:.1g}")}
-    }
+    penalty = {"kernel_regularizer": {"type": "L2", "l2": float(f"{(1 if task.has_labels else 3) / examples:.1g}")}}
     layers: list[Section] = [{"type": "Flatten"}] * (len(shape) > 1)
     layers += [{"type": "Dense", "units": width, "activation": "silu"} | penalty] * 2
     batch_size = _power_of_two(examples / 100, 32, 512)
@@ -76,7 +74,7 @@ def _one_cycle(examples: int, work: int) -> Section:
     }
 
 
-def _for_windows(shape: tuple[int, ...], task: Task, outputs: int, examples: int) -> Starter:
+def _for_windows(shape: tuple[int, ...], task: TaskRules, outputs: int, examples: int) -> Starter:
     """Images or sequences: convolve and halve until little is left."""
     rank, sizes, channels = f"{len(shape) - 1}D", shape[:-1], shape[-1]
     layers: list[Section] = []
@@ -95,10 +93,10 @@ def _for_windows(shape: tuple[int, ...], task: Task, outputs: int, examples: int
     return Starter(note, layers, _one_cycle(examples, work), _validation_share(examples))
 
 
-def _augmentation(image_shape: Shape, task: Task) -> Section:
+def _augmentation(image_shape: Shape, task: TaskRules) -> Section:
     """Mirroring would turn a b into a d, and any move may change an amount such as a position."""
     height, width, channels = image_shape
-    if task == "regression" or min(height, width) < 16:
+    if not task.has_labels or min(height, width) < 16:
         return {}
     is_photo = channels == 3 and min(height, width) >= 48
     return {"augment": {"flip": is_photo, "shift": max(1, min(height, width) // 16)}}
@@ -109,7 +107,7 @@ def choose_backbone(photos: int) -> str:
     return f"timm/resnet{50 if photos <= _MOST_PHOTOS_FOR_RESNET50 else 18}.a1_in1k"
 
 
-def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Starter:
+def for_backbone(backbone: str, task: TaskRules, outputs: int, examples: int) -> Starter:
     layers: list[Section] = [
         {"type": "Pretrained", "backbone": backbone, "mid_features": True},
         {"type": "GlobalAveragePooling2D"},
@@ -126,15 +124,15 @@ def for_backbone(backbone: str, task: Task, outputs: int, examples: int) -> Star
         "batch_size": batch_size,
         "epochs": epochs,
         "early_stopping": {"patience": epochs},
-    } | ({} if task == "regression" else {"label_smoothing": 0.02})
+    } | ({"label_smoothing": 0.02} if task.has_labels else {})
     note = "The backbone is frozen, so it sees each photo once; only the small head after it learns."
     # The head knows the training photos by heart; only changed ones leave the backbone something to learn.
-    changes = {} if task == "regression" else {"augment": {"flip": True, "rotation": 20, "zoom": 0.2}}
+    changes = {"augment": {"flip": True, "rotation": 20, "zoom": 0.2}} if task.has_labels else {}
     fine_tune = {"blocks": 6, "epochs": 4, "learning_rate": 3e-4} | changes
     return Starter(note, layers, train, _validation_share(examples), fine_tune)
 
 
-def choose_starter(encoder: Encoder, task: Task, outputs: int, examples: int) -> Starter:
+def choose_starter(encoder: Encoder, task: TaskRules, outputs: int, examples: int) -> Starter:
     shape = encoder.shape
     if len(shape) not in (2, 3) or min(shape[:-1]) < 8:
         return _for_features(shape, task, outputs, examples)

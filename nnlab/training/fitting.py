@@ -51,7 +51,7 @@ def _finished(job: Job, fitted: Fitted, kept: Arrays, site: Site) -> Fitted:
 
     network = fitted.network
     if site.is_mixed(job.recipe) or site.device.strategy:
-        network = build_network(job.plan, 0, job.dataset.preprocessor, job.objective)
+        network = build_network(job.plan, 0, job.dataset.preprocessor.scaling, job.head)
     fill_variables(network.variables(), kept)
     return replace(fitted, network=network, head=network.part(len(network.plan.line) - len(fitted.head.plan.line)))
 

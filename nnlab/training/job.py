@@ -13,9 +13,10 @@ from nnlab.data.dataset import Dataset, data_of, load_dataset
 from nnlab.errors import Failure, InputError
 from nnlab.machine import usable_memory
 from nnlab.model.plan import Plan, walk
-from nnlab.preprocessing.objective import Objective, check_trainable, choose_objective
+from nnlab.preprocessing.heads.base import Head
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
+from nnlab.training.checks import check_trainable
 from nnlab.training.stages import Stage, stages_of
 from nnlab.training.transfer import lower_weights, source_run
 from nnlab.workflows.summary import Summary, checked_plan, work_out
@@ -26,7 +27,7 @@ class Job:
     file: ConfigFile
     plan: Plan
     dataset: Dataset
-    objective: Objective
+    head: Head
     first_weights: dict[str, np.ndarray]
     """Those that come from another run, or from a published network."""
     stages: list[Stage]
@@ -69,15 +70,15 @@ def _scaled_for(backbone: Backbone, dataset: Dataset, source: str) -> Dataset:
 def job_on(file: ConfigFile, dataset: Dataset) -> Job:
     """With fresh weights."""
     preprocessor, recipe, source = dataset.preprocessor, file.config.train, data_of(file.config).source
-    summary, target = checked_plan(file, preprocessor.model_shape, len(dataset.train)), preprocessor.target
-    objective = choose_objective(summary.plan, recipe, target.task, target.names, source, dataset.stray_class_hint)
+    summary = checked_plan(file, preprocessor.model_shape, len(dataset.train))
+    head = preprocessor.head_for(summary.plan, recipe, source, dataset.stray_class_hint)
     _check(summary)
     check_memory(summary)
     stages = stages_of(summary.plan, recipe)
     for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
         if not stage.repeats_its_inputs:
             preprocessor.inputs.require_images(key, f"this is for images, and {source} holds none. Remove it.")
-    return Job(summary.file, summary.plan, dataset, objective, {}, stages)
+    return Job(summary.file, summary.plan, dataset, head, {}, stages)
 
 
 def prepare(file: ConfigFile, known: Preprocessor | None = None, is_fresh: bool = True) -> Job:

@@ -11,8 +11,7 @@ from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.errors import Failure, Interrupted
 from nnlab.model.plan import Plan, walk
-from nnlab.preprocessing import metrics
-from nnlab.preprocessing.objective import Objective
+from nnlab.preprocessing.heads.base import Head
 from nnlab.runs.checkpoint import Checkpoint, Epoch, monitored_value
 from nnlab.training.schedule import Timetable
 
@@ -36,11 +35,11 @@ class Hooks:
 
 class Loop:
     def __init__(
-        self, stepper: Stepper, plan: Plan, dataset: Dataset, objective: Objective, recipe: Recipe, start: Checkpoint
+        self, stepper: Stepper, plan: Plan, dataset: Dataset, head: Head, recipe: Recipe, start: Checkpoint
     ) -> None:
         """The stepper's network must already hold the weights of `start`."""
         self._stepper, self._plan, self._dataset = stepper, plan, dataset
-        self._objective, self._recipe, self._hooks = objective, recipe, Hooks()
+        self._head, self._recipe, self._hooks = head, recipe, Hooks()
         self.state, self.best = start.state, start.best
         self.timetable = Timetable(recipe, len(dataset.train), start.state.fine_tuned_after)
         if self.state.step > self.timetable.first_step:
@@ -107,8 +106,7 @@ class Loop:
             return
         started = time.perf_counter()
         epoch: Epoch = {"epoch": len(state.history) + 1, "loss": state.loss / examples}
-        if self._objective.task != "regression":
-            epoch["accuracy"] = state.correct / examples
+        epoch |= self._head.training_metrics(state.correct / examples)
         epoch |= self._validate()
         epoch["seconds"] = state.seconds + time.perf_counter() - started
         state.history.append(epoch)
@@ -124,11 +122,7 @@ class Loop:
         logits = self._stepper.logits(validation, self._stop_if_asked)
         if not np.isfinite(logits).all():
             raise self._divergence()
-        judged = (logits, validation.y, self._objective, self._dataset.preprocessor.target)
-        figures = {"val_loss": metrics.mean_loss(*judged)}
-        return (
-            figures if self._objective.task == "regression" else figures | {"val_accuracy": metrics.accuracy(*judged)}
-        )
+        return self._head.validation_metrics(logits.astype(np.float64), validation.y)
 
     def _note_improvement(self, epoch: Epoch) -> None:
         state, rule = self.state, self._recipe.early_stopping

@@ -20,9 +20,8 @@ def _agreeing_copy(predictor: Predictor, weights: dict[str, np.ndarray]) -> byte
     graph = logits_graph(predictor.plan, predictor.preprocessor.scaling, weights)
     train, count = predictor.dataset.train, int(np.clip(_COMPARED_BYTES // predictor.plan.activation_bytes, 2, 64))
     x = train.x(slice(0, None, -(-len(train) // count)))
-    theirs = predictor.network.predict(x)
-    theirs = theirs.clip(0) if predictor.objective.loss == "perceptron" else theirs  # We give sign's −1 as 0.
-    ours = predictor.outputs(onnx_function(graph)(x))[:, -theirs.shape[1] :]
+    theirs = predictor.head.from_keras_output(predictor.network.predict(x))
+    ours = predictor.outputs(onnx_function(graph)(x))
     if not (difference := abs(ours - theirs).max()) <= TOLERANCE * abs(theirs).max():
         raise ValueError(f"its outputs differ from Keras's by {difference:.1e}")
     return graph

@@ -63,7 +63,9 @@ def place(job: Job, stage: Stage, start: Checkpoint | None, site: Site) -> tuple
 
     recipe, team = stage.recipe, site.team
     with site.device.scope():
-        network = build_network(stage.plan, recipe.seed, job.dataset.preprocessor, job.objective, site.is_mixed(recipe))
+        network = build_network(
+            stage.plan, recipe.seed, job.dataset.preprocessor.scaling, job.head, site.is_mixed(recipe)
+        )
     start = start or Checkpoint(TrainState(), network.weights() | job.first_weights, {}, {})
     if team:  # Every worker starts from the chief's, so only the chief needs the run folder.
         start = unpack_checkpoint(team.from_chief(pack_checkpoint(start)))
@@ -73,14 +75,14 @@ def place(job: Job, stage: Stage, start: Checkpoint | None, site: Site) -> tuple
     head, inputs = network, job.dataset
     if stage.repeats_its_inputs:
         head, inputs = past_frozen_layers(network, job.dataset, site.device)
-    stepper = make_stepper(head, inputs, job.objective, recipe, site.threads, site.device)
+    stepper = make_stepper(head, inputs, job.head, recipe, site.threads, site.device)
     return team.guarding(stepper) if team else stepper, Fitted(network, start.state, head, inputs), start
 
 
 def _run_stage(job: Job, stage: Stage, start: Checkpoint | None, site: Site) -> tuple[Fitted, Arrays]:
     stepper, fitted, start = place(job, stage, start, site)
     with site.reading_state():
-        loop = Loop(stepper, fitted.head.plan, fitted.head_inputs, job.objective, stage.recipe, start)
+        loop = Loop(stepper, fitted.head.plan, fitted.head_inputs, job.head, stage.recipe, start)
     table = loop.timetable
     steps = (table.steps - table.first_step, loop.state.step - table.first_step)
     on_epoch = site.on_epoch or EpochLines(table.epochs, bool(stage.recipe.early_stopping))

@@ -4,8 +4,8 @@ import numpy as np
 
 from nnlab.config.recipe import ThresholdGoal
 from nnlab.console import notice
-from nnlab.preprocessing.objective import positive_class
-from nnlab.preprocessing.preprocessor import Target, Threshold
+from nnlab.preprocessing.heads.target import Target, Threshold
+from nnlab.preprocessing.tasks import positive_class
 
 
 def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y: np.ndarray) -> Threshold | None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nnlab.data.readers.sources import read_split
-from nnlab.preprocessing.inputs import encode
-from nnlab.preprocessing.metrics import Metrics
+from nnlab.preprocessing.heads.base import Metrics
 from nnlab.workflows.trained import Predictor
 
 
@@ -14,5 +13,5 @@ def evaluate(predictor: Predictor, source: str | None = None, reading: Mapping[s
     if source is None:
         examples = predictor.test_set()
     else:
-        examples = encode(read_split(source, predictor.request(True, reading), "test"), predictor.preprocessor)
+        examples = predictor.preprocessor.transform(read_split(source, predictor.request(True, reading), "test"))
     return predictor.measure(predictor.logits(examples), examples)

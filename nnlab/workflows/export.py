@@ -15,8 +15,10 @@ from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.encoders.base import Encoder
-from nnlab.preprocessing.objective import Objective
-from nnlab.preprocessing.preprocessor import Preprocessor, Target
+from nnlab.preprocessing.heads.amounts import AmountHead
+from nnlab.preprocessing.heads.target import Target
+from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.tasks import Objective
 from nnlab.workflows.trained import Predictor
 
 Format = Literal["onnx", "litert", "savedmodel"]
@@ -55,7 +57,9 @@ def _fails_alone(node: Node, form: Format, path: Path) -> bool:
     preprocessor = Preprocessor(
         inputs=inputs, model_shape=node.input_shape, target=Target(task="regression", names=("y",), prior=(0,))
     )
-    model = Exported(build_network(plan), preprocessor, Objective("regression", "mse", plan.output_shape[0], None))
+    model = Exported(
+        build_network(plan), AmountHead(preprocessor.target, Objective("mse", plan.output_shape[0], "linear"))
+    )
     try:
         return not write_and_compare(model, form, path, _probes(preprocessor, plan)) <= TOLERANCE
     except Exception:
@@ -84,7 +88,7 @@ def export(predictor: Predictor, form: Format, path: Path | None = None) -> Expo
 
     path.parent.mkdir(parents=True, exist_ok=True)
     model, x = (
-        Exported(network, predictor.preprocessor, predictor.objective),
+        Exported(network, predictor.head),
         _probes(predictor.preprocessor, predictor.plan),
     )
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
@@ -96,6 +100,6 @@ def export(predictor: Predictor, form: Format, path: Path | None = None) -> Expo
             raise
         except Exception as error:  # Each converter and runtime has errors of its own.
             raise _refusal(predictor, form, str(error).strip().partition("\n")[0][:200], Path(scratch)) from error
-        write_text(beside, json.dumps(description(predictor.preprocessor), indent=1) + "\n")
+        write_text(beside, json.dumps(description(predictor.preprocessor, predictor.head), indent=1) + "\n")
         draft.rename(path)
-    return Export(path, beside, difference, usage(predictor.preprocessor, form, path, beside))
+    return Export(path, beside, difference, usage(predictor.preprocessor, predictor.head, form, path, beside))

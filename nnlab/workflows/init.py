@@ -14,11 +14,13 @@ from nnlab.config.yaml_text import comment, inline
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_source
-from nnlab.errors import InputError, counted, listing
+from nnlab.errors import InputError, listing
 from nnlab.files import write_text
 from nnlab.model.backbones.hub import pending_download
-from nnlab.preprocessing.labels import encode_targets, evident_task, labels_of, target_names
+from nnlab.preprocessing.labels import evident_task, labels_of
+from nnlab.preprocessing.preprocessor import HEADS
 from nnlab.preprocessing.raw import Raw, RawSplits
+from nnlab.preprocessing.tasks import TASKS
 from nnlab.starter.recipes import Starter, choose_backbone, choose_starter, for_backbone
 
 _MOST_NUMBERED_CLASSES = 20
@@ -103,14 +105,6 @@ def _network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: b
         yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
 
 
-def _describe(raw: Raw, task: Task, names: tuple[str, ...], counts: np.ndarray | None) -> str:
-    inputs = raw.encoder.describe(len(raw.rows))
-    if counts is not None:
-        shares = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)]
-        return f"{inputs}, in {counted(len(names), 'class')}: {listing(shares, 12)}."
-    return f"{inputs}; {'regression on' if task == 'regression' else 'several labels at once:'} {listing(names)}."
-
-
 def init(
     data: Data, path: Path | None = None, size: int | None = None, backbone: str | None = None, fine_tune: bool = False
 ) -> Draft:
@@ -124,10 +118,11 @@ def init(
     if (raw := parts.get("train")) is None:
         raise InputError(f"{data.source} has no training part, only {' and '.join(parts)}.")
     task = data.task or _task_of(raw)
-    names = target_names(raw, task)
-    y = encode_targets(raw, task, names)[raw.rows]
-    counts = np.bincount(y, minlength=len(names)) if task == "classification" else None
-    if counts is not None and len(names) > max(len(y) / 2, 20):
+    head = HEADS[task]
+    names = head.find_names(raw)
+    y = head.encode(raw, names)[raw.rows]
+    counts = np.bincount(head.strata(y))
+    if len(counts) > max(len(y) / 2, 20):
         raise InputError(
             f"Nearly every example of {raw.origin} has a class of its own ({listing(names, 4)}). Check --target."
         )
@@ -137,19 +132,19 @@ def init(
     if raw.is_for_backbone:
         name = backbone or choose_backbone(sum(len(part.rows) for part in parts.values()))
         name, download = (_relative(name, path.parent), None) if Path(name).is_dir() else (name, pending_download(name))
-        starter = for_backbone(name, task, len(names), trained_on)
+        starter = for_backbone(name, TASKS[task], len(names), trained_on)
     elif wanted or fine_tune:
         raise InputError(
             "--backbone and --fine-tune are for image files and a pretrained network. Leave them out for "
             f"{data.source}."
         )
     else:
-        starter = choose_starter(encoder, task, len(names), trained_on)
-    description = _describe(raw, task, names, counts)
+        starter = choose_starter(encoder, TASKS[task], len(names), trained_on)
+    description = raw.encoder.describe(len(y)) + head.describe(names, y)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
         *_data_lines(parts, data, task, starter, path.parent),
-        *_network_lines(raw, starter, counts is not None and counts.max() > _IMBALANCE * counts.min(), fine_tune),
+        *_network_lines(raw, starter, counts.max() > _IMBALANCE * counts.min(), fine_tune),
     ]
     write_text(path, "\n".join(lines) + "\n")
     return Draft(path, task, len(y), names, raw.left_out, description, download)

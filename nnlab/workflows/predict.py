@@ -16,7 +16,6 @@ from nnlab.data.readers.typed import read_typed
 from nnlab.errors import InputError, quoted
 from nnlab.inference.predictions import Predictions
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.inputs import encode
 from nnlab.workflows.trained import Predictor
 
 
@@ -53,13 +52,13 @@ def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Examples]:
     for are_images, group in groupby(wanted.sources, lambda source: Path(source).suffix.lower() in SUFFIXES):
         sources = list(group)
         if are_images:
-            yield encode(
-                images.image_examples(sources, None, str(Path(sources[0]).parent), request), predictor.preprocessor
+            yield predictor.preprocessor.transform(
+                images.image_examples(sources, None, str(Path(sources[0]).parent), request)
             )
         else:
-            yield from (encode(read_split(source, request, "test"), predictor.preprocessor) for source in sources)
+            yield from (predictor.preprocessor.transform(read_split(source, request, "test")) for source in sources)
     for text in wanted.typed:
-        yield encode(read_typed(text, request), predictor.preprocessor)
+        yield predictor.preprocessor.transform(read_typed(text, request))
     if wanted.test_indices:
         test = predictor.test_set()
         yield test.subset(_indices(wanted.test_indices, len(test)))
@@ -75,4 +74,4 @@ def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
 
 def predictions_for(predictor: Predictor, parts: Sequence[Examples]) -> Predictions:
     logits = np.concatenate([predictor.logits(part) for part in parts])
-    return Predictions(predictor.preprocessor, parts, predictor.outputs(logits))
+    return Predictions(predictor.preprocessor.inputs, predictor.head, parts, predictor.outputs(logits))

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from nnlab.charts import learning_curves
 from nnlab.config.file import to_yaml
+from nnlab.formatting import format_answer
 from nnlab.inference.grad_cam import explained, last_feature_map
-from nnlab.inference.predictions import Predictions, describe
+from nnlab.inference.predictions import Predictions
 from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.metrics import decide
 from nnlab.report import insights, pages, wording
-from nnlab.report.charts import learning_curves
 from nnlab.runs.checkpoint import Epoch
 from nnlab.runs.record import Record
 from nnlab.workflows.trained import Predictor
@@ -26,25 +26,23 @@ _MOST_TRAINING_EXAMPLES = 5000
 
 
 def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images: list[np.ndarray]) -> list[pages.Case]:
-    records = Predictions(predictor.preprocessor, [examples], outputs).records() if examples else ()
+    if not examples:
+        return []
+    records = Predictions(predictor.preprocessor.inputs, predictor.head, [examples], outputs).records()
     return [
         pages.Case(
-            record["id"], describe(record["actual"]), describe(record["prediction"]), record.get("confidence"),
-            pages.picture(images[index]) if images else None,
+            name=record["id"],
+            actual=format_answer(record["actual"]),
+            predicted=format_answer(record["prediction"]),
+            confidence=record.get("confidence"),
+            picture=pages.picture(images[index]) if images else None,
         )
         for index, record in enumerate(records)
-    ]  # fmt: skip
+    ]
 
 
 def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
-    form, target = predictor.preprocessor.inputs, predictor.preprocessor.target
-    if target.task == "classification":
-        badness = outputs.max(axis=1) * (decide(outputs, target) != examples.y)
-    else:
-        errors = abs(outputs - examples.y)
-        badness = (
-            errors * (errors > 0.5) if target.task == "multilabel" else errors / (examples.y.std(axis=0) + 1e-30)
-        ).max(axis=1)
+    form, badness = predictor.preprocessor.inputs, predictor.head.badness(outputs, examples.y)
     worst = np.argsort(-badness, kind="stable")[: min(_MOST_MISTAKES, np.count_nonzero(badness))]
     images = form.as_images(examples.x(worst))
     return _cases(predictor, examples.subset(worst), outputs[worst], images)
@@ -52,10 +50,9 @@ def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> 
 
 def _explained(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
     """Grad-CAM for a few right photos, of as many classes as may be, and then a few wrong ones."""
-    target = predictor.preprocessor.target
     if not last_feature_map(predictor) or min(predictor.plan.input_shape[:2]) < _SMALLEST_EXPLAINED_SIDE:
         return []
-    is_right = (decide(outputs, target) == examples.y).reshape(len(examples), -1).all(axis=1)
+    is_right = (predictor.head.decide(outputs) == examples.y).reshape(len(examples), -1).all(axis=1)
     picked = []
     for rows in (np.flatnonzero(is_right), np.flatnonzero(~is_right)):
         firsts = rows[np.unique(examples.y[rows], axis=0, return_index=True)[1]]

@@ -13,7 +13,7 @@ from nnlab.errors import KeyPath, SettingError, dotted
 from nnlab.model.frozen import unfrozen
 from nnlab.model.layers.base import Shape, show_shape
 from nnlab.model.plan import Node, Plan, make_plan, walk
-from nnlab.preprocessing.objective import check_head, choose_objective
+from nnlab.preprocessing.tasks import TASKS, check_last_layers
 
 _MAIN_CONFIGS = ("mnist_mlp", "fashion_cnn", "onehot_10_3_10", "softmax_toy")
 
@@ -138,11 +138,11 @@ def work_out(file: ConfigFile) -> Summary:
         summary = checked_plan(file, *_facts_of_data(file))
         config = file.config
         if config.data and not summary.mismatches:
-            check_head(summary.plan)
+            check_last_layers(summary.plan)
             if facts := BUILT_IN.get(config.data.source):
                 task = config.data.task or facts.task
-                choose_objective(
-                    summary.plan, config.train, task, config.data.classes or facts.names, config.data.source
+                TASKS[task].objective(
+                    summary.plan, config.train, config.data.classes or facts.names, config.data.source
                 )
     return summary
 

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from nnlab.data.readers.typed import read_typed, typed_numbers
-from nnlab.errors import Failure, InputError, quoted, suggest
+from nnlab.errors import Failure, InputError
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.layers.core import Dense, Dropout, Flatten, LeakyReLU, ReLU
 from nnlab.model.plan import Node, walk
-from nnlab.preprocessing.inputs import encode
-from nnlab.preprocessing.metrics import network_targets
-from nnlab.preprocessing.raw import name_key
+from nnlab.preprocessing.heads.base import Head
 from nnlab.teaching import backprop
 from nnlab.teaching.backprop import ACTIVATIONS, DenseLayer
 from nnlab.workflows.trained import Predictor
@@ -86,25 +84,24 @@ def _dense_layers(predictor: Predictor) -> list[DenseLayer]:
             layers[-1].activation, layers[-1].functions = name, functions
         elif not isinstance(settings, Flatten | Dropout) or settings.input_layout == "image":
             return []
-    if layers and (activation := predictor.objective.activation):
+    activation = predictor.head.objective.activation
+    if layers and activation in ("softmax", "sigmoid"):
         layers[-1].activation, layers[-1].functions = activation, ACTIVATIONS[activation]
     return layers
 
 
-def _typed_target(text: str, predictor: Predictor) -> np.ndarray:
-    """A class's name, or a number for each output."""
-    target, objective = predictor.preprocessor.target, predictor.objective
-    keys = list(map(name_key, target.names))
-    if target.task == "classification" and name_key(text) in keys:
-        return np.asarray(network_targets(np.array([keys.index(name_key(text))]), objective, target)[0], float)
-    if target.task == "classification" and objective.units > 1 and "," not in text:
-        raise InputError(f"--target: there is no class {quoted(text)}. {suggest(text, target.names)}")
+def _typed_target(text: str, head: Head) -> np.ndarray:
+    """Reads a class's name, or a number for each output."""
+    named = head.named_target(text)
+    if named is not None:
+        return named
+    objective, scaling = head.objective, head.target.scaling
     values = typed_numbers(text, objective.units, "--target")
-    if objective.loss == "cross_entropy" and objective.activation == "softmax" and not np.isclose(values.sum(), 1):
+    if (objective.loss, objective.activation) == ("cross_entropy", "softmax") and not np.isclose(values.sum(), 1):
         raise InputError(
             "--target: under softmax and cross-entropy the targets are probabilities, and must add up to 1."
         )
-    return (values - target.scaling.mean) * target.scaling.scale if target.scaling else values
+    return (values - scaling.mean) * scaling.scale if scaling else values
 
 
 def _norms(predictor: Predictor, x: np.ndarray, gradients: dict[str, np.ndarray]) -> list[Norms]:
@@ -133,20 +130,20 @@ def _norms(predictor: Predictor, x: np.ndarray, gradients: dict[str, np.ndarray]
 def _example(predictor: Predictor, typed: str | None) -> tuple[str, np.ndarray, np.ndarray | None]:
     """Its name, a batch that it leads, and its own target."""
     if typed is not None:
-        return typed, encode(read_typed(typed, predictor.request(False)), predictor.preprocessor).x(slice(1)), None
+        return typed, predictor.preprocessor.transform(read_typed(typed, predictor.request(False))).x(slice(1)), None
     if predictor.file.config.data is None:
         raise InputError(f"{predictor.name} has no data to take an example from. Type one: --input 0,1 --target 1")
     train = predictor.dataset.train
     count = int(np.clip(2e8 // predictor.plan.activation_bytes, 1, _LOOKED_AT))
-    targets = network_targets(train.y[:1], predictor.objective, predictor.preprocessor.target)[0].astype(float)
+    targets = predictor.head.network_targets(train.y[:1])[0].astype(float)
     return train.subset(np.arange(1)).ids()[0], train.x(slice(0, None, -(-len(train) // count))), targets
 
 
 def trace(predictor: Predictor, typed: str | None = None, typed_target: str | None = None) -> Trace:
     """Without a target, or past a hidden step activation, there is only the forward pass."""
     name, batch, targets = _example(predictor, typed)
-    targets = targets if typed_target is None else _typed_target(typed_target, predictor)
-    inputs, objective = batch[0].astype(float), predictor.objective
+    targets = targets if typed_target is None else _typed_target(typed_target, predictor.head)
+    inputs, objective = batch[0].astype(float), predictor.head.objective
     if scaling := predictor.preprocessor.scaling:
         inputs = inputs * scaling.scale + scaling.offset
     layers = _dense_layers(predictor)
@@ -159,7 +156,7 @@ def trace(predictor: Predictor, typed: str | None = None, typed_target: str | No
     if targets is not None and not has_step:
         from nnlab.backend.probe import gradients
 
-        theirs = gradients(predictor.network, batch[0], targets, objective)
+        theirs = gradients(predictor.network, batch[0], targets, predictor.head)
         if ours := {name: gradient for layer in layers for name, gradient in layer.gradients().items()}:
             scale = max(1, *(abs(gradient).max() for gradient in ours.values()))
             difference = float(max(abs(ours[name] - theirs[name]).max() for name in ours) / scale)

@@ -17,7 +17,7 @@ from nnlab.config.file import ConfigFile, to_yaml
 from nnlab.config.recipe import Recipe
 from nnlab.console import notice
 from nnlab.errors import Failure, Interrupted, counted
-from nnlab.preprocessing.metrics import headline
+from nnlab.preprocessing.heads.base import headline
 from nnlab.report.painter import Painter
 from nnlab.runs import folder
 from nnlab.runs.checkpoint import TrainState
@@ -42,7 +42,7 @@ def _first_record(job: Job, config_text: str, threads: Threads) -> Record:
         params=job.plan.params,
         backbone=job.backbone and job.backbone.as_record(),
         examples={part: len(examples) for part, examples in job.dataset.splits.items()},
-        class_names=preprocessor.target.names if preprocessor.target.task != "regression" else (),
+        class_names=job.head.class_names,
         preprocessing=preprocessor,
         data_fingerprint=job.dataset.fingerprint(),
         shards=threads.shards,
@@ -100,7 +100,7 @@ def _train_and_save(
     notice(f"{run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
     with fitting(job, threads, device, checkpoint, writer) as fitted:
         predictor = Predictor(
-            job.file, job.dataset.preprocessor, job.plan, job.objective, device, run, fitted.network, job.dataset
+            job.file, job.dataset.preprocessor, job.plan, job.head, device, run, fitted.network, job.dataset
         )
         model_files, outcome = _write_results(predictor, fitted, writer, painter)
         writer.finish(model_files, **outcome, seconds=run.record.seconds + time.perf_counter() - started)
@@ -135,6 +135,7 @@ def _write_results(
         outputs, preprocessor = predictor.outputs(logits["validation"]), predictor.preprocessor
         threshold = choose_threshold(recipe.threshold, preprocessor.target, outputs, parts["validation"].y)
         predictor.preprocessor = preprocessor.with_threshold(threshold)
+        predictor.head = replace(predictor.head, target=predictor.preprocessor.target)
     outcome: dict[str, Any] = {
         "epochs": len(history),
         "best_epoch": best_epoch,

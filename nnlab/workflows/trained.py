@@ -23,11 +23,11 @@ from nnlab.errors import Failure, InputError
 from nnlab.files import reading
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.plan import Plan, make_plan, walk
-from nnlab.preprocessing import metrics
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.objective import Objective, choose_objective
-from nnlab.preprocessing.preprocessor import Preprocessor, Target
+from nnlab.preprocessing.heads.base import Head, Metrics
+from nnlab.preprocessing.heads.target import Target
+from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
 from nnlab.training.job import check_memory
 from nnlab.workflows.summary import work_out
@@ -53,7 +53,7 @@ class Predictor:
     file: ConfigFile
     preprocessor: Preprocessor
     plan: Plan
-    objective: Objective
+    head: Head
     device: DeviceChoice
     run: Run | None = None
     """None for a config, whose weights are its own or fresh ones."""
@@ -96,7 +96,7 @@ class Predictor:
             from nnlab.backend.network import build_network, fill_variables
 
             select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
-            network = build_network(self.plan, self.file.config.train.seed, self.preprocessor, self.objective)
+            network = build_network(self.plan, self.file.config.train.seed, self.preprocessor.scaling, self.head)
             if saved:
                 with reading(saved[1], "this run's weights"):
                     fill_variables(network.variables(), saved[0])
@@ -120,13 +120,13 @@ class Predictor:
         if len(overflowed := np.flatnonzero(~np.isfinite(logits).all(axis=1))):
             name = examples.name_of(int(examples.rows[overflowed[0]]))
             raise Failure(f"The model's output for {name} is not a finite number. Its values may be far too large.")
-        return logits
+        return logits.astype(np.float64)
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
-        return metrics.outputs_of(logits, self.objective, self.preprocessor.target)
+        return np.asarray(self.head.outputs(logits))
 
-    def measure(self, logits: np.ndarray, examples: Examples) -> metrics.Metrics:
-        return metrics.measure(logits, examples.y, self.objective, self.preprocessor.target)
+    def measure(self, logits: np.ndarray, examples: Examples) -> Metrics:
+        return self.head.metrics(logits, examples.y)
 
 
 def _from_run(path: Path, device: DeviceChoice) -> Predictor:
@@ -135,12 +135,12 @@ def _from_run(path: Path, device: DeviceChoice) -> Predictor:
     config, preprocessor = run.file.config, run.record.preprocessing
     with run.file.locating():
         plan = make_plan(config.model.layers, preprocessor.model_shape)
-        objective = choose_objective(plan, config.train, preprocessor.target.task, preprocessor.target.names, "the run")
+        head = preprocessor.head_for(plan, config.train, "the run")
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
     has_copy = ONNX_MODEL in run.record.checksums and device != "gpu"
     copy = (run.path / ONNX_MODEL).read_bytes() if has_copy else None
-    return Predictor(run.file, preprocessor, plan, objective, device, run, onnx_copy=copy)
+    return Predictor(run.file, preprocessor, plan, head, device, run, onnx_copy=copy)
 
 
 def _encoding_without_data(plan: Plan, loss: str | None) -> Preprocessor:
@@ -163,10 +163,8 @@ def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Predictor:
         check_memory(summary)
         dataset = load_dataset(config) if config.data else None
         preprocessor = dataset.preprocessor if dataset else _encoding_without_data(summary.plan, config.train.loss)
-        objective = choose_objective(
-            summary.plan, config.train, preprocessor.target.task, preprocessor.target.names, "the data"
-        )
-    return Predictor(file, preprocessor, summary.plan, objective, device, loaded_dataset=dataset)
+        head = preprocessor.head_for(summary.plan, config.train, "the data")
+    return Predictor(file, preprocessor, summary.plan, head, device, loaded_dataset=dataset)
 
 
 def names_config(name: str | Path) -> bool:

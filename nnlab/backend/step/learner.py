@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnlab.backend.framework import keras, ops
+from nnlab.backend.framework import ops
 from nnlab.backend.network import Network
 from nnlab.backend.step.augment import augment
 from nnlab.backend.step.forward import Pass
 from nnlab.backend.step.kernels import Kernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.config.recipe import Augment, Recipe
+from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.metrics import network_targets
-from nnlab.preprocessing.objective import Objective, class_weights
-from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.heads.base import Head
+from nnlab.preprocessing.heads.target import Target
 
 
 class Batch(NamedTuple):
@@ -32,56 +32,43 @@ class Outcome(NamedTuple):
     statistics: list[tuple[Any, Tensor, Tensor]]
 
 
-def example_losses(logits: Tensor, targets: Tensor, objective: Objective) -> Tensor:
-    if objective.loss == "cross_entropy":
-        if objective.activation == "softmax":
-            return -ops.sum(targets * ops.log_softmax(logits), axis=1)
-        return ops.mean(ops.binary_crossentropy(targets, logits, from_logits=True), axis=1)
-    if objective.loss == "perceptron":
-        # Its value is the share of wrong units, and its gradient the rule: −error for each unit's sum.
-        error = targets - ops.cast(logits > 0, "float32")
-        return ops.mean(ops.abs(error), axis=1) - ops.sum(error * (logits - ops.stop_gradient(logits)), axis=1)
-    outputs = keras.activations.get(objective.activation)(logits)
-    by_name = {"mse": keras.losses.mean_squared_error, "mae": keras.losses.mean_absolute_error}
-    return by_name.get(objective.loss, keras.losses.huber)(targets, outputs)
-
-
-def _correct(logits: Tensor, targets: Tensor, objective: Objective) -> Tensor:
-    if objective.task == "regression":
-        return ops.zeros(())
-    if objective.task == "classification" and objective.units > 1:
-        return ops.sum(ops.cast(ops.argmax(logits, axis=1) == ops.argmax(targets, axis=1), "float32"))
-    return ops.sum(ops.cast((logits > 0) == (targets > 0.5), "float32")) / objective.units
+def _class_weights(recipe: Recipe, target: Target) -> list[float]:
+    if isinstance(recipe.class_weight, dict):
+        given = {name.casefold(): weight for name, weight in recipe.class_weight.items()} | recipe.class_weight
+        return [given.get(name, given.get(name.casefold(), 1.0)) for name in target.names]
+    present = sum(share > 0 for share in target.prior)
+    return [1 / (present * share) if share else 1.0 for share in target.prior]
 
 
 @dataclass(frozen=True)
 class Learner:
     network: Network
-    preprocessor: Preprocessor
-    objective: Objective
+    head: Head
     recipe: Recipe
+    image_shape: Shape | None = None
 
     def gather(self, examples: Examples, picked: np.ndarray) -> Batch:
-        """The arrays that `outcome` takes, made on the host."""
-        y, target = examples.y[picked], self.preprocessor.target
-        targets = network_targets(y, self.objective, target)
-        if smoothing := self.recipe.label_smoothing:
-            choices = self.objective.units if self.objective.activation == "softmax" else 2
-            targets = targets * np.float32(1 - smoothing) + np.float32(smoothing / choices)
-        weights = np.take(class_weights(self.recipe, target), y) if self.recipe.class_weight else np.ones(len(y))
+        """Makes the arrays that `outcome` takes, on the host."""
+        y = examples.y[picked]
+        targets = self.head.network_targets(y)
+        if self.recipe.label_smoothing:
+            targets = self.head.smooth(targets, self.recipe.label_smoothing)
+        weights = np.ones(len(y))
+        if self.recipe.class_weight:
+            weights = np.take(_class_weights(self.recipe, self.head.target), y)
         return Batch(examples.x(picked), targets, weights.astype(np.float32))
 
     def outcome(self, batch: Batch, stream: RandomStream, kernels: Kernels) -> Outcome:
         x = batch.x
-        if self.recipe.augment != Augment():
-            x = augment(x, self.preprocessor.inputs.shape, self.recipe.augment, stream, self.recipe.seed, kernels)
+        if self.image_shape and self.recipe.augment != Augment():
+            x = augment(x, self.image_shape, self.recipe.augment, stream, self.recipe.seed, kernels)
         forward = Pass(self.network, kernels, "train", stream)
         logits = forward.logits(x)
-        losses = example_losses(logits, batch.targets, self.objective)
+        losses = self.head.example_losses(logits, batch.targets, ops)
         for weight, auxiliary in forward.auxiliary_logits:
-            losses = losses + weight * example_losses(auxiliary, batch.targets, self.objective)
+            losses = losses + weight * self.head.example_losses(auxiliary, batch.targets, ops)
         loss = ops.sum(losses * batch.weights if self.recipe.class_weight else losses)
-        return Outcome(loss, _correct(ops.stop_gradient(logits), batch.targets, self.objective), forward.statistics)
+        return Outcome(loss, self.head.count_correct(ops.stop_gradient(logits), batch.targets, ops), forward.statistics)
 
     def penalty(self) -> Tensor:
         """The regularizers' part of a step's loss."""

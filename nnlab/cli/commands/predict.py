@@ -18,18 +18,19 @@ _LONGEST_TABLE = 200
 
 
 def _show(predictions: "Predictions") -> None:
-    from nnlab.inference.predictions import describe, is_wrong
+    from nnlab.formatting import format_answer
+    from nnlab.inference.predictions import is_wrong
 
-    has_classes = predictions.preprocessor.target.task != "regression"
+    has_classes = bool(predictions.head.class_names)
     has_truth = any(part.y.size for part in predictions.parts)
     headers = ["Input", "Prediction", *["Confidence"] * has_classes, *["Actual", ""] * has_truth]
     rows: list[list[Cell]] = []
     for record in predictions.records():
-        rows.append([record["id"], describe(record["prediction"])])
+        rows.append([record["id"], format_answer(record["prediction"])])
         if has_classes:
             rows[-1].append(f"{record['confidence']:.1%}")
         if "actual" in record:
-            rows[-1] += [describe(record["actual"]), mark(not is_wrong(record)) if has_classes else ""]
+            rows[-1] += [format_answer(record["actual"]), mark(not is_wrong(record)) if has_classes else ""]
     if len(rows) > _LONGEST_TABLE:  # Laying out a long table takes far longer than predicting it.
         lines = ("\t".join(cell if isinstance(cell, str) else cell[0] for cell in row) for row in rows)
         say("\n".join(["\t".join(headers), *lines]))

@@ -4,7 +4,7 @@ tf2onnx would add seconds to every run and needs TensorFlow; this takes millisec
 Nothing trusts it: each copy is run, and compared with Keras, before it is kept.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,13 @@ from onnx import TensorProto, helper, numpy_helper
 from nnlab.model.layers import core, normalization, sequence, spatial
 from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
+from nnlab.model.operations import Operations
 from nnlab.model.plan import Node, Plan, logit_nodes
 from nnlab.model.rewrites import used_corner
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
-from nnlab.preprocessing.objective import Objective
-from nnlab.preprocessing.preprocessor import Preprocessor
+
+Weights = Mapping[str, np.ndarray]
 
 _OPSET, _IR_VERSION = 20, 9
 _OPERATORS = {
@@ -46,7 +47,7 @@ class Value(NamedTuple):
 
 
 class _Graph(Wiring):
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._weights = weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -75,11 +76,17 @@ class _Graph(Wiring):
     def reshaped(self, x: Value, shape: Sequence[int]) -> Value:
         return self.op("Reshape", x, [-1, *shape], rank=len(shape))
 
-    def rescaled(self, x: Value, scale: Any, offset: Any) -> Value:
+    def rescale(self, x: Value, scale: Any, offset: Any) -> Value:
         x = self.op("Mul", x, scale)
         return self.op("Add", x, offset) if np.any(offset) else x
 
-    def activated(self, x: Value, name: str) -> Value:
+    def activate(self, x: Value, name: str) -> Value:
+        return self.op("Sign", x) if name == "sign" else self._keras_activation(x, name)
+
+    def with_complement(self, x: Value) -> Value:
+        return self.op("Concat", self.op("Sub", 1.0, x), x, axis=1)
+
+    def _keras_activation(self, x: Value, name: str) -> Value:
         name = split_activation(name)[0]
         if name == "softmax":
             return self.op("Softmax", self.turned(x))
@@ -93,7 +100,7 @@ class _Graph(Wiring):
 
     def add(self, node: Node, ends: list[Value]) -> Value:
         total = self.op("Add", ends[0], self.turned(ends[1], ends[0].channels_first))
-        return self.activated(total, node.layer.output_activation)
+        return self._keras_activation(total, node.layer.output_activation)
 
     def concatenate(self, node: Node, ends: list[Value]) -> Value:
         is_first = ends[0].channels_first
@@ -145,7 +152,7 @@ class _Graph(Wiring):
             x = self.op("Sub", x, self.op("ReduceMean", x, reduced))
             variance = self.op("ReduceMean", self.op("Mul", x, x), reduced)
             x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
-        return self.rescaled(x, *(array.reshape(sizes) if array.ndim else array for array in (gamma, beta)))
+        return self.rescale(x, *(array.reshape(sizes) if array.ndim else array for array in (gamma, beta)))
 
     def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
         operator, gates, activations = _RECURRENT[type(layer)]
@@ -199,7 +206,7 @@ class _Graph(Wiring):
             case core.Flatten() | core.Reshape():
                 x = self.reshaped(self.turned(x), node.shape)
             case core.Rescaling():
-                x = self.rescaled(x, layer.scale, layer.offset)
+                x = self.rescale(x, layer.scale, layer.offset)
             case normalization.Normalization():
                 x = self._normalization(node, layer, x)
             case sequence.Embedding():
@@ -213,16 +220,14 @@ class _Graph(Wiring):
                 pass
             case _:
                 raise NotConvertible(f"model.{node.key} ({layer.type}) has no ONNX form")
-        return self.activated(x, layer.output_activation)
+        return self._keras_activation(x, layer.output_activation)
 
 
-def _begun(
-    plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]
-) -> tuple[_Graph, Value]:
+def _begun(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> tuple[_Graph, Value]:
     graph, x = _Graph(weights), Value("input", len(plan.input_shape))
     if corner := used_corner(nodes):
         x = graph.op("Slice", x, [0, 0], corner, [1, 2])
-    return graph, graph.turned(graph.chain(nodes, graph.rescaled(x, scaling.scale, scaling.offset) if scaling else x))
+    return graph, graph.turned(graph.chain(nodes, graph.rescale(x, scaling.scale, scaling.offset) if scaling else x))
 
 
 def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
@@ -236,25 +241,18 @@ def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shap
     return bytes(model.SerializeToString())
 
 
-def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> bytes:
     return _ended(*_begun(plan, nodes, scaling, weights), plan.input_shape, "scores", plan.output_shape)
 
 
-def logits_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
+def logits_graph(plan: Plan, scaling: Scaling | None, weights: Weights) -> bytes:
     """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
     return graph_of(plan, logit_nodes(plan.nodes), scaling, weights)
 
 
 def output_graph(
-    plan: Plan, preprocessor: Preprocessor, objective: Objective, weights: Mapping[str, np.ndarray]
+    plan: Plan, scaling: Scaling | None, weights: Weights, to_outputs: Callable[[Value, Operations], Value], width: int
 ) -> bytes:
-    """On to `output`: a probability, or an amount in its own units, for each of the target's names."""
-    (graph, x), target = _begun(plan, logit_nodes(plan.nodes), preprocessor.scaling, weights), preprocessor.target
-    if objective.loss == "perceptron":
-        x = graph.op("Relu", graph.op("Sign", x))
-    x = graph.activated(x, objective.activation or "linear")
-    if target.scaling:
-        x = graph.rescaled(x, target.scaling.std, target.scaling.mean)
-    if objective.units < len(target.names):
-        x = graph.op("Concat", graph.op("Sub", 1.0, x), x, axis=1)
-    return _ended(graph, x, plan.input_shape, "output", (len(target.names),))
+    """Returns a graph that goes on from the logits to an `output` of `width` columns."""
+    graph, logits = _begun(plan, logit_nodes(plan.nodes), scaling, weights)
+    return _ended(graph, to_outputs(logits, graph), plan.input_shape, "output", (width,))

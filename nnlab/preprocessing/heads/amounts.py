@@ -1,0 +1,111 @@
+"""Each example has one or several amounts, which makes the task regression."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnlab.charts import Chart, Series, extent
+from nnlab.errors import InputError, SettingError, listing
+from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.heads.base import Head, Metrics, Rescale, check_same_targets
+from nnlab.preprocessing.heads.target import Target
+from nnlab.preprocessing.labels import labels_of
+from nnlab.preprocessing.raw import Raw
+
+_OUTPUT_RANGES = {
+    "sigmoid": (0, 1), "tanh": (-1, 1), "softsign": (-1, 1), "relu6": (0, 6), "relu": (0, np.inf),
+    "softplus": (0, np.inf),
+}  # fmt: skip
+_MOST_CHARTED = 3
+
+
+def _errors(outputs: np.ndarray, y: np.ndarray) -> Metrics:
+    squared, variance = ((outputs - y) ** 2).mean(axis=0), y.var(axis=0)
+    # R² is undefined for a target that does not vary.
+    r2 = float(np.mean(1 - squared / variance)) if variance.all() else None
+    return {"rmse": float(np.sqrt(squared.mean())), "mae": float(np.abs(outputs - y).mean()), "r2": r2}
+
+
+def _regression_charts(name: str, actual: np.ndarray, predicted: np.ndarray) -> list[Chart]:
+    both, own = np.array(extent([actual, predicted], 0)), np.array(extent([predicted], 0))
+    fit = [Series("", actual, predicted, "dots"), Series("perfect", both, both, "guide")]
+    residuals = [Series("", predicted, actual - predicted, "dots"), Series("", own, np.zeros(2), "guide")]
+    return [
+        Chart(f"Predicted {name} against actual", "actual", fit),
+        Chart(f"Residuals of {name}: actual − predicted", "predicted", residuals),
+    ]
+
+
+class AmountHead(Head):
+    @classmethod
+    def find_names(cls, raw: Raw, units: int | None = None) -> tuple[str, ...]:
+        labels = labels_of(raw)
+        if labels.classes:
+            raise InputError(f"{raw.origin}: regression needs numbers, but the targets are {listing(labels.classes)}.")
+        return labels.column_names
+
+    @classmethod
+    def encode(cls, raw: Raw, names: Sequence[str]) -> np.ndarray:
+        found = cls.find_names(raw)
+        check_same_targets(raw, found, names, len(found) == len(names))
+        return labels_of(raw).values
+
+    @classmethod
+    def fit_target(cls, names: tuple[str, ...], y: np.ndarray, activation: str, standardize: bool) -> Target:
+        low, high = _OUTPUT_RANGES.get(activation, (-np.inf, np.inf))
+        if y.min() < low or y.max() > high:
+            raise SettingError(
+                ("model", "layers"),
+                f"the targets run from {y.min():g} to {y.max():g}, which a last activation of {activation} cannot "
+                "give. Remove that activation.",
+            )
+        mean, scaling = tuple(y.mean(axis=0)), None
+        if standardize and activation == "linear":
+            scaling = Scaling(mean=mean, std=tuple(y.std(axis=0)))
+        elif standardize and high == np.inf:
+            # Centring would ask a ReLU for negative values.
+            scaling = Scaling(mean=(0.0,) * len(names), std=tuple(np.sqrt((y**2).mean(axis=0))))
+        return Target(task="regression", names=names, prior=mean, scaling=scaling)
+
+    @classmethod
+    def describe(cls, names: Sequence[str], y: np.ndarray) -> str:
+        return f"; regression on {listing(names)}."
+
+    def in_own_units(self, activated: Any, rescale: Rescale) -> Any:
+        scaling = self.target.scaling
+        return rescale(activated, scaling.std, scaling.mean) if scaling else activated
+
+    def network_targets(self, y: np.ndarray) -> np.ndarray:
+        if scaling := self.target.scaling:
+            y = (y - scaling.mean) * scaling.scale
+        return y.astype(np.float32)
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def _task_metrics(self, outputs: np.ndarray, y: np.ndarray) -> Metrics:
+        return _errors(outputs, y) | {
+            "baseline": {"rule": "always the training mean"} | _errors(np.array([self.target.prior]), y),
+            "per_target": {name: _errors(outputs[:, [i]], y[:, [i]]) for i, name in enumerate(self.target.names)},
+        }
+
+    def answers(self, decided: np.ndarray) -> list[Any]:
+        if len(self.target.names) == 1:
+            return list(decided[:, 0].tolist())
+        return [dict(zip(self.target.names, row, strict=True)) for row in decided.tolist()]
+
+    def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]:
+        names = self.target.names
+        headers = ["prediction"] if len(names) == 1 else [f"prediction_{name}" for name in names]
+        return {header: map("{:.9g}".format, column) for header, column in zip(headers, outputs.T, strict=True)}
+
+    def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.asarray((abs(outputs - y) / (y.std(axis=0) + 1e-30)).max(axis=1))
+
+    def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
+        names = enumerate(self.target.names[:_MOST_CHARTED])
+        return [chart for index, name in names for chart in _regression_charts(name, y[:, index], outputs[:, index])]
+
+    def snippet(self) -> str:
+        return "dict(zip(names, output.tolist()))"

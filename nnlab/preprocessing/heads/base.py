@@ -1,0 +1,153 @@
+"""A head is the end of a run's pipeline. Its class methods serve before there is a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nnlab.charts import Chart
+from nnlab.errors import InputError, listing
+from nnlab.model.operations import ArrayOperations, Operations
+from nnlab.preprocessing.heads import numpy_ops
+from nnlab.preprocessing.heads.losses import LOSSES
+from nnlab.preprocessing.heads.target import Target
+from nnlab.preprocessing.raw import Raw
+from nnlab.preprocessing.tasks import Objective
+
+Metrics = dict[str, Any]
+Rescale = Callable[[Any, Sequence[float], Sequence[float]], Any]
+NUMPY = ArrayOperations(numpy_ops)
+
+
+@dataclass(frozen=True)
+class Head(ABC):
+    target: Target
+    objective: Objective
+
+    picks_one_class: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def find_names(cls, raw: Raw, units: int | None = None) -> tuple[str, ...]:
+        """Returns the classes, labels or amounts that the examples have. `units` are those of the last layer."""
+
+    @classmethod
+    @abstractmethod
+    def encode(cls, raw: Raw, names: Sequence[str]) -> np.ndarray:
+        """Returns each example's target. Classes and labels are matched by name, never by position."""
+
+    @classmethod
+    @abstractmethod
+    def fit_target(cls, names: tuple[str, ...], y: np.ndarray, activation: str, standardize: bool) -> Target:
+        """`y` holds the training rows only, and `activation` is the last layer's."""
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, names: Sequence[str], y: np.ndarray) -> str:
+        """Ends the sentence in which `init` describes the data."""
+
+    @classmethod
+    def strata(cls, y: np.ndarray) -> np.ndarray:
+        """Returns a number for each example. Every split gets the same share of each number."""
+        return np.zeros(len(y), int)
+
+    @classmethod
+    def hint_for_units(cls, raw: Raw, y: np.ndarray, names: Sequence[str], units: int) -> str:
+        """Says what in the data may be at fault if the last layer's units do not match the names."""
+        return ""
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return ()
+
+    def outputs(self, logits: Any, operations: Operations = NUMPY) -> Any:
+        """Returns a column for each of the target's names: probabilities, or amounts in their own units."""
+        activated = operations.activate(logits, self.objective.activation)
+        return self.from_keras_output(self.in_own_units(activated, operations.rescale), operations)
+
+    def in_own_units(self, activated: Any, rescale: Rescale) -> Any:
+        """Returns what model.keras gives."""
+        return activated
+
+    def from_keras_output(self, output: Any, operations: Operations = NUMPY) -> Any:
+        return output
+
+    def network_targets(self, y: np.ndarray) -> np.ndarray:
+        """Returns what the network's units should give."""
+        return y.astype(np.float32)
+
+    def smooth(self, targets: np.ndarray, share: float) -> np.ndarray:
+        choices = self.objective.units if self.objective.activation == "softmax" else 2
+        return np.asarray(targets * np.float32(1 - share) + np.float32(share / choices))
+
+    def example_losses(self, logits: Any, targets: Any, ops: Any = numpy_ops) -> Any:
+        return LOSSES[self.objective.loss](ops, logits, targets, self.objective.activation)
+
+    def mean_loss(self, logits: np.ndarray, y: np.ndarray) -> float:
+        """Returns the plain loss, without class weights, label smoothing or regularizers."""
+        return float(self.example_losses(logits, self.network_targets(y)).mean())
+
+    def count_correct(self, logits: Any, targets: Any, ops: Any) -> Any:
+        """Counts a training batch's right answers, with `keras.ops`."""
+        return ops.zeros(())
+
+    def training_metrics(self, share_correct: float) -> dict[str, float]:
+        return {}
+
+    def validation_metrics(self, logits: np.ndarray, y: np.ndarray) -> dict[str, float]:
+        return {"val_loss": self.mean_loss(logits, y)}
+
+    @abstractmethod
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """Returns predictions in the form of the encoded targets."""
+
+    @abstractmethod
+    def _task_metrics(self, outputs: np.ndarray, y: np.ndarray) -> Metrics: ...
+
+    def metrics(self, logits: np.ndarray, y: np.ndarray) -> Metrics:
+        return {"examples": len(y), "loss": self.mean_loss(logits, y)} | self._task_metrics(self.outputs(logits), y)
+
+    @abstractmethod
+    def answers(self, decided: np.ndarray) -> list[Any]:
+        """Returns a class's name, a list of labels, a number, or a number for each target."""
+
+    def details(self, outputs: np.ndarray) -> Iterable[dict[str, Any]]:
+        """Returns what a prediction's record holds besides its answer."""
+        return [{}] * len(outputs)
+
+    @abstractmethod
+    def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]: ...
+
+    @abstractmethod
+    def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Ranks the mistakes. A right answer gets 0."""
+
+    def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
+        return []
+
+    def named_target(self, text: str) -> np.ndarray | None:
+        """Returns the network's targets for a typed class. Typed numbers give None."""
+        return None
+
+    def logit_weights(self, outputs: np.ndarray) -> np.ndarray:
+        """Says how much each logit speaks for each example's answer."""
+        return np.asarray(np.eye(len(self.target.names))[outputs.argmax(axis=1)])
+
+    def export_description(self) -> dict[str, Any]:
+        return {"task": self.target.task, "names": self.target.names}
+
+    @abstractmethod
+    def snippet(self) -> str:
+        """Returns a Python expression for the answer, given one example's `output` and the `names`."""
+
+
+def headline(metrics: Metrics) -> Metrics:
+    """Leaves out the tables."""
+    return {key: value for key, value in metrics.items() if not key.startswith(("per_", "confusion"))}
+
+
+def check_same_targets(raw: Raw, found: Sequence[str], names: Sequence[str], are_same: bool) -> None:
+    if not are_same:
+        raise InputError(f"{raw.origin} has the targets {listing(found)}, but the model's are {listing(names)}.")
