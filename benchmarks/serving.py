@@ -19,13 +19,14 @@ from training import NNLAB
 
 CLIENTS, REQUESTS = 32, 10_016
 WITH_MODEL_PREDICT = """
-import json, sys
+import dataclasses, json, sys, types
 import keras, numpy as np
 from nnlab.server.listening import serve
 from nnlab.workflows.trained import open_trained
 trained, model = open_trained(sys.argv[1]), keras.saving.load_model(sys.argv[1] + "/model.keras")
-trained._score = lambda x: np.log(model.predict(x.astype("float32"), verbose=0) + 1e-30)
-serve(trained, "127.0.0.1", 0, None, lambda url: print(json.dumps({"url": url}), flush=True))
+logits = lambda x: np.log(model.predict(x.astype("float32"), verbose=0) + 1e-30)
+slow = dataclasses.replace(trained, model=types.SimpleNamespace(plan=trained.plan, logits=logits))
+serve(slow, "127.0.0.1", 0, None, lambda url: print(json.dumps({"url": url}), flush=True))
 """
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from inputs import made
 from measure import Result, measure
 
+from nnlab.compute import Compute
 from nnlab.config.file import load_config
 from nnlab.model.layers.base import Layer
 from nnlab.preprocessing.encoders.images import ImageEncoder
@@ -92,7 +93,7 @@ def race(
 ) -> tuple[dict, float]:
     """Each contender's results, taken in turns, and the FLOPs of an epoch."""
     overrides = [workload.quick] * quick + ([f"data.source={made(workload.source, folder)}"] if workload.source else [])
-    job = prepare(load_config(workload.config, overrides))
+    job = prepare(load_config(workload.config, overrides), Compute())
     description = _job_for_peers(job, folder)
     results: dict[str, list[Result]] = {name: [] for name in ["nnlab", *peers]}
     for _ in range(repeats):

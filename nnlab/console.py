@@ -16,8 +16,6 @@ class Process:
     is_ours: bool = False
     """True under the command line, where nothing else in the process can be disturbed."""
     verbose: bool = False
-    training_command: str = "nnlab train CONFIG"
-    """As the user typed it, for advice that can be pasted."""
 
 
 process = Process()

@@ -38,6 +38,15 @@ class BadExamples(InputError):
         self.listed = listed
 
 
+class MissingSet(InputError):
+    """A built-in set cannot be had. `ConfigFile.locating` puts the user's own command into the advice."""
+
+    COMMAND = "nnlab train CONFIG"
+
+    def with_command(self, command: str) -> str:
+        return str(self).replace(self.COMMAND, command)
+
+
 class TooLarge(InputError):
     """A request is past a limit."""
 
@@ -74,3 +83,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if near:
         return f'Did you mean "{by_folded[near[0]]}"?'
     return f"Choose from: {listing(list(by_folded.values()), most=40)}."
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:200]

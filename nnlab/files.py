@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nnlab.console import byte_size
-from nnlab.errors import Failure, InputError, NnlabError
+from nnlab.errors import Failure, InputError, NnlabError, first_line
 from nnlab.machine import usable_memory
 
 _PARTIAL = ".partial-"
@@ -52,7 +52,7 @@ def reading(path: Path | str, kind: str) -> Iterator[None]:
     except NnlabError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error).strip().split("\n")[0] or type(error).__name__
+        cause = getattr(error, "strerror", None) or first_line(error) or type(error).__name__
         raise InputError(f"{path}: cannot be read as {kind}: {cause[:200].rstrip('.')}.") from error
 
 

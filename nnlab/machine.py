@@ -1,7 +1,9 @@
 """What this process may really use: cores, memory and a cache folder."""
 
+import importlib.util
 import math
 import os
+import sys
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -39,3 +41,12 @@ def cache_folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get("NNLAB_CACHE") or platformdirs.user_cache_dir("nnlab"))
+
+
+def thread_budget() -> int:
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    return int(chosen) if chosen.isdecimal() and int(chosen) else usable_cores()
+
+
+def is_installed(module: str) -> bool:
+    return bool(sys.modules.get(module) or importlib.util.find_spec(module))

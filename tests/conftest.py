@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 from support import nnlab, write_config
 
-from nnlab.backend.runtime import platform
+from nnlab.backend import load_backend
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -18,9 +18,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    platform.backend = "jax" if config.getoption("--stepper") == "jax" else "tensorflow"
+    # Test modules import Keras themselves, so nnlab has to set it up first.
+    load_backend("jax" if config.getoption("--stepper") == "jax" else "tensorflow")
     if config.getoption("--stepper") == "mirrored":
-        from nnlab.backend.framework import tf
+        import tensorflow as tf
 
         (processor,) = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(processor, [tf.config.LogicalDeviceConfiguration()] * 2)

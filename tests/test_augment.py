@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from keras import ops
 
-from nnlab.backend.framework import ops
 from nnlab.backend.step.augment import augment
 from nnlab.backend.step.kernels import PlainKernels
 from nnlab.backend.step.random_stream import RandomStream

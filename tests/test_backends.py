@@ -7,8 +7,10 @@ import socket
 import subprocess
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 from support import (
     COMMAND,
@@ -25,10 +27,12 @@ from support import (
     write_config,
 )  # fmt: skip
 
-from nnlab.backend import backends, device
-from nnlab.backend.framework import keras, tf
+from nnlab.backend import load_backend
+from nnlab.backend.base import Backend
+from nnlab.backend.device import Device
+from nnlab.compute import Compute, Threads
 from nnlab.errors import Failure
-from nnlab.runs.writer import writing_run
+from nnlab.runs.writer import RunWriter
 
 SMOKE = ROOT / "configs/smoke/cnn.yaml"
 
@@ -47,7 +51,7 @@ def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
     # Unfinished, it has no ONNX copy, so each backend must run the other's weights itself.
     shutil.copytree(digits_run, "other")
     expected = record_of("other")["metrics"]["test"]["loss"]
-    with writing_run(Path("other")) as (_, writer):
+    with RunWriter.open(Path("other"), 0) as writer:
         writer.update(status="interrupted", checksums={})
     assert nnlab_process("evaluate", "other", "--backend", "jax", "--json", **blocked).json["loss"] == pytest.approx(
         expected, 1e-4
@@ -56,14 +60,17 @@ def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
 
 
 def test_the_gpus_code_path_trains_a_whole_run(monkeypatch):
-    monkeypatch.setattr(backends, "select_device", lambda *_: device.Device("gpu", "a stand-in", has_bfloat16=True))
+    monkeypatch.setattr(Backend, "select_device", lambda *_: Device("gpu", "a stand-in", has_bfloat16=True))
     result = nnlab("train", SMOKE, "train.precision=mixed", "--json")
     assert "Training on a stand-in in bfloat16" in result.err
     assert result.json["test"]["accuracy"] > 0.72
 
 
 def test_running_out_of_memory_suggests_a_batch_size():
-    with pytest.raises(Failure, match=r"train\.batch_size=256"), backends.explaining_out_of_memory(512):
+    with (
+        pytest.raises(Failure, match=r"train\.batch_size=256"),
+        load_backend().start_alone(Compute(), Threads()).training(512),
+    ):
         tf.ones((2**24, 2**24))
 
 

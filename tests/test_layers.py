@@ -1,11 +1,11 @@
 from typing import get_args
 
+import keras
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from stacks import EXAMPLES, parse_layer, stacks
 
-from nnlab.backend.framework import keras
 from nnlab.backend.network import build_network, keras_counts, variables_by_path
 from nnlab.model.layers.arithmetic import calculate
 from nnlab.model.layers.catalogue import LayerTypes

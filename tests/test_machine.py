@@ -29,7 +29,7 @@ def test_a_containers_quota_limits_the_cores(files, expected, tmp_path, monkeypa
 
 def test_affinity_and_the_users_own_setting_limit_the_threads():
     script = (
-        "import os; from nnlab.backend.runtime import thread_budget\n"
+        "import os; from nnlab.machine import thread_budget\n"
         "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(thread_budget())"
     )
     for chosen, expected in (("", "1\n"), ("3", "3\n")):

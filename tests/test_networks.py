@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 from support import ROOT, dense, nnlab, probabilities, refusal, weights_of, write_config
 
-from nnlab.backend.framework import keras
 from nnlab.data.builtin.toys import make_toy
 
 

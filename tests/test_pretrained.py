@@ -6,8 +6,10 @@ import shutil
 import socket
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import yaml
 from PIL import Image
 from safetensors.numpy import load_file, save_file
@@ -15,7 +17,6 @@ from sklearn.datasets import load_sample_images
 from stacks import parse_layer
 from support import ROOT, dense, nnlab, nnlab_process, probabilities, record_of, refusal, weights_of, write_config
 
-from nnlab.backend.framework import keras, tf
 from nnlab.config.file import load_config
 from nnlab.inference.grad_cam import heat_maps
 from nnlab.model.backbones.resnet import published_names
@@ -140,7 +141,7 @@ def test_grad_cam_equals_one_made_with_plain_keras(photo_run, photos):
     predictor = open_trained(photo_run)
     x = predictor.test_set().x(slice(4))
     outputs, model = (
-        predictor.outputs(predictor.logits(predictor.test_set()))[:4],
+        predictor.head.outputs(predictor.logits(predictor.test_set()))[:4],
         keras.saving.load_model(photo_run / "model.keras"),
     )
     maps = keras.Model(model.input, model.layers[-3].output)(x.astype("float32"))

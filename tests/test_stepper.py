@@ -5,17 +5,18 @@ Every stepper is held to these tests: `make test-steppers` runs them with each -
 
 import functools
 
+import keras
 import numpy as np
 import pytest
 from stacks import EXAMPLES, parse_layer
 from support import dense
 
-from nnlab.backend.backends import make_stepper
+from nnlab.backend import load_backend
+from nnlab.backend.context import Context
 from nnlab.backend.device import Device
-from nnlab.backend.framework import keras
 from nnlab.backend.network import build_network, keras_object
-from nnlab.backend.runtime import Threads, choose_threads
 from nnlab.backend.step import feed
+from nnlab.compute import Threads
 from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.model.plan import make_plan, walk
@@ -24,6 +25,7 @@ from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.training.stages import choose_threads
 
 BATCHES = np.split(np.arange(38), [8, 16, 24, 32])  # The last is short.
 RATES = np.array([0.01, 0.03, 0.02, 0.01, 0.005])
@@ -36,7 +38,7 @@ def compare(request):
     # The GPU's stepper runs on whatever device there is.
     device = Device("gpu" if kind == "xla" else "cpu", "test")
     if kind == "mirrored":
-        from nnlab.backend.framework import tf
+        import tensorflow as tf
 
         device = Device("cpu", "two logical CPUs", strategy=tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
     return functools.partial(compare_on, device)
@@ -67,10 +69,9 @@ def compare_on(
     preprocessor = Preprocessor(inputs=ArrayEncoder(shape=shape), model_shape=shape, scaling=scaling, target=target)
     head = preprocessor.head_for(plan, recipe, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
-    threads = Threads(shards=3)
-    with device.scope():
-        network = build_network(plan, recipe.seed, scaling, head)
-    stepper = make_stepper(network, Dataset(examples, None, None, preprocessor), head, recipe, threads, device)
+    context = Context(load_backend(), device, Threads(shards=3))
+    network = context.build_network(plan, recipe, scaling, head)
+    stepper = context.build_stepper(network, head, recipe, Dataset(examples, None, None, preprocessor))
 
     plain = build_network(plan, recipe.seed, scaling, head).model
     plain.set_weights(network.model.get_weights())

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
+import keras
 import numpy as np
 import polars as pl
 import pytest
 import yaml
 from sklearn import datasets, metrics
 from support import dense, nnlab, probabilities, read_csv, record_of, refusal, write_config
-
-from nnlab.backend.framework import keras
 
 
 def save(name, bunch):

@@ -1,8 +1,10 @@
 import shutil
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 from support import (
     ROOT,
@@ -18,9 +20,8 @@ from support import (
     write_config,
 )  # fmt: skip
 
-from nnlab.backend.framework import keras, tf
 from nnlab.config.recipe import Recipe
-from nnlab.training.schedule import Timetable
+from nnlab.training.schedule import Sampler, learning_rates
 
 
 @pytest.mark.parametrize(("name", "params", "least"), [("mlp", 25_450, 0.84), ("cnn", 13_634, 0.72)])
@@ -56,8 +57,8 @@ def test_runs_are_numbered_never_overwritten_and_follow_their_seed():
 
 
 def test_every_example_once_an_epoch_in_a_new_order():
-    timetable = Timetable(Recipe(batch_size=4), examples=10)
-    first, second = ([timetable.batch(step) for step in steps] for steps in (range(3), range(3, 6)))
+    sampler = Sampler(Recipe(batch_size=4), examples=10)
+    first, second = ([sampler.batch(step) for step in steps] for steps in (range(3), range(3, 6)))
     assert [len(batch) for batch in first] == [4, 4, 2]
     assert sorted(np.concatenate(first)) == sorted(np.concatenate(second)) == list(range(10))
     assert list(np.concatenate(first)) != list(np.concatenate(second))
@@ -74,7 +75,7 @@ def test_schedules():
         recipe = Recipe.model_validate(
             {"schedule": schedule, "epochs": 8, "optimizer": {"type": "SGD", "learning_rate": 2}}
         )
-        return Timetable(recipe, examples=1).rates(np.arange(8))
+        return learning_rates(recipe, np.arange(8), 8)
 
     np.testing.assert_allclose(rates({"type": "constant", "warmup": 0.5}), [0.5, 1, 1.5, 2, 2, 2, 2, 2])
     np.testing.assert_allclose(rates("one-cycle"), [1, 2, 2, 10 / 6, 8 / 6, 1, 4 / 6, 2 / 6])

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from nnlab.machine import has_fast_bfloat16
 
@@ -27,17 +27,17 @@ class Device:
     strategy: Any = None
     """A `tf.distribute` strategy, for several GPUs or machines."""
 
+    @classmethod
+    def cpu(cls) -> Self:
+        return cls("cpu", "CPU", has_fast_bfloat16())
+
+    @classmethod
+    def gpu(cls, found: Gpu) -> Self:
+        return cls("gpu", found.name, found.compute_capability >= _FIRST_BFLOAT16_GPU)
+
     def scope(self) -> AbstractContextManager[object]:
         """Variables that are to be trained must be made within it."""
         return self.strategy.scope() if self.strategy else nullcontext()
-
-
-def cpu() -> Device:
-    return Device("cpu", "CPU", has_fast_bfloat16())
-
-
-def gpu(found: Gpu) -> Device:
-    return Device("gpu", found.name, found.compute_capability >= _FIRST_BFLOAT16_GPU)
 
 
 def installed_gpus() -> list[str] | None:
@@ -48,7 +48,7 @@ def installed_gpus() -> list[str] | None:
     return answer.stdout.splitlines() if answer.returncode == 0 else []
 
 
-def why_no_gpu(backend_lacks: str) -> str:
+def explain_no_gpu(backend_lacks: str) -> str:
     """`backend_lacks` is the cause that remains when the hardware and its driver are in order."""
     if (names := installed_gpus()) is None:
         return "no NVIDIA driver is installed (there is no nvidia-smi)"

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
+import keras
 import numpy as np
+from keras import ops
 
-from nnlab.backend.framework import keras, native_output_hidden, ops
+from nnlab.backend.framework import native_output_hidden
 from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Tensor
 from nnlab.model.onnx.graph import output_graph
@@ -49,7 +51,7 @@ def _open_onnx(path: Path) -> Runner:
 
 
 def _write_savedmodel(model: Exported, path: Path) -> None:
-    from nnlab.backend.framework import tf
+    import tensorflow as tf
 
     def serve(x: Tensor) -> dict[str, Tensor]:
         return {"output": model.by_keras(x)}
@@ -61,7 +63,7 @@ def _write_savedmodel(model: Exported, path: Path) -> None:
 
 
 def _open_savedmodel(path: Path) -> Runner:
-    from nnlab.backend.framework import tf
+    import tensorflow as tf
 
     loaded = tf.saved_model.load(str(path))
     return lambda x: np.asarray(loaded.signatures["serving_default"](input=tf.constant(x))["output"])
@@ -81,7 +83,7 @@ def _unrolled(network: Network) -> Iterator[None]:
 
 
 def _write_litert(model: Exported, path: Path) -> None:
-    from nnlab.backend.framework import tf
+    import tensorflow as tf
 
     with tempfile.TemporaryDirectory() as scratch, _unrolled(model.network), redirect_stdout(StringIO()):
         _write_savedmodel(model, Path(scratch))

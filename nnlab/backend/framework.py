@@ -1,4 +1,4 @@
-"""Imports Keras and the chosen backend, set up as nnlab needs them and without their start-up chatter."""
+"""Keras is imported here first, set up as nnlab needs it and without its start-up chatter."""
 
 import gc
 import logging
@@ -8,14 +8,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nnlab.backend.runtime import platform
+from nnlab.compute import BackendName
 from nnlab.console import process
-
-__all__ = ["jax", "keras", "native_output_hidden", "ops", "tf"]
+from nnlab.machine import is_installed
 
 # Keras and TensorFlow import these wherever they are installed, for features that nnlab does not use.
 _UNUSED = {"matplotlib", "pandas", "sklearn", "IPython", "huggingface_hub", "torch"}
-_UNUSED |= {"jax", "scipy"} if platform.backend == "tensorflow" else set()
+_UNUSED_BY_TENSORFLOW = {"jax", "scipy"}
+_importing = threading.Lock()
 
 
 @contextmanager
@@ -34,51 +34,55 @@ def native_output_hidden() -> Iterator[None]:
         os.close(original)
 
 
-class _HideUnused:
-    """An import hook for this thread alone; the main thread may be reading the data meanwhile."""
+class _Hider:
+    """This import hook hides modules from one thread alone, since another may be reading the data meanwhile."""
 
-    def __init__(self) -> None:
-        self._thread = threading.current_thread()
+    def __init__(self, modules: set[str]) -> None:
+        self._modules, self._thread = modules, threading.current_thread()
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in _UNUSED and threading.current_thread() is self._thread:
+        if name in self._modules and threading.current_thread() is self._thread:
             raise ModuleNotFoundError(name, name=name)
 
 
 @contextmanager
-def _importing_quickly() -> Iterator[None]:
+def _importing_quickly(backend: BackendName) -> Iterator[None]:
     if not process.is_ours:
         yield
         return
-    sys.meta_path.insert(0, hook := _HideUnused())
+    if backend == "jax":
+        sys.modules["tensorflow"] = None  # type: ignore[assignment]  # Keras would import it wherever it is installed.
+    hider = _Hider(_UNUSED if backend == "jax" else _UNUSED | _UNUSED_BY_TENSORFLOW)
+    sys.meta_path.insert(0, hider)
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
-        sys.meta_path.remove(hook)
+        sys.meta_path.remove(hider)
 
 
-os.environ["KERAS_BACKEND"] = platform.backend
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if process.verbose else "3")
-# TensorFlow leaves oneDNN off on some processors, where it is still much faster.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-if process.is_ours and platform.backend == "jax":
-    sys.modules["tensorflow"] = None  # type: ignore[assignment]  # Keras would import it wherever it is installed.
+def _first_import(backend: BackendName) -> None:
+    os.environ["KERAS_BACKEND"] = backend
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if process.verbose else "3")
+    # TensorFlow leaves oneDNN off on some processors, where it is still much faster.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    with native_output_hidden(), _importing_quickly(backend):
+        import keras  # noqa: F401
+    if not process.verbose:
+        logging.getLogger(backend).setLevel(logging.ERROR)
 
-with native_output_hidden(), _importing_quickly():
+
+def import_keras(backend: BackendName | None) -> str:
+    """Returns the name of the backend that Keras runs on."""
+    with _importing:
+        if "keras" not in sys.modules:
+            _first_import(backend or ("tensorflow" if is_installed("tensorflow") else "jax"))
     import keras
-    from keras import ops
 
-    if platform.backend == "jax":
-        import jax
-    else:
-        import tensorflow as tf
-
-# ~/.keras/keras.json must not change what a config means.
-keras.config.set_image_data_format("channels_last")
-keras.config.set_floatx("float32")
-if not process.verbose:
-    logging.getLogger(platform.backend).setLevel(logging.ERROR)
+    # ~/.keras/keras.json must not change what a config means.
+    keras.config.set_image_data_format("channels_last")
+    keras.config.set_floatx("float32")
+    return str(keras.backend.backend())

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import keras
 import numpy as np
 
-from nnlab.backend.framework import keras
 from nnlab.errors import KeyPath, dotted
 from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
@@ -82,6 +82,9 @@ class Network:
 
     def weights(self) -> dict[str, np.ndarray]:
         return read_variables(self.variables())
+
+    def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        fill_variables(self.variables(), weights)
 
     def main_output(self, x: Any) -> Any:
         """By plain Keras, from one array of all features."""

@@ -3,14 +3,15 @@
 import shlex
 import sys
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from nnlab.compute import BackendName
 from nnlab.console import process
 from nnlab.errors import InputError, listing
+from nnlab.machine import is_installed
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -23,7 +24,7 @@ def choice(*names: str) -> "click.Choice[str]":
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    if missing := [name for name in modules if not sys.modules.get(name) and not find_spec(name)]:
+    if missing := [name for name in modules if not is_installed(name)]:
         command = shlex.join([sys.executable, "-m", "pip", "install", f"nnlab[{extra}]"])
         raise InputError(f"This needs {listing(missing)}. Install the {extra} extra: {command}")
 
@@ -43,30 +44,21 @@ def _set_verbose(_context: click.Context, _option: click.Parameter, verbose: boo
     process.verbose |= verbose
 
 
-def _set_platform(_context: click.Context, option: click.Parameter, value: object) -> object:
-    if value is not None:
-        from nnlab.backend.runtime import platform
-
-        if option.name == "backend":
-            require_extra("jax" if value == "jax" else "all", str(value))
-        setattr(platform, str(option.name), value)
-    return value
+def _check_backend(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name:
+        require_extra("jax" if name == "jax" else "all", name)
+    return name
 
 
-def _backend_option(help: str, expose_value: bool) -> Callable[..., Any]:
-    names = choice("tensorflow", "jax")
-    return click.option("--backend", type=names, callback=_set_platform, expose_value=expose_value, help=help)
+def _backend_option(default: str) -> Callable[..., Any]:
+    text = f"Keras's backend. Default: {default}."
+    return click.option("--backend", type=choice(*get_args(BackendName)), callback=_check_backend, help=text)
 
 
-backend_option = _backend_option("Keras's backend. Default: tensorflow.", expose_value=False)
-resumed_backend_option = _backend_option("Keras's backend. Default: the run's own.", expose_value=True)
+backend_option = _backend_option("tensorflow")
+resumed_backend_option = _backend_option("the run's own")
 gpus_option = click.option(
-    "--gpus",
-    type=click.IntRange(1),
-    callback=_set_platform,
-    expose_value=False,
-    metavar="N",
-    help="Share each batch among N GPUs.",
+    "--gpus", type=click.IntRange(1), default=1, metavar="N", help="Share each batch among N GPUs."
 )
 verbose_option = click.option(
     "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help="Show TensorFlow's own messages."

@@ -64,7 +64,7 @@ def claims(plan: Plan, config: Config) -> dict[KeyPath, Claim]:
     return {claim.path: claim for claim in found}
 
 
-def set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
+def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
     """Drops the file's expectations whose true value an override changed. Any other must still hold."""
     if not file.origin.overrides:
         return file
@@ -89,3 +89,15 @@ def set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
     for *holders, key in outdated:
         reduce(getitem, holders, document)[key] = None
     return file.changed(model=Config.model_validate(document).model)
+
+
+def plan_for(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, Plan]:
+    """Works the network out. The config comes back without the expectations that its overrides outdate."""
+    plan = make_plan(file.config.model.layers, input_shape)
+    current = _set_aside_outdated(file, plan)
+    return current, plan if current is file else make_plan(current.config.model.layers, input_shape)
+
+
+def wrong_expectations(file: ConfigFile, plan: Plan) -> list[str]:
+    wrong = [claim for claim in claims(plan, file.config).values() if claim.is_wrong]
+    return [f"{file.origin.where(claim.path)}: {claim.complaint()}" for claim in wrong]

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import shlex
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,10 @@ from pydantic import ValidationError
 from nnlab.config import messages, yaml_text
 from nnlab.config.overrides import apply_override
 from nnlab.config.sections import Config, Data
-from nnlab.errors import InputError, KeyPath, SettingError, suggest
+from nnlab.errors import InputError, KeyPath, MissingSet, SettingError, suggest
 from nnlab.files import reading
 
+RUN_CONFIG = "config.yaml"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -55,11 +57,13 @@ class ConfigFile:
     origin: Origin
     as_written: Config | None = None
     """The config before its overrides, if there are any and it is valid without them."""
+    arguments: tuple[str, ...] = ("CONFIG",)
+    """The user named the config and its overrides with these words."""
 
     @property
     def name(self) -> str:
         path = self.origin.path
-        return path.resolve().parent.name if path.name == "config.yaml" else path.stem
+        return path.resolve().parent.name if path.name == RUN_CONFIG else path.stem
 
     def changed(self, **sections: Any) -> "ConfigFile":
         return replace(self, config=self.config.model_copy(update=sections))
@@ -80,6 +84,8 @@ class ConfigFile:
             yield
         except SettingError as error:
             raise InputError(f"{self.origin.where(error.path)}: {error}") from None
+        except MissingSet as error:
+            raise InputError(error.with_command(shlex.join(["nnlab", "train", *self.arguments]))) from None
 
 
 def configs_in(folder: Path) -> list[Path]:
@@ -89,7 +95,7 @@ def configs_in(folder: Path) -> list[Path]:
 def find_config(name: str | Path) -> Path:
     """A file, a run folder's config, or a bundled config by name."""
     path = Path(name)
-    for candidate in (path, path / "config.yaml", Path(f"{name}.yaml")):
+    for candidate in (path, path / RUN_CONFIG, Path(f"{name}.yaml")):
         if candidate.is_file():
             return candidate
     bundled = {config.stem: config for config in configs_in(BUNDLED)}
@@ -121,7 +127,7 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
         with suppress(ValidationError):
             as_written = Config.model_validate(copy.deepcopy(document))
     origin = Origin(path, lines, {apply_override(document, text): text for text in overrides})
-    return ConfigFile(_validate(document, origin), origin, as_written)
+    return ConfigFile(_validate(document, origin), origin, as_written, (str(name), *overrides))
 
 
 def as_document(config: Config) -> dict[str, Any]:

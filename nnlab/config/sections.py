@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_v
 
 from nnlab.config.recipe import Recipe
 from nnlab.config.search import Search
+from nnlab.errors import SettingError
 from nnlab.model.layers.base import Expect, ExpectField
 from nnlab.model.layers.catalogue import AnyLayer
 from nnlab.settings import Settings, Size, as_list, named, problem_at
@@ -142,3 +143,9 @@ class Config(Settings):
     @classmethod
     def _drop_empty_sections(cls, given: Any) -> Any:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+def data_of(config: Config) -> Data:
+    if config.data is None:
+        raise SettingError((), "this config has no data to train on. Add a section such as data: {source: mnist}.")
+    return config.data

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlab.config.sections import Config, Data, Model
+from nnlab.config.sections import Config, Data, Model, data_of
 from nnlab.config.shapes import model_shape_for
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.readers.request import ReadRequest
@@ -24,7 +24,7 @@ class Dataset:
     validation: Examples | None
     test: Examples | None
     preprocessor: Preprocessor
-    stray_class_hint: str = ""
+    hint_for_units: str = ""
 
     @property
     def splits(self) -> dict[str, Examples]:
@@ -33,12 +33,6 @@ class Dataset:
 
     def fingerprint(self) -> dict[str, str]:
         return {split: examples.fingerprint() for split, examples in self.splits.items()}
-
-
-def data_of(config: Config) -> Data:
-    if config.data is None:
-        raise SettingError((), "this config has no data to train on. Add a section such as data: {source: mnist}.")
-    return config.data
 
 
 def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
@@ -62,7 +56,9 @@ def _fit_encoder(raw: Raw, rows: np.ndarray, model: Model) -> Encoder:
     return raw.encoder.fit(raw, rows, standardize=not model.has_hand_set_weights)
 
 
-def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None) -> Dataset:
+def load_dataset(
+    config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None, must_validate: bool = False
+) -> Dataset:
     """With a run's `known` encoding, nothing is fitted again.
 
     With a `borrowed` one, inputs are prepared as its run's layers learnt to take them.
@@ -70,6 +66,8 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     data, model = data_of(config), config.model
     as_they_are = model.has_hand_set_weights or (data.source in BUILT_IN and BUILT_IN[data.source].is_toy)
     given = known or borrowed
+    if must_validate and not data.validation:
+        data = data.model_copy(update={"validation": None})
     encoder = given.inputs.for_training_data() if given else None
     splits = _read_splits(data, ReadRequest(data, encoder, model.input, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
@@ -79,7 +77,7 @@ def load_dataset(config: Config, known: Preprocessor | None = None, borrowed: Pr
     names = known.target.names if known else HEADS[task].find_names(pool, units)
     check_classes_exist(data.classes, names)
     targets = {split: HEADS[task].encode(raw, names) for split, raw in splits.items()}
-    chosen = partition(splits, HEADS[task].strata(targets["train"]), data, config.train)
+    chosen = partition(splits, HEADS[task].strata(targets["train"]), data, config.train, must_validate)
 
     train_rows = chosen["train"][1]
     inputs = given.inputs if given else _fit_encoder(pool, train_rows, model)

@@ -46,7 +46,9 @@ def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool
     return rows
 
 
-def partition(splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe) -> dict[str, tuple[str, np.ndarray]]:
+def partition(
+    splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe, must_validate: bool
+) -> dict[str, tuple[str, np.ndarray]]:
     """For train, validation and test: the source's part that it comes from, and its rows there."""
     pool = splits["train"]
     with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
@@ -57,7 +59,7 @@ def partition(splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe)
     random = np.random.RandomState(recipe.seed)
 
     chosen = {split: (split, raw.rows) for split, raw in splits.items()}
-    for split, share in data.shares(bool(recipe.validated_setting), splits).items():
+    for split, share in data.shares(must_validate or bool(recipe.validated_setting), splits).items():
         held, rows = draw(rows, round(share * total), strata, groups, random, spare=True)
         if not len(held):
             raise TooFewExamples(

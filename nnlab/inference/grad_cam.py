@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
 from nnlab.report.heat import with_heat
-from nnlab.workflows.trained import Predictor
 
 
 def last_feature_map(predictor: Predictor) -> int | None:
@@ -23,11 +23,9 @@ def last_feature_map(predictor: Predictor) -> int | None:
 
 def heat_maps(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """From 0 to 1, at the feature map's size; for the predicted class, or the likeliest of several labels."""
-    network, count = predictor.network, last_feature_map(predictor)
-    from nnlab.backend.probe import features_and_gradients
-
+    count = last_feature_map(predictor)
     assert count
-    features, gradients = features_and_gradients(network, x, count, predictor.head.logit_weights(outputs))
+    features, gradients = predictor.keras.probe.features_and_gradients(x, count, predictor.head.logit_weights(outputs))
     heat = np.einsum("nhwc,nc->nhw", features, gradients.mean(axis=(1, 2))).clip(0)
     return np.asarray(heat / heat.max(axis=(1, 2), keepdims=True).clip(1e-30))
 

@@ -9,6 +9,8 @@ from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError
 from nnlab.model.layers.catalogue import Parallel
 
 _FLOAT_BYTES = 4
+# A batch whose activations stay in a core's cache is faster than a larger one.
+_INFERENCE_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,12 @@ class Plan:
         """What one example's input and every layer's output take."""
         shapes = [self.input_shape, *(node.shape for node in walk(self.nodes))]
         return _FLOAT_BYTES * sum(map(math.prod, shapes))
+
+    @property
+    def inference_batch_size(self) -> int:
+        # Large weights are fetched anew for each batch, which takes more examples to repay.
+        least = min(max(self.weight_bytes // _INFERENCE_BYTES, 2), 8)
+        return min(max(_INFERENCE_BYTES // self.activation_bytes, least), 4096)
 
     def training_bytes(self, batch_size: int, optimizer_slots: int) -> int:
         """Weights, gradients, optimizer state, and a batch's activations with their gradients."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,6 +45,17 @@ class Examples:
         batch = np.take(np.asarray(self.store), self.rows[picked], axis=0).reshape(-1, *self.shape)
         release_pages(self.store)
         return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
+
+    def map(self, function: Callable[[np.ndarray], Any], batch_size: int, threads: int) -> Iterator[np.ndarray]:
+        """Yields the function's result for each batch of inputs, in order."""
+
+        def run(start: int) -> np.ndarray:
+            return np.asarray(function(self.x(slice(start, start + batch_size))))
+
+        yield run(0)  # This batch runs alone, since the function may be compiled at its first call.
+        if len(self) > batch_size:
+            with ThreadPoolExecutor(threads) as pool:
+                yield from pool.map(run, range(batch_size, len(self), batch_size))
 
     def ids(self) -> list[str]:
         return [self.name_of(row) for row in self.rows.tolist()]

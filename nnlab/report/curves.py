@@ -1,31 +1,49 @@
-"""curves.png: loss and accuracy by epoch."""
+"""curves.png holds the report's own learning curves, drawn by Pillow because matplotlib is slow to load."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from PIL import Image, ImageDraw, ImageFont
 
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from nnlab import charts
+from nnlab.charts import Chart, learning_curves
+from nnlab.files import writing
+from nnlab.report.pages import PALETTE
+from nnlab.runs.folder import CURVES, Run
 
-from nnlab.report.figures import BLUE, GREY, ORANGE, figure
+_WIDTH, _HEIGHT, _HEADER = 400, 305, 28
+_SCALE = 3
+"""Lines are drawn this much larger, and then smoothed by halving the picture."""
+_GREY, _GRID = "#6b7280", "#e5e7eb"
 
 
-def draw_curves(path: Path, name: str, history: Sequence[dict[str, float]], best_epoch: int | None) -> None:
-    measures = [measure for measure in ("loss", "accuracy") if measure in history[0]]
-    epochs = [row["epoch"] for row in history]
-    with figure(path, 4.8 * len(measures), 3.6, [name]) as drawing:
-        margin = 0.15 / len(measures)
-        drawing.subplots_adjust(left=margin, right=0.97, bottom=0.15, top=0.83, wspace=0.25)
-        drawing.suptitle(name, x=margin, ha="left")
-        for axes, measure in zip(drawing.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
-            for key, label, colour in ((measure, "training", BLUE), (f"val_{measure}", "validation", ORANGE)):
-                if key in history[0]:
-                    values = [row[key] for row in history]
-                    axes.plot(epochs, values, color=colour, label=label, marker="o" if len(epochs) <= 30 else "", ms=4)
-            if best_epoch:
-                axes.axvline(best_epoch, color=GREY, linestyle=":", label="weights kept")
-            if measure == "accuracy":
-                axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-            axes.set_title(measure, loc="left", color=GREY, fontsize=10, y=1)
-            axes.set_xlabel("epoch")
-            axes.grid()
-            axes.legend(loc="upper right" if measure == "loss" else "lower right")
+def _draw(chart: Chart, pen: ImageDraw.ImageDraw, left: int) -> None:
+    font = ImageFont.load_default(11 * _SCALE)
+
+    def at(x: float, y: float) -> tuple[float, float]:
+        return (left + x) * _SCALE, (_HEADER + y) * _SCALE
+
+    pen.text(at(charts.LEFT, -10), chart.title, "black", font, "lm")
+    pen.text(at((charts.LEFT + charts.RIGHT) / 2, charts.BOTTOM + 28), chart.x_label, _GREY, font, "mm")
+    for place, label in chart.y.ticks():
+        pen.line([at(charts.LEFT, place), at(charts.RIGHT, place)], _GRID, _SCALE)
+        pen.text(at(charts.LEFT - 6, place), label, _GREY, font, "rm")
+    for place, label in chart.x.ticks():
+        pen.text(at(place, charts.BOTTOM + 12), label, _GREY, font, "mm")
+    legend_end: float = charts.RIGHT
+    for series in reversed(chart.series):
+        is_guide = series.style == "guide"
+        colour = _GREY if is_guide else PALETTE[series.colour]
+        points = [at(x, y) for x, y in chart.points(series)]
+        pen.line(points, colour, _SCALE if is_guide else 2 * _SCALE, "curve")
+        if not is_guide and len(points) <= 30:
+            for point in points:
+                pen.circle(point, 3 * _SCALE, colour)
+        pen.text(at(legend_end, -10), series.label, colour, font, "rm")
+        legend_end -= font.getlength(series.label) / _SCALE + 14
+
+
+def draw_curves(run: Run) -> None:
+    curves = learning_curves({run.record.name: run.history()}, run.record.best_epoch)
+    picture = Image.new("RGB", (_WIDTH * len(curves) * _SCALE, _HEIGHT * _SCALE), "white")
+    for index, chart in enumerate(curves):
+        _draw(chart, ImageDraw.Draw(picture), index * _WIDTH)
+    with writing(run.path / CURVES) as scratch:
+        picture.reduce(2).save(scratch, compress_level=1)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nnlab.charts import Chart, Series, extent
+from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.core import Dense
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.report import pages
-from nnlab.workflows.trained import Predictor
 
 _MOST_TILES = 32
 _MOST_DOTS = 600
@@ -26,16 +26,13 @@ class Inside:
 
 
 def _outputs_of(predictor: Predictor, node: Node, x: np.ndarray) -> np.ndarray:
-    network = predictor.network
-    from nnlab.backend.probe import layer_outputs
-
-    return layer_outputs(network, x, predictor.plan.nodes.index(node) + 1)[node.path]
+    return predictor.keras.probe.layer_outputs(x, predictor.plan.nodes.index(node) + 1)[node.path]
 
 
 def _first_layer_tiles(predictor: Predictor, form: Encoder, examples: Examples) -> dict[str, list[str]]:
     node = next(node for node in predictor.plan.nodes if node.all_params)
     if isinstance(node.layer, Conv2D):
-        kernel = predictor.network.layers[node.path].kernel.numpy()[..., :_MOST_TILES]
+        kernel = predictor.keras.network.layers[node.path].kernel.numpy()[..., :_MOST_TILES]
         kernel = kernel if kernel.shape[2] == 3 else kernel.mean(axis=2, keepdims=True)
         x = examples.x(slice(1))
         maps = _outputs_of(predictor, node, x)[0, ..., : _MOST_TILES - 1]
@@ -48,7 +45,7 @@ def _first_layer_tiles(predictor: Predictor, form: Encoder, examples: Examples) 
             ],
         }
     if isinstance(node.layer, Dense) and node.input_shape == (math.prod(form.shape),):
-        kernel = predictor.network.layers[node.path].kernel.numpy()[:, :_MOST_TILES]
+        kernel = predictor.keras.network.layers[node.path].kernel.numpy()[:, :_MOST_TILES]
         return {
             "The first layer's weights, a picture for each unit": pages.stretched(
                 list(kernel.T.reshape(-1, *form.shape))
@@ -75,7 +72,7 @@ def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
     across, up = (np.linspace(*extent([column]), _GRID) for column in points.T)
     grid = np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2)
     logits = predictor.logits(Examples(grid, np.arange(len(grid)), (2,), grid[:, :0], str))
-    background = pages.regions(predictor.head.decide(predictor.outputs(logits)).reshape(_GRID, _GRID))
+    background = pages.regions(predictor.head.decide(predictor.head.outputs(logits)).reshape(_GRID, _GRID))
     axes = form.as_axes(points)
     labels, points = list(axes), np.column_stack(list(axes.values()))
     series = [Series(target.names[k], points[y == k, 0], points[y == k, 1], "dots", k) for k in np.unique(y)]

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ from nnlab.files import reading, writing
 
 Epoch = dict[str, float]
 """A row of history.csv."""
+
+Weights = dict[str, np.ndarray]
 
 _GROUPS = ("weights", "optimizer", "best")
 
@@ -40,6 +42,23 @@ class TrainState:
     fine_tuned_after: int = 0
     """The epochs of the first stage, once fine-tuning has begun."""
 
+    def add_step(self, loss: float, correct: float, seconds: float) -> None:
+        self.step += 1
+        self.loss += loss
+        self.correct += correct
+        self.seconds += seconds
+
+    def close_epoch(self, epoch: Epoch, rule: EarlyStopping | None) -> None:
+        def beats(number: int, margin: float) -> bool:
+            return not number or monitored_value(epoch, rule) < monitored_value(self.history[number - 1], rule) - margin
+
+        self.history.append(epoch)
+        self.loss = self.correct = self.seconds = 0.0
+        if "val_loss" in epoch and beats(self.improved_epoch, rule.min_delta if rule else 0):
+            self.improved_epoch = len(self.history)
+        if "val_loss" in epoch and beats(self.best_epoch, 0):
+            self.best_epoch = len(self.history)
+
     def has_stalled(self, rule: EarlyStopping | None) -> bool:
         waited = len(self.history) - max(self.improved_epoch, self.fine_tuned_after)
         return rule is not None and waited >= rule.patience
@@ -52,6 +71,8 @@ class Checkpoint:
     optimizer: dict[str, np.ndarray]
     best: dict[str, np.ndarray]
     """The weights of `best_epoch`; empty without validation."""
+    origin: str = "The first weights"
+    """An error in filling a network from it starts with this."""
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -88,7 +109,7 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     with reading(path, "a checkpoint"):
-        return _from_arrays(read_npz(path))
+        return replace(_from_arrays(read_npz(path)), origin=str(path))
 
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytes:

@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from nnlab.config import yaml_text
-from nnlab.config.file import ConfigFile, load_config
+from nnlab.config.file import RUN_CONFIG, ConfigFile, load_config
+from nnlab.config.sections import data_of
 from nnlab.data.readers.npz import read_npz
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, Epoch, read_checkpoint
 from nnlab.runs.record import Record, read_record
 
-CONFIG, RECORD, CHECKPOINT, HISTORY = "config.yaml", "run.json", "checkpoint.npz", "history.csv"
+CONFIG, RECORD, CHECKPOINT, HISTORY = RUN_CONFIG, "run.json", "checkpoint.npz", "history.csv"
 WEIGHTS, KERAS_MODEL, ONNX_MODEL = "weights.npz", "model.keras", "model.onnx"
 CURVES, REPORT = "curves.png", "report.html"
 MODEL_FILES = (WEIGHTS, KERAS_MODEL, ONNX_MODEL)
@@ -51,6 +52,16 @@ class Run:
 
     def checkpoint(self) -> Checkpoint | None:
         return read_checkpoint(self.path / CHECKPOINT) if (self.path / CHECKPOINT).exists() else None
+
+    def check_data(self, fingerprint: dict[str, str]) -> None:
+        recorded = self.record.data_fingerprint
+        changed = [split for split in fingerprint | recorded if fingerprint.get(split) != recorded.get(split)]
+        if changed:
+            raise InputError(
+                f"The data has changed since {self.path} was trained: the fingerprint of its {' and '.join(changed)} "
+                f"examples from {data_of(self.file.config).source} differs. Restore the data, or train afresh: "
+                f"{self.command('train')}"
+            )
 
     def history(self) -> list[Epoch]:
         if not (self.path / HISTORY).exists() and not self.is_finished:

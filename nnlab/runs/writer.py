@@ -6,17 +6,19 @@ import itertools
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import filelock
 
-from nnlab.errors import Failure, InputError
-from nnlab.files import remove_partial_files, write_text
+from nnlab.errors import Failure, InputError, Interrupted
+from nnlab.files import remove_partial_files, write_text, writing
 from nnlab.runs import folder
-from nnlab.runs.checkpoint import Checkpoint, Epoch, write_checkpoint
+from nnlab.runs.checkpoint import Checkpoint, Epoch, Weights, write_arrays, write_checkpoint
 from nnlab.runs.record import Record, write_record
 
 _LOCK = ".lock"
@@ -43,7 +45,7 @@ def _begin(path: Path, config_text: str, record: Record) -> None:
     write_record(path / folder.RECORD, record)
 
 
-def create_run(out: Path | None, config_text: str, record: Record) -> Path:
+def _create_folder(out: Path | None, config_text: str, record: Record) -> Path:
     """The folder appears with its config and record already in it, so that it can always be resumed."""
     if out and out.is_dir():
         with locked(out):
@@ -93,29 +95,70 @@ def _history_text(history: Sequence[Epoch]) -> str:
 
 
 class RunWriter:
-    def __init__(self, run: folder.Run) -> None:
-        self.path, self.record = run.path, run.record
+    def __init__(self, run: folder.Run, started: float) -> None:
+        self.run = run
+        self._earlier_seconds, self._started = run.record.seconds, started
+
+    @classmethod
+    def create(cls, out: Path | None, config_text: str, record: Record, started: float) -> AbstractContextManager[Self]:
+        """`started` is when the command began, by `time.perf_counter`."""
+        return cls.open(_create_folder(out, config_text, record), started)
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, started: float) -> Iterator[Self]:
+        folder.open_run(path)
+        with locked(path):
+            remove_partial_files(path)
+            # It is read again under the lock, since another writer may have changed it until then.
+            yield cls(folder.open_run(path), started)
 
     def update(self, **changes: Any) -> None:
-        record = self.record.model_copy(update=changes)
-        write_record(self.path / folder.RECORD, record)
-        self.record = record
+        record = self.run.record.model_copy(update=changes)
+        write_record(self.run.path / folder.RECORD, record)
+        self.run = replace(self.run, record=record)
+
+    def _end(self, status: str, **changes: Any) -> None:
+        self.update(status=status, seconds=self._earlier_seconds + time.perf_counter() - self._started, **changes)
+
+    def reopen(self, config_text: str | None) -> None:
+        """Marks the run as unfinished, and gives it any new config."""
+        # The record goes first: a run that says "finished" must never hold another config's epochs.
+        self.update(status="training", checksums={}, metrics={})
+        if config_text:
+            write_text(self.run.path / folder.CONFIG, config_text)
+            self.run = folder.open_run(self.run.path)
+
+    @contextmanager
+    def recording_failure(self) -> Iterator[None]:
+        """Notes in the record that training failed or was interrupted, and tells the user how to go on."""
+        try:
+            yield
+        except (Interrupted, KeyboardInterrupt, Failure) as error:
+            has_failed = isinstance(error, Failure)
+            if not self.run.is_finished:
+                with suppress(Failure):
+                    self._end("failed" if has_failed else "interrupted")
+            if has_failed:
+                raise
+            state = ", and saved" if (self.run.path / folder.CHECKPOINT).exists() else " before the first step"
+            raise Interrupted(f"Stopped{state}. To go on:\n  {self.run.command('resume')}") from None
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        write_checkpoint(self.path / folder.CHECKPOINT, checkpoint)
+        write_checkpoint(self.run.path / folder.CHECKPOINT, checkpoint)
         if checkpoint.state.history:
-            write_text(self.path / folder.HISTORY, _history_text(checkpoint.state.history))
+            write_text(self.run.path / folder.HISTORY, _history_text(checkpoint.state.history))
 
-    def finish(self, model_files: Sequence[str], **changes: Any) -> None:
-        checksums = {name: folder.file_checksum(self.path / name) for name in model_files}
-        self.update(status="finished", checksums=checksums, **changes)
-
-
-@contextmanager
-def writing_run(path: Path) -> Iterator[tuple[folder.Run, RunWriter]]:
-    """The run is read under the lock, since another writer may have changed it until then."""
-    folder.open_run(path)
-    with locked(path):
-        remove_partial_files(path)
-        run = folder.open_run(path)
-        yield run, RunWriter(run)
+    def finish(self, weights: Weights, keras_model: Any, onnx_copy: bytes | None, **results: Any) -> None:
+        """Writes the model's files, and then the record that declares them whole."""
+        path = self.run.path
+        write_arrays(path / folder.WEIGHTS, weights)
+        with writing(path / folder.KERAS_MODEL) as scratch:
+            keras_model.save(scratch)
+        if onnx_copy:
+            with writing(path / folder.ONNX_MODEL) as scratch:
+                scratch.write_bytes(onnx_copy)
+        else:
+            (path / folder.ONNX_MODEL).unlink(missing_ok=True)
+        checksums = {name: folder.file_checksum(path / name) for name in folder.MODEL_FILES if (path / name).exists()}
+        self._end("finished", checksums=checksums, **results)

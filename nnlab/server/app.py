@@ -10,15 +10,14 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from nnlab import __version__
-from nnlab.backend.runtime import thread_budget
 from nnlab.config.sections import Data
 from nnlab.console import gathering_notices
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import BadExamples, NnlabError, TooLarge
+from nnlab.inference.predictor import Predictor
+from nnlab.machine import thread_budget
 from nnlab.server.bodies import Reader, reader_of
 from nnlab.server.guard import Guard
-from nnlab.workflows.predict import predictions_for
-from nnlab.workflows.trained import Predictor
 
 _PAGE_FILES = {
     "/": ("nnlab.server", "page/index.html", "text/html"),
@@ -66,7 +65,7 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
 
     def answer(read: Reader) -> Response:
         with gathering_notices() as notes:
-            predictions = predictions_for(predictor, [preprocessor.transform(read(reading))])
+            predictions = predictor.predict([preprocessor.transform(read(reading))])
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
 
     bodies = {"required": True, "content": preprocessor.inputs.request_bodies()}

@@ -8,10 +8,10 @@ import numpy as np
 import uvicorn
 
 from nnlab.errors import InputError
+from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.examples import Examples
 from nnlab.server.app import make_app
 from nnlab.server.guard import is_loopback
-from nnlab.workflows.trained import Predictor
 
 _SHORTEST_TOKEN = 8
 

@@ -11,7 +11,7 @@ from nnlab.config.file import load_config
 from nnlab.errors import Failure, InputError, KeyPath, dotted
 from nnlab.model.layers.base import BLANK, show_shape
 from nnlab.model.plan import Plan, make_plan, walk
-from nnlab.workflows.summary import Summary
+from nnlab.teaching.summary import Summary
 
 _INSTRUCTIONS = f"""\
 # Replace each {BLANK} with your hand calculation, and leave the network as it is.

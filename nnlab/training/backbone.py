@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from nnlab.config.file import ConfigFile
+from nnlab.data.dataset import Dataset
 from nnlab.errors import SettingError, listing
 from nnlab.files import reading
 from nnlab.model.backbones.hub import CONFIG, KEY, WEIGHTS, hub_folder
@@ -24,7 +25,7 @@ from nnlab.settings import Share
 _NORMALIZATION = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_variance": "running_var"}
 
 
-class _InputForm(BaseModel):
+class _Normalization(BaseModel):
     mean: tuple[float, float, float]
     std: tuple[Share, Share, Share]
 
@@ -51,10 +52,14 @@ class Backbone:
     def as_record(self) -> dict[str, str | None]:
         return {"name": self.name, "revision": self.revision, "sha256": file_checksum(self.folder / WEIGHTS)}
 
-    def scaling(self, white: float) -> Scaling:
+    def scaled(self, dataset: Dataset, source: str) -> Dataset:
+        """Has the model normalize pixels as the backbone's publisher did."""
+        complaint = f"Pretrained takes images, and {source} holds none."
+        white = dataset.preprocessor.inputs.require_images(("model", "layers", 0), complaint).white
         with reading(self.folder / CONFIG, "a timm model's config, with a mean and std in pretrained_cfg"):
-            form = _InputForm.model_validate(self._described()["pretrained_cfg"])
-        return Scaling(mean=tuple(white * np.array(form.mean)), std=tuple(white * np.array(form.std)))
+            published = _Normalization.model_validate(self._described()["pretrained_cfg"])
+        scaling = Scaling(mean=tuple(white * np.array(published.mean)), std=tuple(white * np.array(published.std)))
+        return replace(dataset, preprocessor=dataset.preprocessor.model_copy(update={"scaling": scaling}))
 
     def weights(self, node: Node) -> dict[str, np.ndarray]:
         from safetensors.numpy import load_file

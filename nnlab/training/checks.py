@@ -1,10 +1,18 @@
 """These checks refuse a network that cannot be trained. They need neither data nor NumPy."""
 
+from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
-from nnlab.errors import SettingError
-from nnlab.model.layers.base import STEP_ACTIVATIONS
+from nnlab.config.sections import Config, data_of
+from nnlab.config.shapes import model_shape_for
+from nnlab.console import byte_size
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.errors import InputError, SettingError
+from nnlab.machine import usable_memory
+from nnlab.model.frozen import unfrozen
+from nnlab.model.layers.base import STEP_ACTIVATIONS, Shape
 from nnlab.model.layers.core import Dense
 from nnlab.model.plan import Plan, walk
+from nnlab.preprocessing.tasks import TASKS, check_last_layers
 
 
 def check_trainable(plan: Plan, recipe: Recipe) -> None:
@@ -32,3 +40,38 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
             f"backpropagation cannot pass through {thresholds[0].layer.output_activation}: a step's slope is 0 "
             f"wherever it has one, so no weight would change. {fix} sigmoid or tanh.",
         )
+
+
+def stated_shape(config: Config) -> Shape | None:
+    """Returns the model's input shape, if that is known without reading the data."""
+    if config.data and (facts := BUILT_IN.get(config.data.source)):
+        return model_shape_for(config.model, facts.shape, config.data.source)
+    return config.model.input
+
+
+def check_output(plan: Plan, config: Config) -> None:
+    """Checks the last layers as far as that is possible without reading the data."""
+    check_last_layers(plan)
+    data = data_of(config)
+    if facts := BUILT_IN.get(data.source):
+        TASKS[data.task or facts.task].objective(plan, config.train, data.classes or facts.names, data.source)
+
+
+def training_bytes(plan: Plan, recipe: Recipe, examples: int | None) -> int:
+    largest = unfrozen(plan, recipe.fine_tune.blocks) if recipe.fine_tune else plan
+    return largest.training_bytes(min(recipe.batch_size, examples or recipe.batch_size), recipe.optimizer.slots)
+
+
+def check_memory(file: ConfigFile, plan: Plan, examples: int | None) -> None:
+    recipe = file.config.train
+    needed, available = training_bytes(plan, recipe, examples), usable_memory()
+    if needed <= available:
+        return
+    fix = "Lower train.batch_size"
+    if plan.training_bytes(1, recipe.optimizer.slots) >= available:
+        largest = max(walk(plan.nodes), key=lambda node: node.stats.params)
+        fix = f"Shrink model.{largest.key} ({largest.stats.params:,} parameters)"
+    raise InputError(
+        f"{file.origin.path}: training needs about {byte_size(needed)} of memory, and this machine has "
+        f"{byte_size(available)}. {fix}."
+    )

@@ -19,7 +19,7 @@ from nnlab.preprocessing.examples import Examples
 _KEPT_BYTES = 4_000_000_000
 _VALUE_BYTES = 4
 
-Compute = Callable[[Examples], Iterator[np.ndarray]]
+FeatureFunction = Callable[[Examples], Iterator[np.ndarray]]
 """Yields the features of some examples, a batch at a time."""
 
 
@@ -42,7 +42,7 @@ def _make_room(size: int) -> None:
                 path.unlink()
 
 
-def _cached(examples: Examples, shape: Shape, maker: str, compute: Compute) -> np.ndarray:
+def _cached(examples: Examples, shape: Shape, maker: str, compute: FeatureFunction) -> np.ndarray:
     key = hashlib.sha256(f"{maker} {examples.fingerprint()}".encode()).hexdigest()
     path, size = _folder() / f"{key[:32]}.bin", _VALUE_BYTES * len(examples) * math.prod(shape)
     if path.is_file() and path.stat().st_size == size:
@@ -56,7 +56,9 @@ def _cached(examples: Examples, shape: Shape, maker: str, compute: Compute) -> n
     return np.memmap(path, np.float32, "r", shape=(len(examples), *shape))
 
 
-def as_features(splits: Mapping[str, Examples], shape: Shape, maker: str, compute: Compute) -> dict[str, Examples]:
+def as_features(
+    splits: Mapping[str, Examples], shape: Shape, maker: str, compute: FeatureFunction
+) -> dict[str, Examples]:
     """`maker` stands for all that decides the features. Parts of one store share an entry, so any split finds it."""
     features = {}
     for store in dict.fromkeys(id(examples.store) for examples in splits.values()):

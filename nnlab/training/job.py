@@ -1,102 +1,131 @@
-"""A training job: a config whose data, arithmetic and loss have all been checked, without TensorFlow."""
+"""A job is a config whose data, arithmetic and loss have all been checked, before Keras has loaded."""
 
-from dataclasses import dataclass, replace
+import hashlib
+import importlib.metadata
+import platform
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from nnlab.backend.runtime import load_framework_meanwhile
+from nnlab import __version__
+from nnlab.backend import preload_backend
+from nnlab.compute import Compute
+from nnlab.config.expectations import plan_for, wrong_expectations
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
-from nnlab.console import byte_size
+from nnlab.config.sections import data_of
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.data.dataset import Dataset, data_of, load_dataset
-from nnlab.errors import Failure, InputError
-from nnlab.machine import usable_memory
-from nnlab.model.plan import Plan, walk
+from nnlab.data.dataset import Dataset, load_dataset
+from nnlab.errors import Failure
+from nnlab.model.layers.base import Shape
+from nnlab.model.plan import Plan
 from nnlab.preprocessing.heads.base import Head
 from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.runs.checkpoint import Weights
+from nnlab.runs.folder import settings_checksum
+from nnlab.runs.record import Record
 from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
-from nnlab.training.checks import check_trainable
-from nnlab.training.stages import Stage, stages_of
+from nnlab.training.checks import check_memory, check_output, check_trainable, stated_shape
+from nnlab.training.stages import Stage, stages_of, threads_for
 from nnlab.training.transfer import lower_weights, source_run
-from nnlab.workflows.summary import Summary, checked_plan, work_out
 
 
 @dataclass(frozen=True)
 class Job:
     file: ConfigFile
-    plan: Plan
+    compute: Compute
+    stages: list[Stage]
     dataset: Dataset
     head: Head
-    first_weights: dict[str, np.ndarray]
-    """Those that come from another run, or from a published network."""
-    stages: list[Stage]
+    first_weights: Weights = field(default_factory=dict)
+    """These come from another run, or from a published network."""
     backbone: Backbone | None = None
+
+    @property
+    def plan(self) -> Plan:
+        return self.stages[0].plan
 
     @property
     def recipe(self) -> Recipe:
         return self.file.config.train
 
+    def with_config(self, file: ConfigFile) -> "Job":
+        """Returns the job of another network or recipe, on the same data and first weights."""
+        file, stages = _plan_stages(file, self.dataset.preprocessor.model_shape)
+        return replace(self, file=file, stages=stages, head=_checked_head(file, stages, self.dataset))
 
-def _check(summary: Summary) -> None:
-    if summary.mismatches:
-        raise Failure("\n".join([*summary.mismatches, "Not training until the hand calculations agree."]))
-    check_trainable(summary.plan, summary.file.config.train)
-    stages_of(summary.plan, summary.file.config.train)
-
-
-def check_memory(summary: Summary) -> None:
-    if summary.training_bytes > (available := usable_memory()):
-        largest = max(walk(summary.plan.nodes), key=lambda node: node.stats.params)
-        is_batch = summary.plan.training_bytes(1, summary.file.config.train.optimizer.slots) < available
-        fix = (
-            "Lower train.batch_size"
-            if is_batch
-            else f"Shrink model.{largest.key} ({largest.stats.params:,} parameters)"
+    def new_record(self, config_text: str) -> Record:
+        threads = threads_for(self.stages[-1], len(self.dataset.train))
+        versions = {name: importlib.metadata.version(name) for name in ("keras", "numpy")}
+        return Record(
+            name=self.file.name,
+            params=self.plan.params,
+            backbone=self.backbone and self.backbone.as_record(),
+            examples={split: len(examples) for split, examples in self.dataset.splits.items()},
+            class_names=self.head.class_names,
+            preprocessing=self.dataset.preprocessor,
+            data_fingerprint=self.dataset.fingerprint(),
+            shards=threads.shards,
+            threads_per_operation=threads.per_operation,
+            versions={"nnlab": __version__, "python": platform.python_version()} | versions,
+            settings_checksum=settings_checksum(config_text),
         )
-        raise InputError(
-            f"{summary.file.origin.path}: training needs about {byte_size(summary.training_bytes)} of memory, and this "
-            f"machine has {byte_size(available)}. {fix}."
-        )
+
+    def checksums(self) -> dict[str, str]:
+        """Workers compare these. Their paths may differ, but nothing else may."""
+        model = self.file.config.model.model_dump(exclude={"transfer": True, "layers": {0: {"backbone"}}})
+        described = {"config": [model, self.recipe.model_dump()], "data": self.dataset.fingerprint()}
+        return {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in described.items()}
 
 
-def _scaled_for(backbone: Backbone, dataset: Dataset, source: str) -> Dataset:
-    complaint = f"Pretrained takes images, and {source} holds none."
-    images = dataset.preprocessor.inputs.require_images(("model", "layers", 0), complaint)
-    preprocessor = dataset.preprocessor.model_copy(update={"scaling": backbone.scaling(images.white)})
-    return replace(dataset, preprocessor=preprocessor)
+def _plan_stages(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, list[Stage]]:
+    file, plan = plan_for(file, input_shape)
+    if wrong := wrong_expectations(file, plan):
+        raise Failure("\n".join([*wrong, "Not training until the hand calculations agree."]))
+    check_output(plan, file.config)
+    check_trainable(plan, file.config.train)
+    return file, stages_of(plan, file.config.train)
 
 
-def job_on(file: ConfigFile, dataset: Dataset) -> Job:
-    """With fresh weights."""
-    preprocessor, recipe, source = dataset.preprocessor, file.config.train, data_of(file.config).source
-    summary = checked_plan(file, preprocessor.model_shape, len(dataset.train))
-    head = preprocessor.head_for(summary.plan, recipe, source, dataset.stray_class_hint)
-    _check(summary)
-    check_memory(summary)
-    stages = stages_of(summary.plan, recipe)
-    for stage, key in zip(stages, (("train", "augment"), ("train", "fine_tune", "augment")), strict=False):
+def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> Head:
+    """Also makes the other checks that need the data."""
+    plan, source = stages[0].plan, data_of(file.config).source
+    head = dataset.preprocessor.head_for(plan, file.config.train, source, dataset.hint_for_units)
+    check_memory(file, plan, len(dataset.train))
+    for stage in stages:
         if not stage.repeats_its_inputs:
-            preprocessor.inputs.require_images(key, f"this is for images, and {source} holds none. Remove it.")
-    return Job(summary.file, summary.plan, dataset, head, {}, stages)
+            complaint = f"this is for images, and {source} holds none. Remove it."
+            dataset.preprocessor.inputs.require_images((*stage.key, "augment"), complaint)
+    return head
 
 
-def prepare(file: ConfigFile, known: Preprocessor | None = None, is_fresh: bool = True) -> Job:
-    """`known` is a resumed run's encoding; a run that has a checkpoint is not fresh."""
-    with file.locating():
-        data = data_of(file.config)
-        if not known and (file.config.model.input or data.source in BUILT_IN):
-            early = work_out(file)  # A wrong count or shape is told before any data is read.
-            _check(early)
-            file = early.file
-        file = file.with_absolute_paths(BUILT_IN)
-        source = source_run(file) if is_fresh else None
-        file, backbone = fetch_backbone(file) if is_fresh and not source else (with_architecture(file), None)
-        load_framework_meanwhile()
-        job = job_on(file, load_dataset(file.config, known, source.record.preprocessing if source else None))
-        if backbone:
-            dataset = _scaled_for(backbone, job.dataset, data.source)
-            return replace(job, dataset=dataset, first_weights=backbone.weights(job.plan.nodes[0]), backbone=backbone)
-        if source and (transfer := file.config.model.transfer):
-            return replace(job, first_weights=lower_weights(source, job.plan, transfer.layers))
-    return job
+def prepare(
+    file: ConfigFile,
+    compute: Compute,
+    known: Preprocessor | None = None,
+    is_fresh: bool = True,
+    must_validate: bool = False,
+) -> Job:
+    """Works out the plan, the stages and the splits, each once. Call it within `file.locating()`.
+
+    A resumed run passes its `known` preprocessor. If it has a checkpoint it is not fresh, and needs no first weights.
+    """
+    data_of(file.config)
+    file, stages = with_architecture(file), list[Stage]()
+    if shape := stated_shape(file.config):
+        # A wrong count or shape is told before anything is downloaded or read.
+        file, stages = _plan_stages(file, shape)
+    source = source_run(file) if is_fresh else None
+    file, backbone = fetch_backbone(file) if is_fresh and not source else (file, None)
+    preload_backend(compute.backend)
+
+    borrowed = source.record.preprocessing if source else None
+    dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, borrowed, must_validate)
+    if not stages:
+        file, stages = _plan_stages(file, dataset.preprocessor.model_shape)
+    file = file.with_absolute_paths(BUILT_IN)
+    head = _checked_head(file, stages, dataset)
+
+    plan = stages[0].plan
+    if backbone:
+        dataset = backbone.scaled(dataset, data_of(file.config).source)
+        return Job(file, compute, stages, dataset, head, backbone.weights(plan.nodes[0]), backbone)
+    return Job(file, compute, stages, dataset, head, lower_weights(source, file, plan) if source else {})

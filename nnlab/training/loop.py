@@ -1,19 +1,30 @@
-"""The one training loop: order, schedule, validation, early stopping and checkpoints, for every backend."""
+"""This is the one training loop: order, schedule, validation, early stopping and checkpoints, for every backend."""
 
+import copy
+import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnlab.backend.step.stepper import Arrays, Stepper
 from nnlab.config.recipe import Recipe
+from nnlab.console import progress
 from nnlab.data.dataset import Dataset
 from nnlab.errors import Failure, Interrupted
-from nnlab.model.plan import Plan, walk
+from nnlab.files import reading
+from nnlab.model.plan import walk
 from nnlab.preprocessing.heads.base import Head
-from nnlab.runs.checkpoint import Checkpoint, Epoch, monitored_value
-from nnlab.training.schedule import Timetable
+from nnlab.runs.checkpoint import Checkpoint, Epoch, TrainState, Weights
+from nnlab.training.epoch_lines import EpochLines
+from nnlab.training.schedule import Sampler, learning_rates
+from nnlab.training.signals import noting_signals
+
+if TYPE_CHECKING:
+    from nnlab.backend.context import Context
+    from nnlab.backend.network import Network
 
 _SECONDS_PER_CALL = 0.5
 _CHECKPOINT_SECONDS = 60
@@ -24,155 +35,154 @@ _CALIBRATION_MULTIPLY_ADDS = 2e10
 
 
 @dataclass(frozen=True)
-class Hooks:
+class Callbacks:
     save: Callable[[Checkpoint], None] | None = None
-    on_steps: Callable[[int], None] = lambda count: None
-    on_epoch: Callable[[Epoch], None] = lambda epoch: None
-    wants_stop: Callable[[], bool] = lambda: False
-    agree: Callable[[int], int] = lambda length: length
-    """Settles a stretch's length with any other workers; theirs must be equal, or their exchanges never meet."""
+    on_epoch: Callable[[Epoch], None] | None = None
+    """This takes the place of the line that is printed for each epoch."""
 
 
 class Loop:
     def __init__(
-        self, stepper: Stepper, plan: Plan, dataset: Dataset, head: Head, recipe: Recipe, start: Checkpoint
+        self,
+        context: "Context",
+        network: "Network",
+        head: Head,
+        recipe: Recipe,
+        dataset: Dataset,
+        start: Checkpoint,
+        callbacks: Callbacks,
     ) -> None:
-        """The stepper's network must already hold the weights of `start`."""
-        self._stepper, self._plan, self._dataset = stepper, plan, dataset
-        self._head, self._recipe, self._hooks = head, recipe, Hooks()
-        self.state, self.best = start.state, start.best
-        self.timetable = Timetable(recipe, len(dataset.train), start.state.fine_tuned_after)
-        if self.state.step > self.timetable.first_step:
-            stepper.restore_optimizer(start.optimizer)
-        self._calibrated_at = self._saved_step = -1
+        """The network must already hold the weights of `start`."""
+        self._context, self._plan, self._head, self._recipe, self._dataset = (
+            context,
+            network.plan,
+            head,
+            recipe,
+            dataset,
+        )
+        self._stepper = context.build_stepper(network, head, recipe, dataset)
+        self._sampler = Sampler(recipe, len(dataset.train))
+        self._state, self._best = copy.deepcopy(start.state), start.best
+        # Fine-tuning goes on counting the epochs and steps of the first stage.
+        self._epochs = start.state.fine_tuned_after + recipe.epochs
+        self._first_step = start.state.fine_tuned_after * self._sampler.steps_per_epoch
+        self._end_step = self._epochs * self._sampler.steps_per_epoch
+        if start.state.step > self._first_step:
+            with reading(start.origin, "this model's state"):
+                self._stepper.restore_optimizer(start.optimizer)
+        self._save_checkpoint = callbacks.save
+        self._on_epoch = callbacks.on_epoch or EpochLines(self._epochs, bool(recipe.early_stopping))
+        self._stop = threading.Event()
+        self._calibrated_step = self._saved_step = -1
         self._saved_at, self._save_cost = time.perf_counter(), 0.0
 
-    @property
-    def stopped_early(self) -> bool:
-        return self.state.has_stalled(self._recipe.early_stopping)
-
-    def run(self, hooks: Hooks) -> Arrays:
+    def run(self) -> tuple[TrainState, Weights]:
         """Trains to the end, and returns the weights to keep."""
-        self._hooks = hooks
-        try:
-            self._train()
-        except Interrupted:
-            self._save()
-            raise
-        if self._saved_step != self.state.step:
-            self._save()
-        return self.best if self._recipe.keeps_best else self._sound_weights()
+        total, done = self._end_step - self._first_step, self._state.step - self._first_step
+        with noting_signals(self._stop), progress("Training", total, done) as advance:
+            try:
+                self._train(advance)
+            except Interrupted:
+                self._save()
+                raise
+            if self._saved_step != self._state.step:
+                self._save()
+        return self._state, self._best if self._recipe.keeps_best else self._finite_weights()
 
-    def _train(self) -> None:
-        state, an_epoch = self.state, self.timetable.steps_per_epoch
-        longest = self._stepper.max_steps_per_call
-        length = 1
+    def _train(self, advance: Callable[[int], None]) -> None:
+        state, steps_per_call = self._state, 1
         self._close_epoch_if_due()
-        while state.step < self.timetable.steps and not self.stopped_early:
+        while state.step < self._end_step and not state.has_stalled(self._recipe.early_stopping):
             self._stop_if_asked()
-            # Without validation nothing needs the weights at an epoch's end, so short epochs share a call.
-            short_epochs = self._dataset.validation is None and length >= 2 * an_epoch
-            end = self.timetable.steps if short_epochs else (state.step // an_epoch + 1) * an_epoch
-            count = min(length - length % an_epoch if short_epochs else length, end - state.step)
-            epochs_before = len(state.history)
-            seconds = self._stretch(count)
-            length = self._hooks.agree(int(np.clip(count * _SECONDS_PER_CALL / seconds, 1, min(16 * length, longest))))
+            count, epochs_before = self._next_count(steps_per_call), len(state.history)
+            seconds = self._run_steps(count)
+            advance(count)
+            most = min(16 * steps_per_call, self._stepper.max_steps_per_call)
+            steps_per_call = self._context.agree_on(int(np.clip(count * _SECONDS_PER_CALL / seconds, 1, most)))
             waited = time.perf_counter() - self._saved_at
             is_due = len(state.history) > epochs_before or waited > _CHECKPOINT_SECONDS
             if is_due and self._save_cost <= _CHECKPOINT_SHARE * waited:
                 self._save()
 
-    def _stretch(self, count: int) -> float:
-        state, started = self.state, time.perf_counter()
-        steps = range(state.step, state.step + count)
-        batches = [self.timetable.batch(step) for step in steps]
-        sums = self._stepper.train(batches, self.timetable.rates(np.array(steps)), state.step)
-        if not np.isfinite(sums).all():
-            raise self._divergence()
+    def _next_count(self, steps_per_call: int) -> int:
+        step, per_epoch = self._state.step, self._sampler.steps_per_epoch
+        # Without validation nothing needs the weights at an epoch's end, so short epochs share a call.
+        if self._dataset.validation is None and steps_per_call >= 2 * per_epoch:
+            return min(steps_per_call - steps_per_call % per_epoch, self._end_step - step)
+        return min(steps_per_call, per_epoch - step % per_epoch)
+
+    def _run_steps(self, count: int) -> float:
+        """Returns the seconds that they took."""
+        started, first = time.perf_counter(), self._state.step
+        batches = [self._sampler.batch(step) for step in range(first, first + count)]
+        in_stage = np.arange(first, first + count) - self._first_step
+        rates = learning_rates(self._recipe, in_stage, self._end_step - self._first_step)
+        sums = self._stepper.train(batches, rates, first)
+        self._check_finite(sums)
         seconds = time.perf_counter() - started
-        self._hooks.on_steps(count)
-        # Step by step, so that the totals do not depend on where the stretches happened to end.
+        # They are added one by one, so that the totals do not depend on where the calls happened to end.
         for loss, correct in sums.tolist():
-            state.step += 1
-            state.loss += loss
-            state.correct += correct
-            state.seconds += seconds / count
+            self._state.add_step(loss, correct, seconds / count)
             self._close_epoch_if_due()
         return seconds
 
     def _close_epoch_if_due(self) -> None:
-        state, examples = self.state, len(self._dataset.train)
-        if state.step < (len(state.history) + 1) * self.timetable.steps_per_epoch:
+        state, number = self._state, len(self._state.history) + 1
+        if state.step < number * self._sampler.steps_per_epoch:
             return
-        started = time.perf_counter()
-        epoch: Epoch = {"epoch": len(state.history) + 1, "loss": state.loss / examples}
-        epoch |= self._head.training_metrics(state.correct / examples)
-        epoch |= self._validate()
+        started, examples = time.perf_counter(), len(self._dataset.train)
+        epoch: Epoch = {"epoch": number, "loss": state.loss / examples}
+        epoch |= self._head.training_metrics(state.correct / examples) | self._validate()
         epoch["seconds"] = state.seconds + time.perf_counter() - started
-        state.history.append(epoch)
-        state.loss = state.correct = state.seconds = 0.0
-        if "val_loss" in epoch:
-            self._note_improvement(epoch)
-        self._hooks.on_epoch(epoch)
+        state.close_epoch(epoch, self._recipe.early_stopping)
+        if state.best_epoch == number:
+            self._best = self._stepper.weights()
+        self._on_epoch(epoch)
 
     def _validate(self) -> Epoch:
-        if (validation := self._dataset.validation) is None:
+        validation = self._dataset.validation
+        if validation is None:
             return {}
         self._calibrate()
         logits = self._stepper.logits(validation, self._stop_if_asked)
-        if not np.isfinite(logits).all():
-            raise self._divergence()
+        self._check_finite(logits)
         return self._head.validation_metrics(logits.astype(np.float64), validation.y)
 
-    def _note_improvement(self, epoch: Epoch) -> None:
-        state, rule = self.state, self._recipe.early_stopping
-
-        def beats(number: int, margin: float) -> bool:
-            return (
-                not number or monitored_value(epoch, rule) < monitored_value(state.history[number - 1], rule) - margin
-            )
-
-        if beats(state.improved_epoch, rule.min_delta if rule else 0):
-            state.improved_epoch = len(state.history)
-        if beats(state.best_epoch, 0):
-            state.best_epoch, self.best = len(state.history), self._stepper.weights()
-
     def _calibrate(self) -> None:
-        """BatchNormalization's moving averages lag the weights, badly so in a short run; measure afresh."""
-        measures = any(node.stats.statistics and node.layer.mixes_examples for node in walk(self._plan.nodes))
-        if measures and self._calibrated_at != self.state.step:
+        """BatchNormalization's moving averages lag the weights, badly so in a short run, so they are measured anew."""
+        has_statistics = any(node.stats.statistics and node.layer.mixes_examples for node in walk(self._plan.nodes))
+        if has_statistics and self._calibrated_step != self._state.step:
             affordable = _CALIBRATION_MULTIPLY_ADDS / max(self._plan.multiply_adds, 1)
-            rows = self.timetable.order(0)[: int(np.clip(affordable, 32, _CALIBRATION_EXAMPLES))]
-            size = _CALIBRATION_BATCH if affordable > _CALIBRATION_EXAMPLES else self.timetable.batch_size
-            self._stepper.calibrate(np.array_split(rows, -(-len(rows) // size)))
-            self._calibrated_at = self.state.step
+            rows = self._sampler.order(0)[: int(np.clip(affordable, 32, _CALIBRATION_EXAMPLES))]
+            size = _CALIBRATION_BATCH if affordable > _CALIBRATION_EXAMPLES else self._sampler.batch_size
+            self._stepper.calibrate(np.array_split(rows, math.ceil(len(rows) / size)))
+            self._calibrated_step = self._state.step
 
     def _stop_if_asked(self) -> None:
-        if self._hooks.wants_stop():
+        if self._stop.is_set():
             raise Interrupted
 
-    def _sound_weights(self) -> Arrays:
+    def _finite_weights(self) -> Weights:
         self._calibrate()
         weights = self._stepper.weights()
-        if not all(np.isfinite(weight).all() for weight in weights.values()):
-            raise self._divergence()
+        self._check_finite(*weights.values())
         return weights
 
     def _save(self) -> None:
-        if self._hooks.save:
+        if self._save_checkpoint:
             started = time.perf_counter()
-            weights = self._sound_weights()
-            self._hooks.save(Checkpoint(self.state, weights, self._stepper.optimizer_state(), self.best))
-            self._saved_step, self._saved_at = self.state.step, time.perf_counter()
+            weights = self._finite_weights()
+            self._save_checkpoint(Checkpoint(self._state, weights, self._stepper.optimizer_state(), self._best))
+            self._saved_step, self._saved_at = self._state.step, time.perf_counter()
             self._save_cost = self._saved_at - started
 
-    def _divergence(self) -> Failure:
-        rate, section = (
-            self._recipe.optimizer.learning_rate,
-            "fine_tune" if self.state.fine_tuned_after else "optimizer",
-        )
-        return Failure(
-            f"The loss became NaN or infinite in epoch {min(len(self.state.history) + 1, self.timetable.epochs)}. "
-            f"The likely cause is a learning rate that is too high: try train.{section}.learning_rate={rate / 10:g} "
-            "or lower. Very large inputs or initial weights can also cause it."
+    def _check_finite(self, *arrays: np.ndarray) -> None:
+        if all(np.isfinite(array).all() for array in arrays):
+            return
+        section = "fine_tune" if self._state.fine_tuned_after else "optimizer"
+        raise Failure(
+            f"The loss became NaN or infinite in epoch {min(len(self._state.history) + 1, self._epochs)}. The likely "
+            f"cause is a learning rate that is too high: try train.{section}.learning_rate="
+            f"{self._recipe.optimizer.learning_rate / 10:g} or lower. Very large inputs or initial weights can also "
+            "cause it."
         )

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
-from nnlab.backend.runtime import Threads, choose_threads, thread_budget
+from nnlab.compute import Threads
 from nnlab.config.recipe import Augment, Recipe, Schedule
-from nnlab.errors import SettingError, counted
+from nnlab.errors import KeyPath, SettingError, counted
+from nnlab.machine import thread_budget
 from nnlab.model.frozen import frozen_blocks, frozen_prefix, unfrozen
 from nnlab.model.plan import Plan
 
+# Below this much work in a forward pass, a thread costs more to wake than it saves.
+_MULTIPLY_ADDS_A_THREAD = 1_000_000
+_SMALLEST_SHARD = 8
+_MOST_SHARDS = 16
 _FINE_TUNING_SCHEDULE = Schedule.model_construct(type="cosine", warmup=0.1)
 
 
@@ -15,6 +20,8 @@ _FINE_TUNING_SCHEDULE = Schedule.model_construct(type="cosine", warmup=0.1)
 class Stage:
     plan: Plan
     recipe: Recipe
+    key: KeyPath = ("train",)
+    """The config sets this stage here."""
 
     @property
     def repeats_its_inputs(self) -> bool:
@@ -25,16 +32,24 @@ class Stage:
 def stages_of(plan: Plan, recipe: Recipe) -> list[Stage]:
     if (tuning := recipe.fine_tune) is None:
         return [Stage(plan, recipe)]
+    key = ("train", "fine_tune")
     if tuning.blocks > (frozen := len(frozen_blocks(plan.nodes))):
         fix = f"Set blocks: {frozen} or fewer." if frozen else "Remove it, or start from a Pretrained layer."
         raise SettingError(
-            ("train", "fine_tune"),
+            key,
             f"this frees {counted(tuning.blocks, 'frozen block')}, but the model has {frozen or 'none'}. {fix}",
         )
     optimizer = recipe.optimizer.model_copy(update={"learning_rate": tuning.learning_rate})
     augment = tuning.augment or recipe.augment
     changes = {"optimizer": optimizer, "epochs": tuning.epochs, "schedule": _FINE_TUNING_SCHEDULE, "augment": augment}
-    return [Stage(plan, recipe), Stage(unfrozen(plan, tuning.blocks), recipe.model_copy(update=changes))]
+    return [Stage(plan, recipe), Stage(unfrozen(plan, tuning.blocks), recipe.model_copy(update=changes), key)]
+
+
+def choose_threads(plan: Plan, batch_size: int, cores: int) -> Threads:
+    """Whole shards side by side beat threads inside each small operation, where the model allows them."""
+    useful = max(1, min(cores, plan.multiply_adds * batch_size // _MULTIPLY_ADDS_A_THREAD))
+    shards = 1 if plan.mixes_examples else max(1, min(useful, batch_size // _SMALLEST_SHARD, _MOST_SHARDS))
+    return Threads(shards, per_operation=useful if useful >= 2 * shards else 1)
 
 
 def threads_for(stage: Stage, examples: int) -> Threads:

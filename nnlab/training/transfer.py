@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from nnlab.backend.distributed.cluster import find_cluster
 from nnlab.config.file import ConfigFile, load_config, to_yaml
 from nnlab.console import notice
 from nnlab.errors import InputError, SettingError
 from nnlab.model.layers.base import show_shape
 from nnlab.model.plan import Node, Plan, make_plan, walk
+from nnlab.runs.checkpoint import Weights
 from nnlab.runs.folder import Run, is_run, latest_runs, open_run, settings_checksum
 
 _KEY = ("model", "transfer", "run")
@@ -66,7 +65,9 @@ def _outline(node: Node) -> list[str]:
     ]
 
 
-def lower_weights(run: Run, plan: Plan, count: int) -> dict[str, np.ndarray]:
+def lower_weights(run: Run, file: ConfigFile, plan: Plan) -> Weights:
+    assert file.config.model.transfer
+    count = file.config.model.transfer.layers
     theirs = make_plan(run.file.config.model.layers, run.record.preprocessing.model_shape).nodes
     if count > len(theirs):
         raise SettingError(("model", "transfer", "layers"), f"{run.path} has only {len(theirs)} layers.")

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from nnlab.backend.runtime import platform, thread_budget
-from nnlab.machine import has_fast_bfloat16, usable_memory
+from nnlab.backend import load_backend
+from nnlab.compute import BackendName
+from nnlab.machine import has_fast_bfloat16, thread_budget, usable_memory
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,8 @@ class Devices:
     why_no_gpu: str | None
 
 
-def find_devices() -> Devices:
-    from nnlab.backend.backends import backend
-
-    gpus = [gpu.name for gpu in backend.find_gpus()]
-    reason = None if gpus else backend.why_no_gpu()
-    return Devices(
-        platform.backend, backend.VERSION, thread_budget(), usable_memory(), has_fast_bfloat16(), gpus, reason
-    )
+def find_devices(backend: BackendName | None = None) -> Devices:
+    loaded = load_backend(backend)
+    gpus = [gpu.name for gpu in loaded.find_gpus()]
+    reason = None if gpus else loaded.why_no_gpu()
+    return Devices(loaded.name, loaded.version, thread_budget(), usable_memory(), has_fast_bfloat16(), gpus, reason)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from nnlab.data.readers.sources import read_split
+from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.heads.base import Metrics
-from nnlab.workflows.trained import Predictor
 
 
 def evaluate(predictor: Predictor, source: str | None = None, reading: Mapping[str, Any] | None = None) -> Metrics:
@@ -14,4 +14,4 @@ def evaluate(predictor: Predictor, source: str | None = None, reading: Mapping[s
         examples = predictor.test_set()
     else:
         examples = predictor.preprocessor.transform(read_split(source, predictor.request(True, reading), "test"))
-    return predictor.measure(predictor.logits(examples), examples)
+    return predictor.evaluate(examples)

@@ -11,6 +11,7 @@ import numpy as np
 from nnlab.errors import Failure, InputError
 from nnlab.export.snippet import description, usage
 from nnlab.files import write_text
+from nnlab.inference.predictor import Predictor
 from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
@@ -19,7 +20,6 @@ from nnlab.preprocessing.heads.amounts import AmountHead
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.preprocessing.tasks import Objective
-from nnlab.workflows.trained import Predictor
 
 Format = Literal["onnx", "litert", "savedmodel"]
 TOLERANCE = 1e-4
@@ -83,7 +83,7 @@ def export(predictor: Predictor, form: Format, path: Path | None = None) -> Expo
     beside = Path(f"{path}.json")
     if taken := next((one for one in (path, beside) if one.exists() or one.is_symlink()), None):
         raise InputError(f"{taken} already exists, and is never overwritten. Choose another name with -o.")
-    network = predictor.network
+    network = predictor.keras.network
     from nnlab.backend.exports import Exported, write_and_compare
 
     path.parent.mkdir(parents=True, exist_ok=True)

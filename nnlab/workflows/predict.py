@@ -15,8 +15,8 @@ from nnlab.data.readers.sources import absence_of, read_split
 from nnlab.data.readers.typed import read_typed
 from nnlab.errors import InputError, quoted
 from nnlab.inference.predictions import Predictions
+from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.examples import Examples
-from nnlab.workflows.trained import Predictor
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,4 @@ def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
         raise InputError(
             f"Nothing to predict. Name files or a folder, or try: nnlab predict {predictor.name} --test-index 0"
         )
-    return predictions_for(predictor, list(_read(predictor, wanted)))
-
-
-def predictions_for(predictor: Predictor, parts: Sequence[Examples]) -> Predictions:
-    logits = np.concatenate([predictor.logits(part) for part in parts])
-    return Predictions(predictor.preprocessor.inputs, predictor.head, parts, predictor.outputs(logits))
+    return predictor.predict(list(_read(predictor, wanted)))

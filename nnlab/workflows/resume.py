@@ -5,19 +5,19 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from nnlab.backend.runtime import DeviceChoice
+from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, load_config
+from nnlab.config.sections import Config
 from nnlab.console import notice
 from nnlab.errors import InputError, counted
-from nnlab.files import write_text
+from nnlab.machine import is_installed
 from nnlab.runs import folder
 from nnlab.runs.checkpoint import TrainState
 from nnlab.runs.folder import Run
-from nnlab.runs.writer import writing_run
+from nnlab.runs.writer import RunWriter
 from nnlab.training.job import prepare
-from nnlab.workflows.train import carry_out
-from nnlab.workflows.trained import check_unchanged
+from nnlab.workflows.train import complete_run
 
 # Where the data lies may change, since its fingerprint proves it the same.
 _MAY_CHANGE = ("train.epochs", "train.threshold", "data.source", "data.images", "data.validation", "data.test")
@@ -41,49 +41,17 @@ def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
         notice(f"The learning rate now follows the schedule of a run of {counted(epochs, 'epoch')}.")
 
 
-def resume(path: Path, overrides: Sequence[str] = (), device: DeviceChoice = "auto") -> Run:
-    started = time.perf_counter()
-    if refused := [text for text in overrides if not _may_change(text.partition("=")[0].strip())]:
-        raise InputError(
-            f"{refused[0]}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
-            f"other settings, start a new run from this one's config: nnlab train {path} {refused[0]}"
-        )
-    with writing_run(path) as (run, writer):
-        file = load_config(path / folder.CONFIG, overrides)
-        checkpoint = run.checkpoint()
-        state = checkpoint.state if checkpoint else TrainState()
-        recipe, before = file.config.train, run.file.config
-        epochs, has_stopped = recipe.epochs, state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
-        is_complete = run.is_finished and (epochs == before.train.epochs or has_stopped)
-        is_same = (file.config.data, recipe.threshold) == (before.data, before.train.threshold)
-        if is_complete and is_same and not run.damaged_files():
-            advice = (
-                "early stopping ended it, and would again"
-                if has_stopped
-                else f"extend it with train.epochs={2 * epochs}"
-            )
-            notice(f"{path} is already finished{'' if recipe.fine_tune else f'; {advice}'}.")
-            return run
-        if recipe.threshold and "validation" not in run.record.examples:
-            raise InputError(
-                f"A threshold is chosen on validation data, and {path} has none. Train afresh: "
-                f"{run.command('train')} {shlex.join(overrides)}"
-            )
-        if run.is_finished and not checkpoint:
-            raise InputError(
-                f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
-            )
-        _check_epochs(run, epochs, state)
-        job = prepare(file, run.record.preprocessing.with_threshold(None), is_fresh=not checkpoint)
-        check_unchanged(run, job.dataset)
-        notice(
-            f"Resuming at step {state.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
-        )
-        # The record goes first: a run that says "finished" must never hold another config's epochs.
-        writer.update(status="training", checksums={}, metrics={})
-        if overrides:
-            write_text(path / folder.CONFIG, _changed_config(path, job.file))
-        return carry_out(job, run, writer, device, started)
+def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
+    """Also tells the user so."""
+    recipe, before = config.train, run.file.config
+    has_stopped = state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
+    is_complete = run.is_finished and (recipe.epochs == before.train.epochs or has_stopped)
+    is_same = (config.data, recipe.threshold) == (before.data, before.train.threshold)
+    if not is_complete or not is_same or run.damaged_files():
+        return False
+    advice = "" if recipe.fine_tune else f"; extend it with train.epochs={2 * recipe.epochs}"
+    notice(f"{run.path} is already finished{'; early stopping ended it, and would again' if has_stopped else advice}.")
+    return True
 
 
 def _changed_config(path: Path, file: ConfigFile) -> str:
@@ -93,3 +61,49 @@ def _changed_config(path: Path, file: ConfigFile) -> str:
     for section, key, *_ in file.origin.overrides:
         document[section][key] = values[str(section)].get(key)
     return yaml_text.dump(document)
+
+
+def own_backend(path: Path) -> BackendName | None:
+    """Returns the backend that trained the run, if it is installed here."""
+    backend = folder.open_run(path).record.backend
+    return backend if is_installed(backend) else None
+
+
+def resume(
+    path: Path,
+    overrides: Sequence[str] = (),
+    device: DeviceChoice = "auto",
+    backend: BackendName | None = None,
+    gpus: int = 1,
+) -> Run:
+    started = time.perf_counter()
+    if refused := [text for text in overrides if not _may_change(text.partition("=")[0].strip())]:
+        raise InputError(
+            f"{refused[0]}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
+            f"other settings, start a new run from this one's config: nnlab train {path} {refused[0]}"
+        )
+    with RunWriter.open(path, started) as writer:
+        run, file = writer.run, load_config(path / folder.CONFIG, overrides)
+        checkpoint = run.checkpoint()
+        state = checkpoint.state if checkpoint else TrainState()
+        if _has_nothing_to_do(run, file.config, state):
+            return run
+        if file.config.train.threshold and "validation" not in run.record.examples:
+            raise InputError(
+                f"A threshold is chosen on validation data, and {path} has none. Train afresh: "
+                f"{run.command('train')} {shlex.join(overrides)}"
+            )
+        if run.is_finished and not checkpoint:
+            raise InputError(
+                f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
+            )
+        _check_epochs(run, file.config.train.epochs, state)
+        known = run.record.preprocessing.with_threshold(None)
+        with file.locating():
+            job = prepare(file, Compute(device, backend, gpus), known, is_fresh=not checkpoint)
+        run.check_data(job.dataset.fingerprint())
+        notice(
+            f"Resuming at step {state.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
+        )
+        writer.reopen(_changed_config(path, job.file) if overrides else None)
+        return complete_run(job, writer)

@@ -7,13 +7,13 @@ import numpy as np
 
 from nnlab.data.readers.typed import read_typed, typed_numbers
 from nnlab.errors import Failure, InputError
+from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.layers.core import Dense, Dropout, Flatten, LeakyReLU, ReLU
 from nnlab.model.plan import Node, walk
 from nnlab.preprocessing.heads.base import Head
 from nnlab.teaching import backprop
 from nnlab.teaching.backprop import ACTIVATIONS, DenseLayer
-from nnlab.workflows.trained import Predictor
 
 TOLERANCE = 1e-5
 _LOOKED_AT = 256
@@ -70,7 +70,7 @@ class Trace:
 
 def _dense_layers(predictor: Predictor) -> list[DenseLayer]:
     """Dense layers, each with the activation that follows it; none if the network has anything else."""
-    weights, layers = predictor.network.weights(), []
+    weights, layers = predictor.keras.network.weights(), []
     for node in predictor.plan.nodes:
         settings, name = node.layer, node.layer.output_activation
         functions = (
@@ -106,9 +106,7 @@ def _typed_target(text: str, head: Head) -> np.ndarray:
 
 def _norms(predictor: Predictor, x: np.ndarray, gradients: dict[str, np.ndarray]) -> list[Norms]:
     """`x` holds the traced example, then others that show which units are dead."""
-    from nnlab.backend.probe import layer_outputs
-
-    outputs, weights = layer_outputs(predictor.network, x), predictor.network.weights()
+    outputs, weights = predictor.keras.probe.layer_outputs(x), predictor.keras.network.weights()
 
     def norm(arrays: dict[str, np.ndarray], node: Node) -> float | None:
         own = [
@@ -154,9 +152,7 @@ def trace(predictor: Predictor, typed: str | None = None, typed_target: str | No
     if targets is not None and layers and (objective.loss == "perceptron" or not has_step):
         loss = backprop.backward(layers, targets, objective.loss)
     if targets is not None and not has_step:
-        from nnlab.backend.probe import gradients
-
-        theirs = gradients(predictor.network, batch[0], targets, predictor.head)
+        theirs = predictor.keras.probe.weight_gradients(batch[0], targets, predictor.head)
         if ours := {name: gradient for layer in layers for name, gradient in layer.gradients().items()}:
             scale = max(1, *(abs(gradient).max() for gradient in ours.values()))
             difference = float(max(abs(ours[name] - theirs[name]).max() for name in ours) / scale)

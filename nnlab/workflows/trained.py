@@ -2,148 +2,76 @@
 
 import glob
 import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from nnlab.backend import runtime
-from nnlab.backend.runtime import DeviceChoice
-from nnlab.backend.step.stepper import inference_batch_size, score_in_batches
-from nnlab.config.file import BUNDLED, ConfigFile, configs_in, data_from_options, load_config
-from nnlab.config.sections import Data, Task
+from nnlab.backend import load_backend
+from nnlab.compute import BackendName, Compute, DeviceChoice, Threads
+from nnlab.config.file import BUNDLED, ConfigFile, configs_in, load_config
+from nnlab.config.sections import Task
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.data.dataset import Dataset, data_of, load_dataset
-from nnlab.data.readers.request import ReadRequest
-from nnlab.errors import Failure, InputError
+from nnlab.data.dataset import Dataset, load_dataset
+from nnlab.errors import InputError
 from nnlab.files import reading
+from nnlab.inference.models import KerasModel, OnnxModel
+from nnlab.inference.predictor import Predictor
+from nnlab.machine import thread_budget
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
-from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.heads.base import Head, Metrics
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
-from nnlab.training.job import check_memory
+from nnlab.training.checks import check_memory
 from nnlab.workflows.summary import work_out
 
 if TYPE_CHECKING:
     from nnlab.backend.network import Network
 
 
-def check_unchanged(run: Run, dataset: Dataset) -> None:
-    found, recorded = dataset.fingerprint(), run.record.data_fingerprint
-    if changed := [part for part in found | recorded if found.get(part) != recorded.get(part)]:
-        raise InputError(
-            f"The data has changed since {run.path} was trained: the fingerprint of its {' and '.join(changed)} "
-            f"examples from {data_of(run.file.config).source} differs. Restore the data, or train afresh: "
-            f"{run.command('train')}"
-        )
+def _keras_model(
+    file: ConfigFile, plan: Plan, preprocessor: Preprocessor, run: Run | None, compute: Compute
+) -> KerasModel:
+    head = preprocessor.head_for(plan, file.config.train, "the run" if run else "the data")
+
+    def load_network() -> "Network":
+        saved = run.weights() if run else None
+        backend = load_backend(compute.backend)
+        backend.select_device(compute, Threads(shards=thread_budget()))
+        network = backend.build_network(plan, file.config.train.seed, preprocessor.scaling, head)
+        if saved:
+            weights, origin = saved
+            with reading(origin, "this run's weights"):
+                network.set_weights(weights)
+        return network
+
+    return KerasModel(plan, head, compute.backend, load_network)
 
 
-@dataclass
-class Predictor:
-    """A model that is ready for use. Its data and its Keras network are loaded only if they are needed."""
-
-    file: ConfigFile
-    preprocessor: Preprocessor
-    plan: Plan
-    head: Head
-    device: DeviceChoice
-    run: Run | None = None
-    """None for a config, whose weights are its own or fresh ones."""
-    loaded_network: "Network | None" = None
-    loaded_dataset: Dataset | None = None
-    onnx_copy: bytes | None = None
-
-    @property
-    def name(self) -> str:
-        return str(self.run.path) if self.run else self.file.name
-
-    def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> ReadRequest:
-        """For reading new data in this model's form. `reading` holds `data` settings, such as skip_bad."""
-        data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
-        kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
-        given = {key: value for key, value in (reading or {}).items() if value}
-        return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
-
-    @property
-    def dataset(self) -> Dataset:
-        """The model's own data, split as in training."""
-        if self.loaded_dataset is None:
-            with self.file.locating():
-                dataset = load_dataset(self.file.with_absolute_paths(BUILT_IN).config, self.preprocessor)
-            if self.run:
-                check_unchanged(self.run, dataset)
-            self.loaded_dataset = dataset
-        return self.loaded_dataset
-
-    def test_set(self) -> Examples:
-        if (self.run and "test" not in self.run.record.examples) or self.dataset.test is None:
-            raise InputError(f"{self.name} has no test set. Name the data to use instead.")
-        return self.dataset.test
-
-    @property
-    def network(self) -> "Network":
-        if self.loaded_network is None:
-            saved = self.run.weights() if self.run else None
-            from nnlab.backend.backends import select_device
-            from nnlab.backend.network import build_network, fill_variables
-
-            select_device(self.device, runtime.Threads(shards=runtime.thread_budget()))
-            network = build_network(self.plan, self.file.config.train.seed, self.preprocessor.scaling, self.head)
-            if saved:
-                with reading(saved[1], "this run's weights"):
-                    fill_variables(network.variables(), saved[0])
-            self.loaded_network = network
-        return self.loaded_network
-
-    @cached_property
-    def _score(self) -> Callable[[np.ndarray], np.ndarray]:
-        if self.onnx_copy:
-            from nnlab.model.onnx.runtime import onnx_function
-
-            with reading(f"{self.name}/{ONNX_MODEL}", "an ONNX model"):
-                return onnx_function(self.onnx_copy)
-        network = self.network
-        from nnlab.backend.backends import scorer
-
-        return scorer(network)
-
-    def logits(self, examples: Examples) -> np.ndarray:
-        logits = score_in_batches(self._score, examples, inference_batch_size(self.plan), runtime.thread_budget())
-        if len(overflowed := np.flatnonzero(~np.isfinite(logits).all(axis=1))):
-            name = examples.name_of(int(examples.rows[overflowed[0]]))
-            raise Failure(f"The model's output for {name} is not a finite number. Its values may be far too large.")
-        return logits.astype(np.float64)
-
-    def outputs(self, logits: np.ndarray) -> np.ndarray:
-        return np.asarray(self.head.outputs(logits))
-
-    def measure(self, logits: np.ndarray, examples: Examples) -> Metrics:
-        return self.head.metrics(logits, examples.y)
-
-
-def _from_run(path: Path, device: DeviceChoice) -> Predictor:
+def _from_run(path: Path, compute: Compute) -> Predictor:
     run = open_run(path)
     run.check_files()
-    config, preprocessor = run.file.config, run.record.preprocessing
-    with run.file.locating():
-        plan = make_plan(config.model.layers, preprocessor.model_shape)
-        head = preprocessor.head_for(plan, config.train, "the run")
+    file, preprocessor = run.file, run.record.preprocessing
+    with file.locating():
+        plan = make_plan(file.config.model.layers, preprocessor.model_shape)
+        keras = _keras_model(file, plan, preprocessor, run, compute)
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
-    has_copy = ONNX_MODEL in run.record.checksums and device != "gpu"
-    copy = (run.path / ONNX_MODEL).read_bytes() if has_copy else None
-    return Predictor(run.file, preprocessor, plan, head, device, run, onnx_copy=copy)
+
+    def load_own_data() -> Dataset:
+        with file.locating():
+            dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, preprocessor)
+        run.check_data(dataset.fingerprint())
+        return dataset
+
+    copy = None
+    if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
+        copy = OnnxModel(plan, (path / ONNX_MODEL).read_bytes(), f"{path}/{ONNX_MODEL}")
+    return Predictor(preprocessor, copy or keras, keras.head, keras, file, run, load_own_data)
 
 
-def _encoding_without_data(plan: Plan, loss: str | None) -> Preprocessor:
+def _preprocessor_without_data(plan: Plan, loss: str | None) -> Preprocessor:
     """Inputs are taken as they are, and the last layer tells the task."""
     units, last = plan.output_shape[-1], plan.nodes[-1].layer.output_activation
     task: Task = "regression"
@@ -155,16 +83,16 @@ def _encoding_without_data(plan: Plan, loss: str | None) -> Preprocessor:
     return Preprocessor(inputs=ArrayEncoder(shape=plan.input_shape), model_shape=plan.input_shape, target=target)
 
 
-def from_config(file: ConfigFile, device: DeviceChoice = "auto") -> Predictor:
-    """The network as it is before any training."""
+def from_config(file: ConfigFile, device: DeviceChoice = "auto", backend: BackendName | None = None) -> Predictor:
+    """Returns the network as it is before any training."""
     summary = work_out(file)
     config = file.with_absolute_paths(BUILT_IN).config
     with file.locating():
-        check_memory(summary)
+        check_memory(file, summary.plan, summary.train_examples)
         dataset = load_dataset(config) if config.data else None
-        preprocessor = dataset.preprocessor if dataset else _encoding_without_data(summary.plan, config.train.loss)
-        head = preprocessor.head_for(summary.plan, config.train, "the data")
-    return Predictor(file, preprocessor, summary.plan, head, device, loaded_dataset=dataset)
+        preprocessor = dataset.preprocessor if dataset else _preprocessor_without_data(summary.plan, config.train.loss)
+        keras = _keras_model(file, summary.plan, preprocessor, None, Compute(device, backend))
+    return Predictor(preprocessor, keras, keras.head, keras, file, None, lambda: dataset or load_dataset(config))
 
 
 def names_config(name: str | Path) -> bool:
@@ -173,10 +101,10 @@ def names_config(name: str | Path) -> bool:
     )
 
 
-def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Predictor:
+def open_trained(name: str | Path, device: DeviceChoice = "auto", backend: BackendName | None = None) -> Predictor:
     """A run folder; or a config that sets all of its weights."""
     if not names_config(name):
-        return _from_run(Path(name), device)
+        return _from_run(Path(name), Compute(device, backend))
     if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
         raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
     file = load_config(name)
@@ -186,4 +114,4 @@ def open_trained(name: str | Path, device: DeviceChoice = "auto") -> Predictor:
             f"Name a run of it, such as {runs[0]}." if runs else f"Train it first: nnlab train {shlex.quote(str(name))}"
         )
         raise InputError(f"{name} is a config that does not set all of its weights. {advice}")
-    return from_config(file, device)
+    return from_config(file, device, backend)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnlab.backend.runtime import DeviceChoice
+from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, as_document
 from nnlab.console import duration, notice, stopwatch
@@ -82,11 +82,13 @@ def tune(
     seconds: float | None = None,
     out: Path | None = None,
     device: DeviceChoice = "auto",
+    backend: BackendName | None = None,
 ) -> Search:
     """Until there are `total` trials, counting those of earlier calls, or for `seconds`."""
-    elapsed = stopwatch()
-    file = with_trained_source(file, device).with_absolute_paths(BUILT_IN)
-    trials = Trials(file, device)
+    elapsed, compute = stopwatch(), Compute(device, backend)
+    with file.locating():
+        file = with_trained_source(file, compute).with_absolute_paths(BUILT_IN)
+    trials = Trials(file, compute)
     job = trials.job
     with file.locating():
         space = stated_space(job.file) or usual_space(job.file, job.plan, len(job.dataset.train))

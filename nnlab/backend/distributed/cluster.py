@@ -99,3 +99,9 @@ def meet(cluster: Cluster) -> None:
         ) from None
     except (OSError, OverflowError) as error:
         raise Failure(f"Cannot listen on port {port} of TF_CONFIG: {error}.") from error
+
+
+def is_chief() -> bool:
+    """A process that trains alone is its own chief."""
+    cluster = find_cluster()
+    return cluster is None or cluster.is_chief

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from nnlab.backend.framework import tf
-from nnlab.backend.step.keras_stepper import KerasStepper
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Batch, Learner, update_moving_statistics
 from nnlab.backend.step.random_stream import RandomStream
-from nnlab.backend.tensorflow.graphs import any_length, of_a_batch, repeated, traced
+from nnlab.backend.step.stepper import Stepper
+from nnlab.backend.tensorflow.graphs import any_length, compile_for_batches, repeated, traced
 from nnlab.preprocessing.examples import Examples
 
 
-class DistributedStepper(KerasStepper):
+class DistributedStepper(Stepper):
     def __init__(self, learner: Learner, examples: Examples, strategy: Any) -> None:
         # Scoring and calibration run on each machine alone, so they are free to happen at different steps.
         super().__init__(learner, examples, PlainKernels())
@@ -63,4 +63,4 @@ class DistributedStepper(KerasStepper):
         return np.asarray(self._graph(*tf.nest.map_structure(tf.constant, (inputs, *rest, np.int32(first_step)))))
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
-        return of_a_batch(function, self._network)
+        return compile_for_batches(function, self._network)

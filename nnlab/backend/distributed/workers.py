@@ -2,19 +2,18 @@
 
 import faulthandler
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+import tensorflow as tf
 
 from nnlab.backend.device import Device
 from nnlab.backend.distributed.cluster import Cluster, meet, patience
-from nnlab.backend.framework import native_output_hidden, tf
-from nnlab.backend.step.stepper import Arrays, Stepper
+from nnlab.backend.framework import native_output_hidden
 from nnlab.errors import Failure, InputError, listing
-from nnlab.preprocessing.examples import Examples
 
 Result = TypeVar("Result")
 
@@ -38,7 +37,7 @@ def _bounded(work: Callable[[], Result], complaint: str) -> Result:
         raise Failure(complaint) from error
 
 
-class Team:
+class Workers:
     def __init__(self, cluster: Cluster, device: Device) -> None:
         self._cluster = cluster
         meet(cluster)
@@ -96,38 +95,7 @@ class Team:
         )
         return joined[1:].tobytes()[: joined[0]]
 
-    def guarding(self, stepper: Stepper) -> Stepper:
-        return _TeamStepper(stepper, self)
-
-    def logits(self, stepper: Stepper, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
-        """Each scores its share and all get the same numbers, so that all stop early together."""
-        share = np.array_split(np.arange(len(examples)), len(self._cluster.addresses))[self._cluster.rank]
-        return self._from_each(
-            stepper.logits(examples.subset(share if len(share) else np.arange(1)), between_batches)[: len(share)]
-        )
-
-
-class _TeamStepper:
-    """A stepper whose every wait for the other workers is bounded."""
-
-    def __init__(self, stepper: Stepper, team: Team) -> None:
-        self._stepper, self._team = stepper, team
-        self.max_steps_per_call = stepper.max_steps_per_call
-
-    def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
-        return self._team.together(lambda: self._stepper.train(batches, rates, first_step))
-
-    def logits(self, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
-        return self._team.logits(self._stepper, examples, between_batches)
-
-    def calibrate(self, batches: Sequence[np.ndarray]) -> None:
-        self._stepper.calibrate(batches)
-
-    def weights(self) -> Arrays:
-        return self._stepper.weights()
-
-    def optimizer_state(self) -> Arrays:
-        return self._stepper.optimizer_state()
-
-    def restore_optimizer(self, state: Arrays) -> None:
-        self._stepper.restore_optimizer(state)
+    def share_out(self, work: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+        """Has each worker do its share of `count` rows, and gives all of them every row's result."""
+        share = np.array_split(np.arange(count), len(self._cluster.addresses))[self._cluster.rank]
+        return self._from_each(work(share if len(share) else np.arange(1))[: len(share)])

@@ -2,62 +2,66 @@
 
 from collections.abc import Callable
 
-from nnlab.backend import device
-from nnlab.backend.device import Device, Gpu
-from nnlab.backend.framework import jax, native_output_hidden
-from nnlab.backend.jax.stepper import JaxStepper
-from nnlab.backend.jax.stepper import of_a_batch as of_a_batch
-from nnlab.backend.runtime import Threads, platform
+import jax
+import numpy as np
+
+from nnlab.backend.base import Backend
+from nnlab.backend.context import Context
+from nnlab.backend.device import Device, Gpu, explain_no_gpu
+from nnlab.backend.distributed.cluster import Cluster
+from nnlab.backend.framework import native_output_hidden
+from nnlab.backend.jax.stepper import JaxStepper, compile_for_batches
+from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.stepper import Stepper
+from nnlab.compute import Compute, Threads
 from nnlab.errors import InputError
 from nnlab.machine import cache_folder
 from nnlab.preprocessing.examples import Examples
-
-VERSION = jax.__version__
-KERNELS = PlainKernels()
 
 jax.config.update("jax_compilation_cache_dir", jax.config.jax_compilation_cache_dir or str(cache_folder() / "jax"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def find_gpus() -> list[Gpu]:
-    with native_output_hidden():
-        found = [one for one in jax.devices() if one.platform == "gpu"]
-    capabilities = [str(getattr(one, "compute_capability", "")).partition(".")[0] for one in found]
-    return [
-        Gpu(one.device_kind, int(major) if major.isdigit() else 0)
-        for one, major in zip(found, capabilities, strict=True)
-    ]
+class JaxBackend(Backend):
+    name, version, kernels = "jax", jax.__version__, PlainKernels()
 
+    def find_gpus(self) -> list[Gpu]:
+        with native_output_hidden():
+            found = [one for one in jax.devices() if one.platform == "gpu"]
+        capabilities = [str(getattr(one, "compute_capability", "")).partition(".")[0] for one in found]
+        return [
+            Gpu(one.device_kind, int(major) if major.isdigit() else 0)
+            for one, major in zip(found, capabilities, strict=True)
+        ]
 
-def why_no_gpu() -> str:
-    return device.why_no_gpu("JAX has no CUDA plug-in; run pip install 'jax[cuda12]'")
+    def why_no_gpu(self) -> str:
+        return explain_no_gpu("JAX has no CUDA plug-in; run pip install 'jax[cuda12]'")
 
+    def use_cpu(self, threads: Threads) -> Device:
+        jax.config.update("jax_platforms", "cpu")
+        return Device.cpu()
 
-def use_cpu(threads: Threads) -> Device:
-    jax.config.update("jax_platforms", "cpu")
-    return device.cpu()
+    def use_gpus(self, found: list[Gpu], count: int) -> Device:
+        if count > 1:
+            raise InputError("--gpus: several GPUs run on tf.distribute. Use --backend tensorflow.")
+        return Device.gpu(found[0])
 
+    def use_full_precision(self) -> None:
+        jax.config.update("jax_default_matmul_precision", "highest")
 
-def use_gpu(found: list[Gpu]) -> Device:
-    if platform.gpus > 1:
-        raise InputError("--gpus: several GPUs run on tf.distribute. Use --backend tensorflow.")
-    return device.gpu(found[0])
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return "RESOURCE_EXHAUSTED" in str(error)
 
+    def gradient(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        return jax.grad(function)(x)
 
-def use_full_precision() -> None:
-    jax.config.update("jax_default_matmul_precision", "highest")
+    def build_stepper(self, learner: Learner, examples: Examples, device: Device, threads: Threads) -> Stepper:
+        return JaxStepper(learner, examples)
 
+    def compile(self, function: Callable[[Tensor], Tensor], network: Network) -> Callable[[np.ndarray], Tensor]:
+        return compile_for_batches(function, network)
 
-def is_out_of_memory(error: Exception) -> bool:
-    return "RESOURCE_EXHAUSTED" in str(error)
-
-
-def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    return jax.grad(function)(x)
-
-
-def stepper(learner: Learner, examples: Examples, on: Device, threads: Threads) -> Stepper:
-    return JaxStepper(learner, examples)
+    def join_cluster(self, cluster: Cluster, compute: Compute, checksums: dict[str, str]) -> Context:
+        raise InputError("TF_CONFIG names several workers, which run on tf.distribute. Use --backend tensorflow.")

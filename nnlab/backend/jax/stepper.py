@@ -3,15 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
+import keras
 import numpy as np
+from keras import ops
 
-from nnlab.backend.framework import jax, keras, ops
 from nnlab.backend.network import Network
 from nnlab.backend.step.feed import MOST_STEPS, Feed, StepsInput
-from nnlab.backend.step.keras_stepper import KerasStepper
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Batch, Learner, update_moving_statistics
 from nnlab.backend.step.random_stream import RandomStream
+from nnlab.backend.step.stepper import Stepper
 from nnlab.preprocessing.examples import Examples
 
 State = tuple[list[Tensor], list[Tensor], list[Tensor]]
@@ -22,7 +24,7 @@ def _values(variables: Sequence[Any]) -> list[Tensor]:
     return [variable.value for variable in variables]
 
 
-def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+def compile_for_batches(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
     variables = network.model.variables
 
     def pure(values: list[Tensor], x: Tensor) -> Any:
@@ -33,13 +35,13 @@ def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[
     return lambda x: program(_values(variables), x)
 
 
-class JaxStepper(KerasStepper):
+class JaxStepper(Stepper):
     def __init__(self, learner: Learner, examples: Examples) -> None:
         super().__init__(learner, examples, PlainKernels())
         self._feed = Feed(learner, examples, jax.device_put)
         self._fixed = self._network.model.non_trainable_variables
         self._program = jax.jit(self._steps)
-        self._scoring_batch_size = max(self._scoring_batch_size, self._batch_size)
+        self._inference_batch_size = max(self._inference_batch_size, self._batch_size)
         self.max_steps_per_call = MOST_STEPS
 
     def _loss(
@@ -88,4 +90,4 @@ class JaxStepper(KerasStepper):
         return sums
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
-        return of_a_batch(function, self._network)
+        return compile_for_batches(function, self._network)

@@ -2,7 +2,8 @@
 
 import math
 
-from nnlab.backend.framework import ops
+from keras import ops
+
 from nnlab.backend.step.kernels import Kernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.config.recipe import Augment

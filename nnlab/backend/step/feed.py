@@ -8,7 +8,7 @@ import numpy as np
 
 from nnlab.backend.step.kernels import Tensor
 from nnlab.backend.step.learner import Batch, Learner
-from nnlab.backend.step.stepper import like_runs
+from nnlab.backend.step.stepper import equal_runs
 from nnlab.preprocessing.examples import Examples
 
 RESIDENT_BYTES = 1_000_000_000
@@ -50,7 +50,7 @@ class Feed:
         return StepsInput(data, *map(self._to_device, rest))
 
     def _pieces(self, batches: Sequence[np.ndarray]) -> Iterator[tuple[slice, int]]:
-        for size, span in like_runs(list(map(len, batches))):
+        for size, span in equal_runs(list(map(len, batches))):
             most = (
                 MOST_STEPS if self._resident else np.clip(_PIECE_BYTES // (size * self._example_bytes), 1, MOST_STEPS)
             )

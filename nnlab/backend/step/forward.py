@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nnlab.backend.framework import keras, ops
+import keras
+from keras import ops
+
 from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Kernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from keras import ops
 
-from nnlab.backend.framework import ops
 from nnlab.model.layers.spatial import Window
 
 Tensor = Any

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from keras import ops
 
-from nnlab.backend.framework import ops
 from nnlab.backend.network import Network
 from nnlab.backend.step.augment import augment
 from nnlab.backend.step.forward import Pass

@@ -6,7 +6,9 @@ So they need no saved state, and are the same however the batch is split over co
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from nnlab.backend.framework import keras, ops
+import keras
+from keras import ops
+
 from nnlab.backend.step.kernels import Tensor
 from nnlab.model.layers.base import Shape
 

@@ -1,66 +1,102 @@
-"""The thin layer between the training loop and a backend."""
+"""A stepper is the thin layer between the training loop and a backend."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import groupby
-from typing import Protocol
+from typing import Any, TypeVar
 
+import keras
 import numpy as np
+from keras import ops
 
-from nnlab.model.plan import Plan
+from nnlab.backend.network import fill_variables, keras_object, read_variables
+from nnlab.backend.step.forward import Pass
+from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.learner import Learner
 from nnlab.preprocessing.examples import Examples
+from nnlab.runs.checkpoint import Weights
 
-Arrays = dict[str, np.ndarray]
+Key = TypeVar("Key")
 
-# A batch whose activations stay in a core's cache is faster than a larger one.
-_INFERENCE_BYTES = 8_000_000
+_VALUES_PER_CALL = 8_000_000
 
 
-class Stepper(Protocol):
-    max_steps_per_call: int
-    """The most steps that one call of `train` should be given."""
+class Stepper(ABC):
+    """A Keras network and a Keras optimizer hold all of its state."""
 
+    def __init__(self, learner: Learner, examples: Examples, kernels: Kernels, inference_threads: int = 1) -> None:
+        self._learner, self._examples, self._kernels = learner, examples, kernels
+        self._network, self._inference_threads = learner.network, inference_threads
+        self._trainable = self._network.model.trainable_weights
+        self._optimizer = keras_object(keras.optimizers, learner.recipe.update_rule)
+        self._optimizer.build(self._trainable)
+        self._batch_size = min(learner.recipe.batch_size, len(examples))
+        self._inference_batch_size = self._network.plan.inference_batch_size
+        self.max_steps_per_call = max(1, _VALUES_PER_CALL // (self._batch_size * examples.store[0].size))
+
+    @abstractmethod
     def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
-        """One update for each batch of training rows; returns each one's summed loss and correct answers."""
+        """Makes one update for each batch of training rows, and returns each one's summed loss and right answers."""
 
-    def logits(self, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray: ...
+    @abstractmethod
+    def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
+        """A function of one batch of inputs, which reads the weights as they are when it is called."""
+
+    @cached_property
+    def _logits(self) -> Callable[[np.ndarray], Any]:
+        return self._compiled(lambda x: Pass(self._network, self._kernels, "infer").logits(x))
+
+    def logits(self, examples: Examples, between_batches: Callable[[], None]) -> np.ndarray:
+        def run(x: np.ndarray) -> Any:
+            between_batches()
+            return self._logits(x)
+
+        return np.concatenate(list(examples.map(run, self._inference_batch_size, self._inference_threads)))
+
+    @cached_property
+    def _measure(self) -> tuple[Callable[[np.ndarray], Any], list[Any]]:
+        layers: list[Any] = []
+
+        def measure(x: Tensor) -> list[Tensor]:
+            forward = Pass(self._network, self._kernels, "measure")
+            forward.logits(x)
+            layers[:] = [layer for layer, _, _ in forward.statistics]
+            return [ops.stack([mean, variance]) for _, mean, variance in forward.statistics]
+
+        return self._compiled(measure), layers
 
     def calibrate(self, batches: Sequence[np.ndarray]) -> None:
-        """Sets BatchNormalization's statistics to those of these training rows under today's weights."""
+        """Sets BatchNormalization's statistics to those of these training rows under the present weights."""
+        measure, layers = self._measure
+        by_batch = [measure(self._examples.x(batch)) for batch in batches]
+        for layer, moments in zip(layers, zip(*by_batch, strict=True), strict=True):
+            means, variances = np.array(moments, np.float64).transpose(1, 0, 2)
+            layer.moving_mean.assign(means.mean(axis=0))
+            layer.moving_variance.assign(variances.mean(axis=0) + means.var(axis=0))
 
-    def weights(self) -> Arrays: ...
+    def _optimizer_variables(self) -> dict[str, Any]:
+        return {str(index): variable for index, variable in enumerate(self._optimizer.variables)}
 
-    def optimizer_state(self) -> Arrays: ...
+    @cached_property
+    def _passed_over(self) -> Weights:
+        """The weights of frozen layers that come before the stepped ones, which need reading only once."""
+        return read_variables(self._network.other_variables())
 
-    def restore_optimizer(self, state: Arrays) -> None: ...
+    def weights(self) -> Weights:
+        return self._passed_over | self._network.weights()
+
+    def optimizer_state(self) -> Weights:
+        return read_variables(self._optimizer_variables())
+
+    def restore_optimizer(self, state: Weights) -> None:
+        fill_variables(self._optimizer_variables(), state)
 
 
-def like_runs(keys: Sequence[int]) -> Iterator[tuple[int, slice]]:
-    """Each run of equal keys, with its place."""
+def equal_runs(keys: Sequence[Key]) -> Iterator[tuple[Key, slice]]:
+    """Yields each run of equal keys, with its place."""
     start = 0
     for key, run in groupby(keys):
-        yield key, slice(start, start := start + len(list(run)))
-
-
-def inference_batch_size(plan: Plan) -> int:
-    """Large weights are fetched anew for each batch, which takes more examples to repay."""
-    least = np.clip(plan.weight_bytes // _INFERENCE_BYTES, 2, 8)
-    return int(np.clip(_INFERENCE_BYTES // plan.activation_bytes, least, 4096))
-
-
-def score_in_batches(
-    score: Callable[[np.ndarray], np.ndarray],
-    examples: Examples,
-    batch_size: int,
-    threads: int,
-    between_batches: Callable[[], None] = lambda: None,
-) -> np.ndarray:
-    def one(start: int) -> np.ndarray:
-        between_batches()
-        return np.asarray(score(examples.x(slice(start, start + batch_size))))
-
-    first, rest = one(0), range(batch_size, len(examples), batch_size)
-    if not rest:
-        return first
-    with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate([first, *pool.map(one, rest)])
+        stop = start + len(list(run))
+        yield key, slice(start, stop)
+        start = stop

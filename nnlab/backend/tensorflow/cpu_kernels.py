@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
+from keras import ops
 
-from nnlab.backend.framework import ops, tf
 from nnlab.backend.step.kernels import Normalized, PlainKernels, Tensor
 from nnlab.model.layers.spatial import Window
 

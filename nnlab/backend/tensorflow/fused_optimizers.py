@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nnlab.backend.framework import tf
+import tensorflow as tf
+
 from nnlab.backend.step.kernels import Tensor
 from nnlab.config.recipe import SGD, Adam, GradientOptimizers
 

@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from nnlab.backend.framework import tf
 from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Tensor
 
@@ -19,7 +19,7 @@ def traced(function: Callable[..., Any], *signature: Any) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*signature)
 
 
-def of_a_batch(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+def compile_for_batches(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
     @cache
     def graph(size: int | None) -> Any:
         return traced(function, tf.TensorSpec((size, *network.plan.input_shape), tf.float32))

@@ -4,23 +4,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from nnlab.backend.framework import tf
 from nnlab.backend.step.feed import MOST_STEPS, Feed, StepsInput
-from nnlab.backend.step.keras_stepper import KerasStepper
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Batch, Learner, update_moving_statistics
 from nnlab.backend.step.random_stream import RandomStream
+from nnlab.backend.step.stepper import Stepper
 from nnlab.backend.tensorflow.graphs import repeated
 from nnlab.preprocessing.examples import Examples
 
 
-class XlaStepper(KerasStepper):
+class XlaStepper(Stepper):
     def __init__(self, learner: Learner, examples: Examples) -> None:
         super().__init__(learner, examples, PlainKernels())
         self._feed = Feed(learner, examples, tf.identity)
         self._program = tf.function(self._steps, jit_compile=True, autograph=False)
-        self._scoring_batch_size = max(self._scoring_batch_size, self._batch_size)
+        self._inference_batch_size = max(self._inference_batch_size, self._batch_size)
         self.max_steps_per_call = MOST_STEPS
 
     def _step(self, inputs: StepsInput, index: Tensor) -> Tensor:

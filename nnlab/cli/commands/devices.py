@@ -2,6 +2,7 @@ import click
 
 from nnlab.cli.options import backend_option, json_option, verbose_option
 from nnlab.cli.output import print_json, say
+from nnlab.compute import BackendName
 from nnlab.console import byte_size
 from nnlab.errors import counted
 
@@ -10,7 +11,7 @@ from nnlab.errors import counted
 @backend_option
 @json_option
 @verbose_option
-def command(as_json: bool) -> None:
+def command(backend: BackendName | None, as_json: bool) -> None:
     """Say which processor and GPUs were found and, where no GPU can be used, why.
 
     \b
@@ -20,7 +21,7 @@ def command(as_json: bool) -> None:
     """
     from nnlab.workflows.devices import find_devices
 
-    found = find_devices()
+    found = find_devices(backend)
     if as_json:
         print_json([vars(found)])
         return

@@ -1,14 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from nnlab.cli.options import backend_option, device_option, json_option, reading_options, run_argument, verbose_option
 from nnlab.cli.output import Cell, console, print_json, say, say_result, table
+from nnlab.compute import BackendName, DeviceChoice
 from nnlab.report.wording import metric_rows
-
-if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
 
 _LARGEST_MATRIX = 20
 
@@ -56,7 +54,9 @@ def _show(title: str, metrics: dict[str, Any]) -> None:
 @backend_option
 @json_option
 @verbose_option
-def command(run: Path, data: str | None, device: "DeviceChoice", as_json: bool, **reading: Any) -> None:
+def command(
+    run: Path, data: str | None, device: DeviceChoice, backend: BackendName | None, as_json: bool, **reading: Any
+) -> None:
     """Measure RUN on labelled DATA, or on its own test set: loss, accuracy, each class's
     precision, recall and F1, and the confusion matrix; for regression, RMSE, MAE and R².
 
@@ -68,7 +68,7 @@ def command(run: Path, data: str | None, device: "DeviceChoice", as_json: bool, 
     from nnlab.workflows.evaluate import evaluate
     from nnlab.workflows.trained import open_trained
 
-    metrics = evaluate(open_trained(run, device), data, reading)
+    metrics = evaluate(open_trained(run, device, backend), data, reading)
     if as_json:
         print_json([metrics])
     else:

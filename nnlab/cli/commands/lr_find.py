@@ -1,15 +1,12 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from nnlab.cli import options
 from nnlab.cli.output import print_json, say
-
-if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
+from nnlab.compute import BackendName, DeviceChoice
 
 
 @click.command("lr-find", short_help="Sweep the learning rate, and suggest one.")
@@ -20,7 +17,14 @@ if TYPE_CHECKING:
 @options.backend_option
 @options.json_option
 @options.verbose_option
-def command(config: str, overrides: Sequence[str], plot: Path | None, device: "DeviceChoice", as_json: bool) -> None:
+def command(
+    config: str,
+    overrides: Sequence[str],
+    plot: Path | None,
+    device: DeviceChoice,
+    backend: BackendName | None,
+    as_json: bool,
+) -> None:
     """Train CONFIG for up to 180 steps while the learning rate climbs, plot the loss, and suggest
     a rate from the steep part of its fall.
 
@@ -35,7 +39,7 @@ def command(config: str, overrides: Sequence[str], plot: Path | None, device: "D
     from nnlab.report.searches import draw_sweep
     from nnlab.workflows.lr_find import lr_find
 
-    sweep, plot = lr_find(file, device), plot or Path(f"{file.name}-lr.png")
+    sweep, plot = lr_find(file, device, backend), plot or Path(f"{file.name}-lr.png")
     rate = sweep.suggestion
     draw_sweep(plot, file.name, sweep.rates, sweep.losses, rate)
     if as_json:

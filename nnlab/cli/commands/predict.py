@@ -7,11 +7,11 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import Cell, console, mark, print_json, say, table
+from nnlab.compute import BackendName, DeviceChoice
 from nnlab.console import notice
 from nnlab.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
     from nnlab.inference.predictions import Predictions
 
 _LONGEST_TABLE = 200
@@ -69,7 +69,8 @@ def command(
     output: Path | None,
     plot: Path | None,
     grad_cam: bool,
-    device: "DeviceChoice",
+    device: DeviceChoice,
+    backend: BackendName | None,
     as_json: bool,
     **reading: Any,
 ) -> None:
@@ -90,7 +91,7 @@ def command(
     from nnlab.workflows.trained import open_trained
 
     _check_outputs(inputs, output, plot)
-    predictor = open_trained(run, device)
+    predictor = open_trained(run, device, backend)
     if grad_cam and not plot:
         raise InputError("--grad-cam draws on the plot. Add --plot FILE.png.")
     if grad_cam and not last_feature_map(predictor):

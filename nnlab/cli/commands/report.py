@@ -5,7 +5,6 @@ import click
 
 from nnlab.cli.options import OUTPUT_FILE, json_option, verbose_option
 from nnlab.cli.output import console, print_json, say, table
-from nnlab.errors import InputError
 
 
 @click.command("report", short_help="Show a run's report, or compare runs.")
@@ -24,22 +23,11 @@ def command(paths: Sequence[Path], output: Path | None, as_json: bool) -> None:
       nnlab report runs/fashion_cnn-1
       nnlab report runs/mnist_mlp-* -o rates.html
     """
-    from nnlab.report.comparison import compare, differing_settings, write_comparison
-    from nnlab.runs.folder import REPORT, open_run
+    from nnlab.report.comparison import differing_settings
+    from nnlab.workflows.report import report
 
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"-o {output}: the page is HTML, so the name must end in .html.")
-    runs = [open_run(path) for path in dict.fromkeys(paths)]
-    comparison = compare(runs)
-    page = output or (runs[0].path / REPORT if len(runs) == 1 else Path("comparison.html"))
-    if len(runs) > 1:
-        write_comparison(runs, comparison, page)
-    elif output or not page.exists() or not runs[0].is_finished:
-        from nnlab.workflows.report import rewrite_report
-        from nnlab.workflows.trained import open_trained
-
-        rewrite_report(open_trained(runs[0].path), page)
-
+    done = report(paths, output)
+    runs, comparison, page = done.runs, done.comparison, done.page
     if as_json:
         settings = differing_settings(runs)
         print_json(

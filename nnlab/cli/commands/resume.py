@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,9 +13,7 @@ from nnlab.cli.options import (
     run_argument,
     verbose_option,
 )
-
-if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
+from nnlab.compute import BackendName, Compute, DeviceChoice
 
 
 @click.command("resume", short_help="Go on with an interrupted run, or extend a finished one.")
@@ -27,7 +24,9 @@ if TYPE_CHECKING:
 @gpus_option
 @json_option
 @verbose_option
-def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", backend: str | None, as_json: bool) -> None:
+def command(
+    run: Path, overrides: Sequence[str], device: DeviceChoice, backend: BackendName | None, gpus: int, as_json: bool
+) -> None:
     """Go on from RUN's last checkpoint, to the weights that it would have reached undisturbed.
 
     \b
@@ -37,15 +36,13 @@ def command(run: Path, overrides: Sequence[str], device: "DeviceChoice", backend
       nnlab resume runs/churn-1 train.threshold.recall=0.95
       nnlab resume runs/flowers-1 data.source=moved/flowers.csv
     """
-    from nnlab.backend.runtime import is_installed, platform
+    from nnlab.backend.distributed.cluster import is_chief
     from nnlab.config.file import load_config
-    from nnlab.runs.folder import open_run
-    from nnlab.training.fitting import assist, is_assistant
-    from nnlab.workflows.resume import resume
+    from nnlab.workflows.resume import own_backend, resume
+    from nnlab.workflows.train import train_as_worker
 
-    if not backend and is_installed(own := open_run(run).record.backend):
-        platform.backend = own
-    if is_assistant():
-        assist(load_config(run, overrides), device)
+    backend = backend or own_backend(run)
+    if is_chief():
+        show_run(resume(run, overrides, device, backend, gpus), as_json)
     else:
-        show_run(resume(run, overrides, device), as_json)
+        train_as_worker(load_config(run, overrides), Compute(device, backend, gpus))

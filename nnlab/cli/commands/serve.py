@@ -4,6 +4,7 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import print_json, say
+from nnlab.compute import BackendName
 
 
 @click.command("serve", short_help="Answer predictions over HTTP, with a page to try them.")
@@ -16,7 +17,7 @@ from nnlab.cli.output import print_json, say
 @options.backend_option
 @options.json_option
 @options.verbose_option
-def command(run: Path, host: str, port: int, token: str | None, as_json: bool) -> None:
+def command(run: Path, host: str, port: int, token: str | None, backend: BackendName | None, as_json: bool) -> None:
     """Serve RUN until Ctrl-C: POST /predict takes JSON rows or uploaded images, and answers as
     `nnlab predict` does. / is a page to try it on, and /openapi.json describes it.
 
@@ -35,4 +36,4 @@ def command(run: Path, host: str, port: int, token: str | None, as_json: bool) -
         else:
             say(f"Serving {run}. Open {address} to try it, or POST to {address}/predict. Ctrl-C stops.")
 
-    serve(open_trained(run, "cpu"), host, port, token, announce)
+    serve(open_trained(run, "cpu", backend), host, port, token, announce)

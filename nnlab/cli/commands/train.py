@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +14,12 @@ from nnlab.cli.options import (
     verbose_option,
 )
 from nnlab.cli.output import print_json, say, say_result
-from nnlab.console import duration, process
+from nnlab.compute import BackendName, Compute, DeviceChoice
+from nnlab.console import duration
 from nnlab.errors import counted
 from nnlab.report.wording import format_metrics
 
 if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
     from nnlab.runs.folder import Run
 
 
@@ -59,7 +58,15 @@ def show_run(run: "Run", as_json: bool) -> None:
 @gpus_option
 @json_option
 @verbose_option
-def command(config: str, overrides: Sequence[str], out: Path | None, device: "DeviceChoice", as_json: bool) -> None:
+def command(
+    config: str,
+    overrides: Sequence[str],
+    out: Path | None,
+    device: DeviceChoice,
+    backend: BackendName | None,
+    gpus: int,
+    as_json: bool,
+) -> None:
     """Train the network of CONFIG, a file or the name of a bundled config, and test it.
 
     \b
@@ -69,12 +76,11 @@ def command(config: str, overrides: Sequence[str], out: Path | None, device: "De
     """
     from nnlab.config.file import load_config
 
-    process.training_command = shlex.join(["nnlab", "train", config, *overrides])
-    file = load_config(config, overrides)  # Before the heavier imports, so that a mistake is told at once.
-    from nnlab.training.fitting import assist, is_assistant
-    from nnlab.workflows.train import train
+    file = load_config(config, overrides)  # This comes before the heavier imports, so that a mistake is told at once.
+    from nnlab.backend.distributed.cluster import is_chief
+    from nnlab.workflows.train import train, train_as_worker
 
-    if is_assistant():
-        assist(file, device)
+    if is_chief():
+        show_run(train(file, out, device, backend, gpus), as_json)
     else:
-        show_run(train(file, out, device), as_json)
+        train_as_worker(file, Compute(device, backend, gpus))

@@ -7,11 +7,11 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import Cell, console, print_json, say, table
+from nnlab.compute import BackendName, DeviceChoice
 from nnlab.errors import counted
 from nnlab.report.wording import format_metric
 
 if TYPE_CHECKING:
-    from nnlab.backend.runtime import DeviceChoice
     from nnlab.workflows.tune import Search
 
 _USUAL_TRIALS = 20
@@ -59,7 +59,8 @@ def command(
     trials: int | None,
     minutes: float | None,
     out: Path | None,
-    device: "DeviceChoice",
+    device: DeviceChoice,
+    backend: BackendName | None,
     as_json: bool,
 ) -> None:
     """Train variants of CONFIG, cut the weak ones short, and write the best on validation as a
@@ -77,7 +78,7 @@ def command(
     file = load_config(config, overrides)
     from nnlab.workflows.tune import tune
 
-    search = tune(file, trials or (None if minutes else _USUAL_TRIALS), minutes and 60 * minutes, out, device)
+    search = tune(file, trials or (None if minutes else _USUAL_TRIALS), minutes and 60 * minutes, out, device, backend)
     if not as_json:
         _show(search)
         return

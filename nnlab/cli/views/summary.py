@@ -14,7 +14,8 @@ from nnlab.console import byte_size, notice, printable
 from nnlab.errors import KeyPath, NnlabError, counted
 from nnlab.model.layers.base import show_shape
 from nnlab.model.plan import Node, walk
-from nnlab.workflows.summary import Summary, confirm, work_out
+from nnlab.teaching.summary import Summary
+from nnlab.workflows.summary import confirm, work_out
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nnlab.console import notice, process, progress
+from nnlab.console import notice, progress
 from nnlab.data.readers.idx import idx_files, idx_header, read_idx
 from nnlab.data.readers.npz import read_npz
-from nnlab.errors import InputError
+from nnlab.errors import InputError, MissingSet
 from nnlab.files import writing
 from nnlab.machine import cache_folder
 
@@ -105,9 +105,8 @@ def _fetch(address: str, file: Path) -> None:
 
 def _ways_out(name: str, addresses: Sequence[str]) -> str:
     folder = shlex.quote(str(cache_folder() / name))
-    command = process.training_command
     ways = [
-        ("Train on the small sample in the package", f"{command} data.source={name}_sample"),
+        ("Train on the small sample in the package", f"{MissingSet.COMMAND} data.source={name}_sample"),
         (f"Name a folder that holds {name}/ with its four IDX files", "export NNLAB_DATA=/path/to/folder"),
         (
             "Fetch the files by another route",
@@ -133,4 +132,4 @@ def download(name: str) -> Arrays:
             return arrays
         except InputError as failure:
             failures += f"\n  {failure}"
-    raise InputError(f"{name} is not on this machine, and the download failed:{failures}{_ways_out(name, addresses)}")
+    raise MissingSet(f"{name} is not on this machine, and the download failed:{failures}{_ways_out(name, addresses)}")

@@ -19,8 +19,6 @@ from nnlab.model.rewrites import used_corner
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
 
-Weights = Mapping[str, np.ndarray]
-
 _OPSET, _IR_VERSION = 20, 9
 _OPERATORS = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign",
@@ -47,7 +45,7 @@ class Value(NamedTuple):
 
 
 class _Graph(Wiring):
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._weights = weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -223,7 +221,9 @@ class _Graph(Wiring):
         return self._keras_activation(x, layer.output_activation)
 
 
-def _begun(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> tuple[_Graph, Value]:
+def _begun(
+    plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]
+) -> tuple[_Graph, Value]:
     graph, x = _Graph(weights), Value("input", len(plan.input_shape))
     if corner := used_corner(nodes):
         x = graph.op("Slice", x, [0, 0], corner, [1, 2])
@@ -241,17 +241,21 @@ def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shap
     return bytes(model.SerializeToString())
 
 
-def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> bytes:
+def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
     return _ended(*_begun(plan, nodes, scaling, weights), plan.input_shape, "scores", plan.output_shape)
 
 
-def logits_graph(plan: Plan, scaling: Scaling | None, weights: Weights) -> bytes:
+def logits_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
     """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
     return graph_of(plan, logit_nodes(plan.nodes), scaling, weights)
 
 
 def output_graph(
-    plan: Plan, scaling: Scaling | None, weights: Weights, to_outputs: Callable[[Value, Operations], Value], width: int
+    plan: Plan,
+    scaling: Scaling | None,
+    weights: Mapping[str, np.ndarray],
+    to_outputs: Callable[[Value, Operations], Value],
+    width: int,
 ) -> bytes:
     """Returns a graph that goes on from the logits to an `output` of `width` columns."""
     graph, logits = _begun(plan, logit_nodes(plan.nodes), scaling, weights)

@@ -1,0 +1,24 @@
+"""These values say what a command computes with. They need no framework, and are handed down from the command."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DeviceChoice = Literal["auto", "cpu", "gpu"]
+BackendName = Literal["tensorflow", "jax"]
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: DeviceChoice = "auto"
+    backend: BackendName | None = None
+    """None takes the backend that is already running, or else TensorFlow if it is installed."""
+    gpus: int = 1
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Rounding depends on both numbers, so a run keeps them for its whole life."""
+
+    shards: int = 1
+    """Each batch is split into this many parts, which run side by side."""
+    per_operation: int = 1

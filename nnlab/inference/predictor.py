@@ -1,0 +1,70 @@
+"""A predictor is a fitted pipeline. Evaluating, predicting, serving, exporting and the report use only this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlab.config.file import ConfigFile, data_from_options
+from nnlab.config.sections import Data
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.dataset import Dataset
+from nnlab.data.readers.request import ReadRequest
+from nnlab.errors import InputError
+from nnlab.inference.models import KerasModel, Model, logits_of
+from nnlab.inference.predictions import Predictions
+from nnlab.model.plan import Plan
+from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.heads.base import Head, Metrics
+from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.runs.folder import Run
+
+
+@dataclass(frozen=True)
+class Predictor:
+    preprocessor: Preprocessor
+    model: Model
+    head: Head
+    keras: KerasModel
+    """This is the same network, for the work that needs more than its logits."""
+    file: ConfigFile
+    run: Run | None
+    """A config that has not been trained has no run."""
+    load_dataset: Callable[[], Dataset]
+
+    @property
+    def name(self) -> str:
+        return str(self.run.path) if self.run else self.file.name
+
+    @property
+    def plan(self) -> Plan:
+        return self.model.plan
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The model's own data is split as it was in training."""
+        return self.load_dataset()
+
+    def test_set(self) -> Examples:
+        if (self.run and "test" not in self.run.record.examples) or self.dataset.test is None:
+            raise InputError(f"{self.name} has no test set. Name the data to use instead.")
+        return self.dataset.test
+
+    def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> ReadRequest:
+        """For reading new data in this model's form. `reading` holds `data` settings, such as skip_bad."""
+        data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
+        kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
+        given = {key: value for key, value in (reading or {}).items() if value}
+        return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
+
+    def logits(self, examples: Examples) -> np.ndarray:
+        return logits_of(self.model, examples)
+
+    def predict(self, batches: Sequence[Examples]) -> Predictions:
+        logits = np.concatenate([self.logits(examples) for examples in batches])
+        return Predictions(self.preprocessor.inputs, self.head, batches, self.head.outputs(logits))
+
+    def evaluate(self, examples: Examples) -> Metrics:
+        return self.head.metrics(self.logits(examples), examples.y)

@@ -1,0 +1,105 @@
+"""A run's report.html."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from nnlab.charts import learning_curves
+from nnlab.config.file import to_yaml
+from nnlab.formatting import format_answer
+from nnlab.inference.grad_cam import explained, last_feature_map
+from nnlab.inference.predictions import Predictions
+from nnlab.inference.predictor import Predictor
+from nnlab.model.layers.base import Shape
+from nnlab.model.plan import Node, Plan, walk
+from nnlab.preprocessing.examples import Examples
+from nnlab.report import insights, pages, wording
+
+_MOST_MISTAKES = 12
+_MOST_EXPLAINED = 6
+_SMALLEST_EXPLAINED_SIDE = 48
+_MOST_TRAINING_EXAMPLES = 5000
+
+
+def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images: list[np.ndarray]) -> list[pages.Case]:
+    if not examples:
+        return []
+    records = Predictions(predictor.preprocessor.inputs, predictor.head, [examples], outputs).records()
+    return [
+        pages.Case(
+            name=record["id"],
+            actual=format_answer(record["actual"]),
+            predicted=format_answer(record["prediction"]),
+            confidence=record.get("confidence"),
+            picture=pages.picture(images[index]) if images else None,
+        )
+        for index, record in enumerate(records)
+    ]
+
+
+def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
+    form, badness = predictor.preprocessor.inputs, predictor.head.badness(outputs, examples.y)
+    worst = np.argsort(-badness, kind="stable")[: min(_MOST_MISTAKES, np.count_nonzero(badness))]
+    images = form.as_images(examples.x(worst))
+    return _cases(predictor, examples.subset(worst), outputs[worst], images)
+
+
+def _explained(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
+    """Grad-CAM for a few right photos, of as many classes as may be, and then a few wrong ones."""
+    if not last_feature_map(predictor) or min(predictor.plan.input_shape[:2]) < _SMALLEST_EXPLAINED_SIDE:
+        return []
+    is_right = (predictor.head.decide(outputs) == examples.y).reshape(len(examples), -1).all(axis=1)
+    picked = []
+    for rows in (np.flatnonzero(is_right), np.flatnonzero(~is_right)):
+        firsts = rows[np.unique(examples.y[rows], axis=0, return_index=True)[1]]
+        picked += [*firsts, *np.setdiff1d(rows, firsts)[:_MOST_EXPLAINED]][:_MOST_EXPLAINED]
+    rows = np.array(picked)
+    return _cases(
+        predictor, examples.subset(rows), outputs[rows], explained(predictor, examples.x(rows), outputs[rows])
+    )
+
+
+def _listed_nodes(plan: Plan) -> list[Node]:
+    """A backbone's blocks are not opened, or the list would run to hundreds of layers."""
+    return [plan.nodes[0], *plan.backbone, *walk(plan.nodes[1:])] if plan.backbone else list(walk(plan.nodes))
+
+
+def _widths(plan: Plan) -> dict[Shape, int]:
+    """For the diagram: wider for more numbers, on a logarithmic scale."""
+    sizes = {
+        shape: math.log(1 + math.prod(shape))
+        for shape in [plan.input_shape, *(node.shape for node in walk(plan.nodes))]
+    }
+    return {shape: round(100 * size / max(sizes.values())) for shape, size in sizes.items()}
+
+
+def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np.ndarray] | None = None) -> None:
+    """`known_logits` are those of any held-out splits that are already at hand."""
+    assert predictor.run
+    record, history, splits = predictor.run.record, predictor.run.history(), predictor.dataset.splits
+    split = next((name for name in ("test", "validation") if name in splits), "training")
+    train = splits["train"]
+    examples = splits.get(split) or train.subset(np.arange(0, len(train), 1 + len(train) // _MOST_TRAINING_EXAMPLES))
+    logits = known_logits[split] if known_logits else predictor.logits(examples)
+    metrics, outputs = predictor.head.metrics(logits, examples.y), predictor.head.outputs(logits)
+    pages.write_page(
+        path,
+        "report.html",
+        record=record,
+        history=history,
+        split=split,
+        metrics=metrics,
+        warning=wording.warning(metrics if split in splits else None, history, record.best_epoch),
+        plan=predictor.plan,
+        nodes=_listed_nodes(predictor.plan),
+        widths=_widths(predictor.plan),
+        curves=learning_curves({record.name: history}, record.best_epoch),
+        metric_rows=wording.metric_rows(metrics),
+        charts=insights.prediction_charts(predictor, examples, outputs),
+        mistakes=_mistakes(predictor, examples, outputs),
+        explained=_explained(predictor, examples, outputs),
+        inside=insights.inside(predictor, examples),
+        settings=to_yaml(predictor.file.config),
+    )

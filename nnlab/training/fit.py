@@ -1,0 +1,80 @@
+"""Each of a job's stages gets a network, and goes through the loop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from nnlab.backend import load_backend
+from nnlab.compute import Threads
+from nnlab.console import notice
+from nnlab.data.dataset import Dataset
+from nnlab.errors import counted
+from nnlab.files import reading
+from nnlab.runs.checkpoint import Checkpoint, TrainState, Weights
+from nnlab.training.frozen_pass import past_frozen_layers
+from nnlab.training.job import Job
+from nnlab.training.loop import Callbacks, Loop
+from nnlab.training.stages import Stage
+
+if TYPE_CHECKING:
+    from nnlab.backend.context import Context
+    from nnlab.backend.network import Network
+
+
+@dataclass(frozen=True)
+class Built:
+    network: "Network"
+    start: Checkpoint
+    stepped: "Network"
+    """This is the part of `network` that follows any frozen first layers."""
+    inputs: Dataset
+    """These are the examples as `stepped` takes them."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    state: TrainState
+    weights: Weights
+    built: Built
+
+
+@contextmanager
+def start_context(job: Job, threads: Threads) -> Iterator["Context"]:
+    """Loads the backend and takes the device, together with any other workers."""
+    context = load_backend(job.compute.backend).start(job.compute, threads, job.checksums)
+    notice(f"Training on {context.describe(job.recipe)}")
+    with context.training(job.recipe.batch_size):
+        yield context
+
+
+def build(job: Job, stage: Stage, context: "Context", start: Checkpoint | None = None) -> Built:
+    """The network gets the weights of `start` or, without that, the job's first ones."""
+    network = context.build_network(stage.plan, stage.recipe, job.dataset.preprocessor.scaling, job.head)
+    start = start or context.from_chief(Checkpoint(TrainState(), network.weights() | job.first_weights, {}, {}))
+    assert start
+    with reading(start.origin, "this model's state"):
+        if start.best:
+            network.set_weights(start.best)  # A wrong shape is then found now, and not after training.
+        network.set_weights(start.weights)
+    if not stage.repeats_its_inputs:
+        return Built(network, start, network, job.dataset)
+    return Built(network, start, *past_frozen_layers(network, job.dataset, context))
+
+
+def fit(job: Job, context: "Context", saved: Checkpoint | None, callbacks: Callbacks) -> Fitted:
+    def run(stage: Stage, start: Checkpoint | None) -> Fitted:
+        built = build(job, stage, context, start)
+        loop = Loop(context, built.stepped, job.head, stage.recipe, built.inputs, built.start, callbacks)
+        return Fitted(*loop.run(), built)
+
+    start = context.from_chief(saved)
+    is_fine_tuning = start and start.state.fine_tuned_after
+    if not is_fine_tuning:
+        fitted = run(job.stages[0], start)
+        if not job.recipe.fine_tune:
+            return fitted
+        state = replace(fitted.state, fine_tuned_after=len(fitted.state.history))
+        start = context.from_chief(Checkpoint(state, fitted.weights, optimizer={}, best=fitted.weights))
+    notice(f"Fine-tuning {counted(job.stages[-1].plan.trainable_params, 'parameter')}.")
+    return run(job.stages[-1], start)
