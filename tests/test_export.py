@@ -15,9 +15,11 @@ from stacks import EXAMPLES, parse_layer
 from support import ROOT, dense, nnlab, read_csv, refusal, write_config
 
 from nnlab.config.file import load_config
+from nnlab.export import formats
+from nnlab.export.checking import fails_alone
 from nnlab.model.onnx import graph as onnx_graph
 from nnlab.model.plan import make_plan
-from nnlab.workflows.export import _fails_alone, export
+from nnlab.workflows.export import export
 from nnlab.workflows.trained import from_config
 
 FORMATS = ["onnx", "litert", "savedmodel"]
@@ -94,7 +96,11 @@ def test_every_shipped_model_exports(everything, form):
 def test_every_layer_exports(everything, form):
     nodes = [make_plan([parse_layer(layer)], shape).nodes[0] for shape, layer in EXAMPLES]
     Path("all").mkdir()
-    failing = [node.layer for index, node in enumerate(nodes) if _fails_alone(node, form, Path("all", str(index)))]
+    failing = [
+        node.layer
+        for index, node in enumerate(nodes)
+        if fails_alone(node, formats.FORMATS[form], Path("all", str(index)))
+    ]
     assert failing == []
 
 

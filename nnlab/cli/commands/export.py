@@ -1,25 +1,20 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from nnlab.cli import options
 from nnlab.cli.output import print_json, say
 from nnlab.console import notice
-
-if TYPE_CHECKING:
-    from nnlab.workflows.export import Format
+from nnlab.export.formats import FORMATS
 
 
 @click.command("export", short_help="Write a run as ONNX, LiteRT or SavedModel.")
 @options.run_argument
-@click.option(
-    "--format", "form", type=options.choice("onnx", "litert", "savedmodel"), default="onnx", help="Default: onnx."
-)
+@click.option("--format", "form", type=options.choice(*FORMATS), default="onnx", help="Default: onnx.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="PATH", help="Default: the run's name, here.")
 @options.json_option
 @options.verbose_option
-def command(run: Path, form: "Format", output: Path | None, as_json: bool) -> None:
+def command(run: Path, form: str, output: Path | None, as_json: bool) -> None:
     """Write RUN's model for use without nnlab, with a description of its input and its classes
     beside it. The file is run in its own runtime and compared with Keras first. Prints the lines
     of Python that use it.
@@ -29,15 +24,15 @@ def command(run: Path, form: "Format", output: Path | None, as_json: bool) -> No
       nnlab export runs/photos-1 --format onnx
       nnlab export runs/flowers-1 --format litert -o flowers.tflite > use_flowers.py
     """
-    if form != "onnx":
-        options.require_extra("export", "tensorflow", *["ai_edge_litert"] * (form == "litert"))
-    from nnlab.workflows.export import TITLES, export
+    options.require_extra("export", *FORMATS[form].needs)
+    from nnlab.workflows.export import export
     from nnlab.workflows.trained import open_trained
 
     done = export(open_trained(run, "cpu"), form, output)
+    invitation = "" if as_json else " To use it:\n"
     notice(
-        f"Wrote {done.path} and {done.description}. Run as {TITLES[form]}, it agrees with Keras within "
-        f"{done.difference:.1e} of the output's scale." + " To use it:\n" * (not as_json)
+        f"Wrote {done.path} and {done.description}. Run as {FORMATS[form].title}, it agrees with Keras within "
+        f"{done.difference:.1e} of the output's scale.{invitation}"
     )
     if as_json:
         paths = {"path": str(done.path), "description": str(done.description)}
