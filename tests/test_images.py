@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image
 from support import dense, load, nnlab, refusal, sample, write_config
 
 from nnlab.data.readers.images.file import UnreadableImage, read_image
-from nnlab.data.readers.images.plain_png import read_plain_pngs
 from nnlab.data.readers.images.store import load_images
 from nnlab.preprocessing.encoders.images import ImageEncoder
 
@@ -48,26 +47,6 @@ def test_ways_to_resize(resize, left_edge, top_edge):
     wide[:, 30:90] = 255
     pixels = seen(Image.fromarray(wide), "wide.png", ImageEncoder(shape=(12, 12, 1), resize=resize))
     assert (pixels[6, 0, 0], pixels[0, 6, 0]) == (left_edge, top_edge)
-
-
-@pytest.mark.parametrize("channels", [1, 3])
-def test_the_png_short_cut_gives_pillows_pixels_or_declines(channels):
-    encoder = ImageEncoder(shape=(28, 28, channels))
-    image = Image.fromarray(np.dstack(sample()[0][:3])).convert("L" if channels == 1 else "RGB")
-    expected = [
-        seen(image, "a.png", encoder, dpi=(72, 72)),
-        seen(ImageOps.invert(image), "b.png", encoder, optimize=True),
-    ]
-    content = bytearray(Path("a.png").read_bytes())
-    content[100] ^= 0xFF
-    Path("damaged.png").write_bytes(content)
-    image.save("keyed.png", transparency=0 if channels == 1 else (0, 0, 0))
-    image.resize((14, 56)).save("tall.png")
-    pixels, is_read = read_plain_pngs(
-        ["damaged.png", "b.png", "a.png", "b.png", "keyed.png", "tall.png"], encoder.shape
-    )
-    assert is_read.tolist() == [False, True, True, True, False, False]
-    np.testing.assert_array_equal(pixels[1:4], [expected[1], *expected])
 
 
 def test_an_image_past_the_limit_is_refused_unread():

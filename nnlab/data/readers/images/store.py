@@ -14,12 +14,10 @@ import numpy as np
 
 from nnlab.console import progress
 from nnlab.data.readers.images.file import UnreadableImage, read_image
-from nnlab.data.readers.images.plain_png import read_plain_pngs
 from nnlab.files import writing
 from nnlab.machine import cache_folder, usable_cores
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.examples import content_hash
-from nnlab.preprocessing.framing import is_framed
 
 _CACHE_VERSION = 1
 _WORTH_CACHING = 200
@@ -58,24 +56,14 @@ def _decode(files: Sequence[str], encoder: ImageEncoder, threads: int, into: Dec
             into.changes[index] = change
         return pixels
 
-    step = max(1, min(_CHUNK_BYTES // math.prod(encoder.shape), 32 * threads if threads > 1 else 2000))
+    chunk_size = max(1, min(_CHUNK_BYTES // math.prod(encoder.shape), 32 * threads if threads > 1 else 2000))
     with ThreadPoolExecutor(threads) as pool, progress("Reading images", len(files)) as advance:
-        for start in range(0, len(files), step):
-            names = files[start : start + step]
-            if threads == 1:
-                chunk, is_read = read_plain_pngs(names, encoder.shape)
-            else:
-                chunk, is_read = np.zeros((len(names), *encoder.shape), np.uint8), np.zeros(len(names), bool)
-            if encoder.framing:
-                is_read &= is_framed(chunk[..., 0], encoder.framing)
-            rest = np.flatnonzero(~is_read).tolist()
-            for row, pixels in zip(
-                rest, (pool.map if threads > 1 else map)(read, [start + row for row in rest]), strict=True
-            ):
-                chunk[row] = pixels
-            into.digests[start : start + step] = [content_hash(pixels) for pixels in chunk]
+        for start in range(0, len(files), chunk_size):
+            indices = range(len(files))[start : start + chunk_size]
+            chunk = np.stack(list(pool.map(read, indices) if threads > 1 else map(read, indices)))
+            into.digests[indices] = [content_hash(pixels) for pixels in chunk]
             yield chunk
-            advance(len(names))
+            advance(len(chunk))
     into.digests[list(into.errors)] = 0
 
 
