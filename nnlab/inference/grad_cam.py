@@ -1,11 +1,20 @@
 """Grad-CAM (Selvaraju et al., 2017): the places in an image that spoke for the model's answer."""
 
 import numpy as np
+from PIL import Image
 
 from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
-from nnlab.report.heat import with_heat
+
+_WARM = np.array([1.0, 0.3, 0.0])
+
+
+def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """Both run from 0 to 1. Hot places glow; cold ones turn dim and grey."""
+    enlarged = Image.fromarray(heat.astype(np.float32)).resize(image.shape[1::-1], Image.Resampling.BICUBIC)
+    share = np.asarray(enlarged).clip(0, 1)[..., None]
+    return np.asarray((1 - share) * 0.45 * image.mean(axis=2, keepdims=True) + share * (0.65 * image + 0.4 * _WARM))
 
 
 def last_feature_map(predictor: Predictor) -> int | None:

@@ -1,16 +1,15 @@
 """Predictions, and their forms: records, CSV and a picture."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nnlab.console import notice
 from nnlab.files import writing
-from nnlab.formatting import as_text_cell, format_answer
+from nnlab.formatting import as_text_cell
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head
@@ -20,7 +19,7 @@ from nnlab.preprocessing.heads.base import Head
 class Predictions:
     encoder: Encoder
     head: Head
-    parts: Sequence[Examples]
+    batches: Sequence[Examples]
     outputs: np.ndarray
     """A row an example and a column a class, label or target."""
 
@@ -29,11 +28,11 @@ class Predictions:
 
     @property
     def ids(self) -> list[str]:
-        return [name for part in self.parts for name in part.ids()]
+        return [name for examples in self.batches for name in examples.ids()]
 
     def records(self) -> Iterator[dict[str, Any]]:
         answers = self.head.answers(self.head.decide(self.outputs))
-        truths = (truth for part in self.parts for truth in self._truths(part))
+        truths = (truth for examples in self.batches for truth in self._truths(examples))
         for name, answer, details, truth in zip(
             self.ids, answers, self.head.details(self.outputs), truths, strict=True
         ):
@@ -49,26 +48,6 @@ class Predictions:
             table = csv.writer(file)
             table.writerow(columns)
             table.writerows(zip(*columns.values(), strict=True))
-
-    def plot(self, path: Path, explain: Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None = None) -> None:
-        """`explain` turns inputs and outputs into the images to show."""
-        from nnlab.report.predictions import MOST_PANELS, Panel, draw_predictions
-
-        if len(self) > MOST_PANELS:
-            notice(f"The picture shows the first {MOST_PANELS} of {len(self):,} predictions.")
-        form, names = self.encoder, self.head.target.names
-        x = np.concatenate([part.x(slice(MOST_PANELS)) for part in self.parts[:MOST_PANELS]])[:MOST_PANELS]
-        images: Sequence[np.ndarray | None] = explain(x, self.outputs[: len(x)]) if explain else form.as_images(x)
-        images = images or [None] * len(x)
-        panels = []
-        for record, image, outputs in zip(self.records(), images, self.outputs, strict=False):
-            bars = {names[index]: float(outputs[index]) for index in sorted(np.argsort(-outputs)[:6])}
-            title = format_answer(record["prediction"]) + (
-                f"  {record['confidence']:.0%}" if "confidence" in record else ""
-            )
-            caption = f"actual: {format_answer(record['actual'])}" if "actual" in record else record["id"]
-            panels.append(Panel(image, bars, title, caption, is_wrong(record)))
-        draw_predictions(path, panels)
 
 
 def is_wrong(record: dict[str, Any]) -> bool:

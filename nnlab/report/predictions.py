@@ -1,14 +1,19 @@
 """A picture of examples, each with what the model made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from nnlab.console import notice
+from nnlab.formatting import format_answer
+from nnlab.inference.predictions import Predictions, is_wrong
 from nnlab.report.figures import BLUE, GREY, RED, figure
 
 MOST_PANELS = 60
+Explainer = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+"""It turns inputs and outputs into the images to show."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,23 @@ def _shortened(text: str, length: int = 24) -> str:
     return text if len(text) <= length else f"…{text[1 - length :]}"
 
 
-def draw_predictions(path: Path, panels: Sequence[Panel]) -> None:
+def _panels(predictions: Predictions, explain: Explainer | None) -> Iterator[Panel]:
+    batches = predictions.batches[:MOST_PANELS]
+    x = np.concatenate([examples.x(slice(MOST_PANELS)) for examples in batches])[:MOST_PANELS]
+    images = explain(x, predictions.outputs[: len(x)]) if explain else predictions.encoder.as_images(x)
+    names = predictions.head.target.names
+    for index, record, outputs in zip(range(len(x)), predictions.records(), predictions.outputs, strict=False):
+        bars = {names[column]: float(outputs[column]) for column in sorted(np.argsort(-outputs)[:6])}
+        confidence = f"  {record['confidence']:.0%}" if "confidence" in record else ""
+        title = format_answer(record["prediction"]) + confidence
+        caption = f"actual: {format_answer(record['actual'])}" if "actual" in record else record["id"]
+        yield Panel(images[index] if images else None, bars, title, caption, is_wrong(record))
+
+
+def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | None = None) -> None:
+    if len(predictions) > MOST_PANELS:
+        notice(f"The picture shows the first {MOST_PANELS} of {len(predictions):,} predictions.")
+    panels = list(_panels(predictions, explain))
     has_images = panels[0].image is not None
     columns = min(len(panels), 6 if has_images else 3)
     rows = -(-len(panels) // columns)

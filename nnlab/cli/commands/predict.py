@@ -22,7 +22,7 @@ def _show(predictions: "Predictions") -> None:
     from nnlab.inference.predictions import is_wrong
 
     has_classes = bool(predictions.head.class_names)
-    has_truth = any(part.y.size for part in predictions.parts)
+    has_truth = any(examples.y.size for examples in predictions.batches)
     headers = ["Input", "Prediction", *["Confidence"] * has_classes, *["Actual", ""] * has_truth]
     rows: list[list[Cell]] = []
     for record in predictions.records():
@@ -101,7 +101,9 @@ def command(
         predictions.write_csv(output)
         notice(f"Wrote {counted(len(predictions), 'prediction')} to {output}")
     if plot:
-        predictions.plot(plot, partial(explained, predictor) if grad_cam else None)
+        from nnlab.report.predictions import draw_predictions
+
+        draw_predictions(plot, predictions, partial(explained, predictor) if grad_cam else None)
         notice(f"Drew {plot}")
     if as_json:
         print_json(predictions.records())

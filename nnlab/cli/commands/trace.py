@@ -29,7 +29,8 @@ def command(name: str, overrides: Sequence[str], typed: str | None, target: str 
     """
     from nnlab.cli.views.trace import show_trace
     from nnlab.config.file import load_config
-    from nnlab.workflows.trace import TOLERANCE, trace
+    from nnlab.teaching.trace import TOLERANCE
+    from nnlab.workflows.trace import trace
     from nnlab.workflows.trained import from_config, names_config, open_trained
 
     if overrides and not names_config(name):

@@ -7,7 +7,7 @@ import numpy as np
 from nnlab.cli.output import Cell, console, mark, say, table
 from nnlab.errors import counted
 from nnlab.teaching.backprop import DenseLayer
-from nnlab.workflows.trace import TOLERANCE, Norms, Trace
+from nnlab.teaching.trace import TOLERANCE, Norms, Trace
 
 _VANISHING = 1e-3
 _MOSTLY_DEAD = 0.5

@@ -1,0 +1,57 @@
+"""`init` writes its config by hand, so that the lines can carry comments."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nnlab.config.sections import Data, Task
+from nnlab.config.yaml_text import comment, inline
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.preprocessing.raw import Raw, RawSplits
+from nnlab.starter.recipes import Starter
+
+
+def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
+    if left_out := dict.fromkeys(data.ignore, "as you asked") | raw.left_out:
+        yield "  ignore:"
+        yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
+    yield from (f"  {line}" for line in raw.encoder.data_lines(raw))
+
+
+def relative_path(path: str, folder: Path) -> str:
+    if path in BUILT_IN:
+        return path
+    found = Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+    return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
+
+
+def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:
+    raw = splits["train"]
+    settings: dict[str, Any] = {
+        "source": relative_path(data.source, folder),
+        "images": data.images and relative_path(data.images, folder),
+    }
+    settings["target"] = raw.target_columns[0] if len(raw.target_columns) == 1 else list(raw.target_columns)
+    settings |= {"task": task} | data.model_dump(include={"group", "sheet", "decimal", "date_order", "skip_bad"})
+    yield "data:"
+    yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
+    yield "  # The source has its own test set." if "test" in splits else "  test: 0.2  # only ever reported"
+    if "validation" not in splits:
+        yield f"  validation: {starter.validation}  # chooses the best epoch"
+    yield from _column_lines(raw, data)
+
+
+def network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: bool) -> Iterator[str]:
+    yield "model:"
+    yield from (f"  {line}" for line in raw.encoder.model_lines())
+    yield f"  {comment(starter.note)}"
+    yield "  layers:"
+    yield from (f"    - {inline(layer)}" for layer in starter.layers)
+    yield "train:"
+    yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
+    if starter.fine_tune:
+        yield "  # A second stage, several times as long. It is kept only if validation improves."
+        yield f"  {'' if fine_tune else '# '}fine_tune: {inline(starter.fine_tune)}"
+    if is_imbalanced:
+        yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"
