@@ -1,9 +1,9 @@
-"""Frozen layers: how many need computing only once, and which ones fine-tuning sets free."""
+"""Decides how many frozen layers need computing only once, and which ones fine-tuning unfreezes."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
 from nnlab.errors import KeyPath
 from nnlab.model.layers.base import Block
@@ -21,15 +21,15 @@ def _never_changes(node: Node) -> bool:
 
 
 def frozen_prefix(plan: Plan, most_values: float = math.inf) -> int:
-    """How many steps of `plan.line` it pays best to compute once, if an example may keep `most_values` numbers."""
+    """Returns how many nodes of `plan.line` it pays to compute once, if an example may keep `most_values` numbers."""
     fixed = list(takewhile(_never_changes, plan.line[:-1]))
-    saved = accumulate(sum(inner.stats.multiply_adds for inner in walk([node])) for node in fixed)
-    gains = [
-        (work - _COST_OF_A_VALUE * math.prod(node.shape), count)
-        for count, (node, work) in enumerate(zip(fixed, saved, strict=True), 1)
-        if work and math.prod(node.shape) <= most_values
-    ]
-    return max([(0, 0), *gains])[1]
+    gains = [(0, 0)]
+    saved = 0
+    for count, node in enumerate(fixed, 1):
+        saved += sum(inner.stats.multiply_adds for inner in walk([node]))
+        if saved and math.prod(node.shape) <= most_values:
+            gains.append((saved - _COST_OF_A_VALUE * math.prod(node.shape), count))
+    return max(gains)[1]
 
 
 def _is_frozen(node: Node) -> bool:
@@ -37,7 +37,7 @@ def _is_frozen(node: Node) -> bool:
 
 
 def frozen_blocks(nodes: Sequence[Node]) -> list[Node]:
-    """The layers and residual blocks that have weights for fine-tuning to free."""
+    """Returns the layers and residual blocks that have weights for fine-tuning to unfreeze."""
     blocks = []
     for node in nodes:
         if isinstance(node.layer, Block) and not node.layer.is_one_unit:
@@ -59,7 +59,7 @@ def _with_trainable(nodes: tuple[Node, ...], changes: dict[KeyPath, bool]) -> tu
 
 
 def unfrozen(plan: Plan, blocks: int) -> Plan:
-    """Frees the last `blocks`, and freezes every BatchNormalization: small batches would undo what it learnt."""
+    """Unfreezes the last `blocks`, and freezes every BatchNormalization: small batches would undo what it learnt."""
     changes = {node.path: True for node in walk(frozen_blocks(plan.nodes)[-blocks:]) if _is_frozen(node)}
     changes |= {node.path: False for node in walk(plan.nodes) if node.stats.statistics}
     return replace(plan, nodes=_with_trainable(plan.nodes, changes))

@@ -17,7 +17,7 @@ class Operations(Protocol):
 @dataclass(frozen=True)
 class ArrayOperations:
     ops: Any
-    """This is `keras.ops`, or its counterpart in NumPy."""
+    """This is the module `keras.ops`, or its counterpart in NumPy."""
 
     def activate(self, x: Any, name: str) -> Any:
         return x if name == "linear" else getattr(self.ops, name)(x)

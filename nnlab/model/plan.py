@@ -1,4 +1,4 @@
-"""A network worked out by hand: the shape and the parameters at every layer."""
+"""A plan is a network worked out by hand, with the shape and the parameters at every layer."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from nnlab.errors import KeyPath, SettingError, dotted
 from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError
-from nnlab.model.layers.catalogue import Parallel
 
 _FLOAT_BYTES = 4
 # A batch whose activations stay in a core's cache is faster than a larger one.
@@ -15,7 +14,7 @@ _INFERENCE_BYTES = 8_000_000
 
 @dataclass(frozen=True)
 class Node:
-    """One layer in its place."""
+    """A node is one layer at its place in the network."""
 
     path: KeyPath
     layer: Layer
@@ -25,14 +24,13 @@ class Node:
 
     @property
     def key(self) -> str:
-        """Such as `layers.2`: its name in weight files, and after `model.` in an override."""
+        """The key, such as `layers.2`, names the node in weight files, and after `model.` in an override."""
         return dotted(self.path[1:])
 
     @property
     def number(self) -> str:
-        return ".".join(
-            "s" if key == "shortcut" else str(key) for key in self.path if key == "shortcut" or isinstance(key, int)
-        )
+        keys = [key for key in self.path if key == "shortcut" or isinstance(key, int)]
+        return ".".join("s" if key == "shortcut" else str(key) for key in keys)
 
     @property
     def depth(self) -> int:
@@ -41,13 +39,9 @@ class Node:
     @property
     def title(self) -> str:
         activation = getattr(self.layer, "activation", "linear")
-        words = [
-            self.layer.type,
-            self.layer.name,
-            None if activation == "linear" else activation,
-            "(frozen)" if self.layer.is_frozen else None,
-        ]
-        return " ".join(word for word in words if word)
+        words = [self.layer.type, self.layer.name, None if activation == "linear" else activation]
+        title = " ".join(word for word in words if word)
+        return f"{title} (frozen)" if self.layer.is_frozen else title
 
     @property
     def arithmetic(self) -> str:
@@ -61,7 +55,7 @@ class Node:
 
     @property
     def all_params(self) -> int:
-        """With those of the layers inside it."""
+        """This count includes the layers inside the node."""
         return sum(node.stats.params for node in walk([self]))
 
     @property
@@ -70,7 +64,7 @@ class Node:
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Every step in the config's order, a block before the layers inside it."""
+    """Yields every node in the config's order, a block before the layers inside it."""
     for node in nodes:
         yield node
         for branch in node.branches:
@@ -97,16 +91,16 @@ class Plan:
 
     @property
     def backbone(self) -> tuple[Node, ...]:
-        """The steps inside a Pretrained layer, if there is one."""
+        """The backbone is the nodes inside a Pretrained layer, if there is one."""
         return self.nodes[0].branches[0] if self.nodes[0].layer.is_pretrained else ()
 
     @property
     def line(self) -> tuple[Node, ...]:
-        """The steps that feed one another in turn: those of the layer list, with a backbone laid open."""
+        """The line is the nodes that feed one another in turn: those of the layer list, with a backbone laid open."""
         return (*self.backbone, *self.nodes[1:]) if self.backbone else self.nodes
 
     def part(self, start: int, stop: int | None = None) -> "Plan":
-        """A stretch of `line` as a network of its own, whose weights keep their names."""
+        """Returns a slice of `line` as a network of its own, whose weights keep their names."""
         nodes = self.line[start:stop]
         return Plan(nodes[0].input_shape, nodes)
 
@@ -132,7 +126,7 @@ class Plan:
 
     @property
     def activation_bytes(self) -> int:
-        """What one example's input and every layer's output take."""
+        """One example's input and every layer's output take this much memory."""
         shapes = [self.input_shape, *(node.shape for node in walk(self.nodes))]
         return _FLOAT_BYTES * sum(map(math.prod, shapes))
 
@@ -143,7 +137,7 @@ class Plan:
         return min(max(_INFERENCE_BYTES // self.activation_bytes, least), 4096)
 
     def training_bytes(self, batch_size: int, optimizer_slots: int) -> int:
-        """Weights, gradients, optimizer state, and a batch's activations with their gradients."""
+        """Returns the memory for weights, gradients, optimizer state, and a batch's activations and their gradients."""
         per_weight = _FLOAT_BYTES * self.trainable_params * (1 + optimizer_slots)
         learning = (index for index, node in enumerate(self.line) if any(one.trainable_params for one in walk([node])))
         first = next(learning, 0)
@@ -174,18 +168,6 @@ def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Node, 
     return tuple(nodes)
 
 
-def _check_inputs(plan: Plan) -> None:
-    if inputs := [node for node in walk(plan.nodes) if node.layer.is_named_input]:
-        first = plan.nodes[0]
-        if not isinstance(first.layer, Parallel) or inputs != [
-            branch[0] if branch else None for branch in first.branches
-        ]:
-            raise SettingError(
-                inputs[-1].path,
-                "for named inputs, make the first layer a Parallel and start each branch with one Input.",
-            )
-
-
 def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
     plan = Plan(input_shape, _chain(layers, input_shape, ("model", "layers")))
     names: set[str] = set()
@@ -194,5 +176,9 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
             raise SettingError((*node.path, "name"), f"two layers are named {node.layer.name}. Rename one.")
         if node.layer.name:
             names.add(node.layer.name)
-    _check_inputs(plan)
+    inputs = [node for node in walk(plan.nodes) if node.layer.is_named_input]
+    branch_starts = [branch[0] if branch else None for branch in plan.nodes[0].branches]
+    if inputs and not (layers[0].concatenates and inputs == branch_starts):
+        problem = "for named inputs, make the first layer a Parallel and start each branch with one Input."
+        raise SettingError(inputs[-1].path, problem)
     return plan

@@ -1,4 +1,4 @@
-"""Cheaper ways to the same numbers. Each is a rule about layers, never about a particular config."""
+"""These rules find cheaper ways to the same numbers. Each is about layers, never about a particular config."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -9,14 +9,13 @@ from nnlab.model.plan import Node
 
 
 def _sees_only_its_window(node: Node) -> bool:
-    layer = node.layer
-    if isinstance(layer, ImageConvolution | Pooling2D):
-        return layer.padding == "valid"
-    return layer.is_pointwise
+    if isinstance(node.layer, ImageConvolution | Pooling2D):
+        return node.layer.padding == "valid"
+    return node.layer.is_pointwise
 
 
 def used_corner(nodes: Sequence[Node]) -> Shape | None:
-    """The height and width of the input that the output depends on, where that is not all of it.
+    """Returns the height and width of the input that the output depends on, where that is not all of it.
 
     A stride or a pool that does not divide its input never looks at the last rows and columns.
     """
@@ -33,10 +32,6 @@ def used_corner(nodes: Sequence[Node]) -> Shape | None:
 
 def can_pool_first(node: Node, following: Node | None) -> bool:
     """A bias and a ReLU keep the order of values, so after a max-pool they have less to do."""
-    return (
-        isinstance(node.layer, Conv2D)
-        and node.layer.activation in ("relu", "linear")
-        and following is not None
-        and isinstance(following.layer, Pooling2D)
-        and following.layer.takes_maximum
-    )
+    if not (following and isinstance(node.layer, Conv2D) and isinstance(following.layer, Pooling2D)):
+        return False
+    return node.layer.activation in ("relu", "linear") and following.layer.takes_maximum

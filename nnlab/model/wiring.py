@@ -1,4 +1,4 @@
-"""How values flow through a plan's blocks. The Keras model, the training pass and the ONNX copy share it."""
+"""Wiring leads values through a plan's blocks. The Keras model, the training pass and the ONNX copy share it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Wiring(ABC):
 
     @abstractmethod
     def add(self, node: Node, ends: list[Any]) -> Any:
-        """With the block's activation."""
+        """Adds the ends of the branches, and applies the block's activation."""
 
     @abstractmethod
     def concatenate(self, node: Node, ends: list[Any]) -> Any: ...

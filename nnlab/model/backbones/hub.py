@@ -19,7 +19,7 @@ def _downloaded_copy(layer: Pretrained) -> Path | None:
 
 
 def _download_size(layer: Pretrained) -> str:
-    """With the 1,000-class head that the file also holds."""
+    """Returns the size of the weights file, which also holds a head for 1,000 classes."""
     plan = make_plan([layer.model_copy(update={"mid_features": False})], (32, 32, 3))
     return byte_size(plan.weight_bytes + 4 * 1000 * (plan.output_shape[-1] + 1))
 
@@ -35,9 +35,10 @@ def _check_hub_name(name: str) -> None:
 
 
 def pending_download(name: str) -> str | None:
-    """The backbone and its size, unless it is already on this machine."""
+    """Returns the backbone's name and size, unless it is already on this machine."""
     _check_hub_name(name)
-    size = _download_size(layer := Pretrained(type="Pretrained", backbone=name))
+    layer = Pretrained(type="Pretrained", backbone=name)
+    size = _download_size(layer)
     return None if _downloaded_copy(layer) else f"{name} ({size})"
 
 
@@ -52,11 +53,8 @@ def _download(layer: Pretrained) -> Path:
         hf_hub_download(layer.backbone, WEIGHTS, revision=folder.name)
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.RemoteEntryNotFoundError):
         at = f" at revision {layer.revision}" if layer.revision else ""
-        raise SettingError(
-            KEY,
-            f"{layer.backbone} is not a folder here, and the hub has no {CONFIG} and {WEIGHTS} under that name{at}. "
-            "Check the spelling; a private model needs HF_TOKEN.",
-        ) from None
+        problem = f"{layer.backbone} is not a folder here, and the hub has no {CONFIG} and {WEIGHTS} under that name"
+        raise SettingError(KEY, f"{problem}{at}. Check the spelling; a private model needs HF_TOKEN.") from None
     except Exception as error:  # The client's errors for a broken connection share no base class.
         cause = "the hub cannot be reached"
         if isinstance(error, errors.HfHubHTTPError):
@@ -74,6 +72,6 @@ def _download(layer: Pretrained) -> Path:
 
 
 def hub_folder(layer: Pretrained) -> Path:
-    """Its name is the commit."""
+    """Returns the folder of the backbone's files, downloading them if need be. The folder is named after the commit."""
     _check_hub_name(layer.backbone)
     return _downloaded_copy(layer) or _download(layer)

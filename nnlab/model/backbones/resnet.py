@@ -1,4 +1,4 @@
-"""The ResNets of He et al. (2015), without their head, as lists of nnlab's own layers.
+"""Writes the ResNets of He et al. (2015), without their head, as lists of nnlab's own layers.
 
 They follow timm, whose weights fill them: a bottleneck strides in its 3×3 convolution, and padding is
 the same on every side, which Keras's `same` is not where there is a stride.
@@ -10,7 +10,7 @@ from typing import Any, Literal
 Architecture = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
 Section = dict[str, Any]
 
-# The blocks in each of the four stages, and whether they are bottlenecks.
+# Each architecture has a number of blocks in each of its four stages, which may be bottlenecks.
 _STAGES: dict[Architecture, tuple[tuple[int, ...], bool]] = {
     "resnet18": ((2, 2, 2, 2), False),
     "resnet34": ((3, 4, 6, 3), False),
@@ -22,29 +22,23 @@ _RELU = {"type": "ReLU"}
 
 
 def _normalized_convolution(filters: int, size: int, stride: int, trainable: bool) -> list[Section]:
-    is_padded_by_hand = stride > 1 and size > 1
     convolution = {"type": "Conv2D", "filters": filters, "kernel_size": size, "strides": stride, "use_bias": False}
-    return [
-        *[{"type": "ZeroPadding2D", "padding": size // 2}] * is_padded_by_hand,
-        convolution | {"padding": "valid" if stride > 1 else "same", "trainable": trainable},
-        {"type": "BatchNormalization", "epsilon": 1e-5, "momentum": 0.9, "trainable": trainable},
-    ]
+    convolution |= {"padding": "valid" if stride > 1 else "same", "trainable": trainable}
+    layers = [convolution, {"type": "BatchNormalization", "epsilon": 1e-5, "momentum": 0.9, "trainable": trainable}]
+    return [{"type": "ZeroPadding2D", "padding": size // 2}, *layers] if stride > 1 and size > 1 else layers
 
 
 def _blocks(architecture: Architecture) -> Iterator[tuple[str, list[tuple[int, int, int]], int | None]]:
-    """Each block's name in timm, its convolutions' filters, size and stride, and the stride of any shortcut."""
+    """Yields each block's name in timm, its convolutions' filters, size and stride, and the stride of any shortcut."""
     depths, has_bottlenecks = _STAGES[architecture]
     for stage, depth in enumerate(depths):
         for index in range(depth):
-            width, stride = 64 << stage, 2 if stage and not index else 1
+            width = 64 * 2**stage
+            stride = 2 if stage > 0 and index == 0 else 1
             plain = [(width, 3, stride), (width, 3, 1)]
             bottleneck = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
-            changes_shape = not index and (stage or has_bottlenecks)
-            yield (
-                f"layer{stage + 1}.{index}",
-                bottleneck if has_bottlenecks else plain,
-                stride if changes_shape else None,
-            )
+            shortcut_stride = stride if index == 0 and (stage > 0 or has_bottlenecks) else None
+            yield f"layer{stage + 1}.{index}", bottleneck if has_bottlenecks else plain, shortcut_stride
 
 
 def resnet_layers(architecture: Architecture, trainable: bool, mid_features: bool) -> list[Section]:
@@ -57,14 +51,16 @@ def resnet_layers(architecture: Architecture, trainable: bool, mid_features: boo
         layers.append({"type": "Residual", "layers": path[:-1], "shortcut": shortcut, "activation": "relu"})
     if not mid_features:
         return layers
-    last_stage, halved = _STAGES[architecture][0][-1], {"type": "AveragePooling2D", "padding": "same"}
+    last_stage = _STAGES[architecture][0][-1]
+    halved = {"type": "AveragePooling2D", "padding": "same"}
     return [*layers[:-last_stage], {"type": "Parallel", "branches": [[halved], layers[-last_stage:]]}]
 
 
 def published_names(architecture: Architecture) -> list[str]:
-    """timm's name for each layer that has weights, in the order of `resnet_layers`."""
+    """Returns timm's name for each layer that has weights, in the order of `resnet_layers`."""
     names = ["conv1", "bn1"]
     for block, convolutions, stride in _blocks(architecture):
         names += [f"{block}.{kind}{number + 1}" for number in range(len(convolutions)) for kind in ("conv", "bn")]
-        names += [f"{block}.downsample.{number}" for number in range(2 if stride else 0)]
+        if stride:
+            names += [f"{block}.downsample.0", f"{block}.downsample.1"]
     return names

@@ -1,4 +1,4 @@
-"""The value of a hand calculation such as `(3·3)·32·64 + 64`."""
+"""Works out a hand calculation such as `(3·3)·32·64 + 64`."""
 
 import ast
 import operator
@@ -44,9 +44,8 @@ def calculate(text: str) -> int:
             raise ValueError
         value = _value(ast.parse(source, mode="eval").body)
     except (ValueError, SyntaxError, ZeroDivisionError, RecursionError, MemoryError):
-        raise ValueError(
-            f"expected a whole number or arithmetic such as 784*256 + 256, but found {quoted(text)}."
-        ) from None
+        problem = f"expected a whole number or arithmetic such as 784*256 + 256, but found {quoted(text)}."
+        raise ValueError(problem) from None
     if value.denominator != 1 or abs(value) > 10**100:
         raise ValueError(f"{quoted(text)} does not come to a whole count. Use // to round down.")
     return int(value)

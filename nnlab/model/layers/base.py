@@ -1,4 +1,4 @@
-"""What every layer type has in common."""
+"""Every layer type builds on the classes and field types here."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -13,16 +13,14 @@ from nnlab.settings import Settings, as_list, named
 Shape = tuple[int, ...]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 BLANK = "___"
-"""Stands in `expect` for an answer that is yet to be filled in."""
+"""This stands in `expect` for an answer that is yet to be filled in."""
 
 ActivationName = Literal[
     "linear", "relu", "sigmoid", "tanh", "softmax", "softplus", "softsign", "elu", "selu", "gelu", "silu",
     "leaky_relu", "relu6", "heaviside", "sign",
 ]  # fmt: skip
-ActivationField = Annotated[
-    ActivationName,
-    named(ActivationName, "activation", {"none": "linear", "swish": "silu", "step": "heaviside"}),
-]
+_ACTIVATION_ALIASES = {"none": "linear", "swish": "silu", "step": "heaviside"}
+ActivationField = Annotated[ActivationName, named(ActivationName, "activation", _ACTIVATION_ALIASES)]
 STEP_ACTIVATIONS = ("heaviside", "sign")
 LOGIT_ACTIVATIONS = ("softmax", "sigmoid", *STEP_ACTIVATIONS)
 Layout = Literal["image", "sequence", "vector", "any"]
@@ -50,13 +48,11 @@ class Expect(Settings):
         return None if given in (BLANK, [BLANK]) else given
 
 
-ExpectField = Annotated[
-    Expect,
-    BeforeValidator(
-        lambda given: given if isinstance(given, dict | Expect) else {"params": given},
-        json_schema_input_type=Expect | Calculation | None,
-    ),
-]
+def _params_alone(given: Any) -> Any:
+    return given if isinstance(given, dict | Expect) else {"params": given}
+
+
+ExpectField = Annotated[Expect, BeforeValidator(_params_alone, json_schema_input_type=Expect | Calculation | None)]
 
 
 class ShapeError(Exception):
@@ -65,13 +61,13 @@ class ShapeError(Exception):
 
 @dataclass(frozen=True)
 class LayerStats:
-    """A layer's arithmetic for one input shape."""
+    """These are the results of a layer's arithmetic for one input shape."""
 
     shape: Shape
     formula: str = "0"
     multiply_adds: int = 0
     statistics: int = 0
-    """How many of the parameters are measured rather than learnt."""
+    """This many of the parameters are measured rather than learnt."""
 
     @property
     def params(self) -> int:
@@ -90,9 +86,12 @@ class Layer(Settings):
     is_pointwise: ClassVar[bool] = False
     """Each output depends only on the input at the same place."""
     is_activation: ClassVar[bool] = False
+    can_activate_logits: ClassVar[bool] = False
+    """As the last layer, its activation can be taken off to leave the logits."""
     is_pretrained: ClassVar[bool] = False
     is_named_input: ClassVar[bool] = False
     is_auxiliary_output: ClassVar[bool] = False
+    concatenates: ClassVar[bool] = False
     takes_unscaled_input: ClassVar[bool] = False
     """As the first layer, it takes the place of nnlab's own scaling."""
     width_setting: ClassVar[str | None] = None
@@ -149,7 +148,8 @@ class Layer(Settings):
     @property
     def logit_activation(self) -> str | None:
         """As the last layer, it turns logits into outputs with this activation."""
-        return None
+        activation = self.output_activation
+        return activation if self.can_activate_logits and activation in LOGIT_ACTIVATIONS else None
 
     def without_activation(self) -> "Layer | None":
         """Returns what is left of the layer when its `logit_activation` is taken off."""
@@ -161,21 +161,21 @@ class Layer(Settings):
 
 
 class Block(Layer):
-    """Holds lists of layers, each of which gets the block's input."""
+    """A block holds lists of layers, each of which gets the block's input."""
 
     is_one_unit: ClassVar[bool] = False
     """Fine-tuning unfreezes all of its layers together."""
 
     @abstractmethod
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
-        """Each list, by its path within the block."""
+        """Returns each list of layers by its path within the block."""
 
     def check_input(self, shape: Shape) -> None:
         """Raises `ShapeError` for a shape that the layers inside would take, but should not."""
 
     @abstractmethod
     def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
-        """The block's output, from its input and the shape at the end of each list."""
+        """Returns the block's output, given its input and the shape at the end of each list."""
 
 
 def show_shape(shape: Shape) -> str:

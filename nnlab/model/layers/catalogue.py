@@ -1,4 +1,4 @@
-"""The layer types that a config may name, and the blocks that nest them. Nothing else can be built."""
+"""The catalogue lists the layer types that a config may name, and the blocks that nest them. No other is built."""
 
 import re
 from functools import cache
@@ -44,14 +44,15 @@ class Parallel(Block):
     branches: Annotated[tuple[tuple["AnyLayer", ...], ...], Field(min_length=2)]
     """Each is a list of layers; an empty one passes the input on."""
 
+    concatenates = True
+
     def chains(self) -> dict[KeyPath, tuple[Layer, ...]]:
         return {("branches", index): branch for index, branch in enumerate(self.branches)}
 
     def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
         if len({end[:-1] for end in ends}) > 1:
-            raise ShapeError(
-                f"Parallel cannot join {' and '.join(map(show_shape, ends))}: only the last size may differ."
-            )
+            shapes = " and ".join(map(show_shape, ends))
+            raise ShapeError(f"Parallel cannot join {shapes}: only the last size may differ.")
         return LayerStats((*ends[0][:-1], sum(end[-1] for end in ends)))
 
 
@@ -98,7 +99,8 @@ class Pretrained(Block):
     def known_architecture(self) -> Architecture:
         choices: tuple[Architecture, ...] = get_args(Architecture)
         own_name = re.split(r"[/\\]", self.backbone)[-1].partition(".")[0].casefold()
-        if found := self.architecture or next((choice for choice in choices if choice == own_name), None):
+        found = self.architecture or next((choice for choice in choices if choice == own_name), None)
+        if found:
             return found
         raise ShapeError(
             f"{self.backbone} is not a folder, and its name does not tell what to build. nnlab builds timm's "
@@ -124,36 +126,14 @@ def _backbone_layers(architecture: Architecture, trainable: bool, mid_features: 
     return TypeAdapter(tuple[AnyLayer, ...]).validate_python(resnet_layers(architecture, trainable, mid_features))
 
 
-LayerTypes = (
-    core.Dense
-    | core.Flatten
-    | core.Reshape
-    | core.Dropout
-    | core.Rescaling
-    | core.Activation
-    | core.ReLU
-    | core.LeakyReLU
-    | core.Softmax
-    | spatial.Conv1D
-    | spatial.Conv2D
-    | spatial.DepthwiseConv2D
-    | spatial.SeparableConv2D
-    | spatial.Pooling1D
-    | spatial.Pooling2D
-    | spatial.GlobalPooling
-    | spatial.ZeroPadding2D
-    | normalization.BatchNormalization
-    | normalization.LayerNormalization
-    | sequence.Embedding
-    | sequence.SimpleRNN
-    | sequence.LSTM
-    | sequence.GRU
-    | core.Input
-    | Residual
-    | Parallel
-    | Output
-    | Pretrained
-)
+_Core = core.Dense | core.Flatten | core.Reshape | core.Dropout | core.Rescaling
+_Activations = core.Activation | core.ReLU | core.LeakyReLU | core.Softmax
+_Convolutions = spatial.Conv1D | spatial.Conv2D | spatial.DepthwiseConv2D | spatial.SeparableConv2D
+_Resizing = spatial.Pooling1D | spatial.Pooling2D | spatial.GlobalPooling | spatial.ZeroPadding2D
+_Normalizations = normalization.BatchNormalization | normalization.LayerNormalization
+_Sequences = sequence.Embedding | sequence.SimpleRNN | sequence.LSTM | sequence.GRU
+_Structure = core.Input | Residual | Parallel | Output | Pretrained
+LayerTypes = _Core | _Activations | _Convolutions | _Resizing | _Normalizations | _Sequences | _Structure
 
 _KERAS_ALIASES = {
     f"{scope}{short}Pool{rank}": f"{scope}{full}Pooling{rank}"

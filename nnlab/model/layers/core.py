@@ -1,23 +1,15 @@
-"""Dense, and the layers that reshape, drop or activate."""
+"""This module has Dense, and the layers that reshape, drop or activate."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from nnlab.model.layers.base import (
-    LOGIT_ACTIVATIONS,
-    ActivationField,
-    Layer,
-    LayerStats,
-    Layout,
-    Name,
-    Shape,
-    ShapeError,
-    show_shape,
-)
+from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Layout, Name, Shape, ShapeError, show_shape
 from nnlab.model.layers.weights import WithKernel
 from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
+
+_SizeOrRest = Annotated[int, Field(ge=-1, le=10**9)]
 
 
 class DenseWeights(Settings):
@@ -36,18 +28,12 @@ class Dense(WithKernel):
     """Set by hand, in place of random ones."""
 
     width_setting = "units"
-
-    @property
-    def input_layout(self) -> Layout:
-        return "vector"
+    input_layout: ClassVar[Layout] = "vector"
+    can_activate_logits = True
 
     @property
     def has_hand_set_weights(self) -> bool:
         return self.weights is not None
-
-    @property
-    def logit_activation(self) -> str | None:
-        return self.activation if self.activation in LOGIT_ACTIVATIONS else None
 
     def without_activation(self) -> Layer:
         return self.model_copy(update={"activation": "linear"})
@@ -55,8 +41,9 @@ class Dense(WithKernel):
     def _check_weights(self, inputs: int, weights: DenseWeights) -> None:
         if len(weights.kernel) != inputs or any(len(row) != self.units for row in weights.kernel):
             raise ShapeError(f"weights.kernel needs {inputs} rows, one for each input, of {self.units} numbers each.")
-        if len(weights.bias) != self.units * self.use_bias:
-            raise ShapeError(f"weights.bias needs {self.units * self.use_bias} numbers, but has {len(weights.bias)}.")
+        biases = self.units if self.use_bias else 0
+        if len(weights.bias) != biases:
+            raise ShapeError(f"weights.bias needs {biases} numbers, but has {len(weights.bias)}.")
 
     def work_out(self, shape: Shape) -> LayerStats:
         if self.weights:
@@ -70,13 +57,8 @@ class Flatten(Layer):
 
     type: Literal["Flatten"]
 
-    @property
-    def input_layout(self) -> Layout:
-        return "any"
-
-    @property
-    def needs_axes(self) -> bool:
-        return True
+    input_layout: ClassVar[Layout] = "any"
+    needs_axes: ClassVar[bool] = True
 
     def work_out(self, shape: Shape) -> LayerStats:
         return LayerStats((math.prod(shape),))
@@ -86,22 +68,17 @@ class Reshape(Layer):
     """Gives the same numbers another shape. One size may be -1: whatever is left."""
 
     type: Literal["Reshape"]
-    target_shape: Annotated[
-        tuple[Annotated[int, Field(ge=-1, le=10**9)], ...], Field(min_length=1, max_length=4), as_list(int)
-    ]
+    target_shape: Annotated[tuple[_SizeOrRest, ...], Field(min_length=1, max_length=4), as_list(int)]
 
-    @property
-    def input_layout(self) -> Layout:
-        return "any"
+    input_layout: ClassVar[Layout] = "any"
 
     def work_out(self, shape: Shape) -> LayerStats:
         total = math.prod(shape)
         known = math.prod(size for size in self.target_shape if size != -1)
         target = tuple(total // max(known, 1) if size == -1 else size for size in self.target_shape)
         if self.target_shape.count(-1) > 1 or math.prod(target) != total:
-            raise ShapeError(
-                f"Reshape cannot turn {show_shape(shape)} ({total:,} numbers) into {list(self.target_shape)}."
-            )
+            given = f"{show_shape(shape)} ({total:,} numbers)"
+            raise ShapeError(f"Reshape cannot turn {given} into {list(self.target_shape)}.")
         return LayerStats(target)
 
 
@@ -161,11 +138,7 @@ class Activation(Layer):
     type: Literal["Activation"]
     activation: ActivationField
 
-    is_pointwise = is_activation = True
-
-    @property
-    def logit_activation(self) -> str | None:
-        return self.activation if self.activation in LOGIT_ACTIVATIONS else None
+    is_pointwise = is_activation = can_activate_logits = True
 
 
 class ReLU(Layer):
@@ -190,10 +163,7 @@ class LeakyReLU(Layer):
     negative_slope: NonNegative = 0.3
 
     is_pointwise = is_activation = True
-
-    @property
-    def output_activation(self) -> str:
-        return "leaky_relu"
+    output_activation: ClassVar[str] = "leaky_relu"
 
 
 class Softmax(Layer):
@@ -202,12 +172,5 @@ class Softmax(Layer):
     type: Literal["Softmax"]
     axis: Annotated[int, Field(ge=-1, le=-1)] = -1
 
-    is_activation = True
-
-    @property
-    def logit_activation(self) -> str:
-        return "softmax"
-
-    @property
-    def output_activation(self) -> str:
-        return "softmax"
+    is_activation = can_activate_logits = True
+    output_activation: ClassVar[str] = "softmax"

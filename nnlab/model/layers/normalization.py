@@ -1,4 +1,4 @@
-"""Layers that standardize their input, then scale and shift it."""
+"""These layers standardize their input, then scale and shift it."""
 
 import math
 from typing import Annotated, Literal
@@ -18,7 +18,7 @@ class Normalization(Weighted):
     gamma_regularizer: Regularizer = None
 
     def example_axes(self, axes: tuple[int, ...], shape: Shape) -> list[int]:
-        """Keras counts the batch as axis 0; these count within one example."""
+        """Returns the axes as counted within one example, whereas Keras counts the batch as axis 0."""
         found = [axis - 1 if axis >= 0 else axis + len(shape) for axis in axes]
         if not found or len(set(found)) < len(found) or not all(0 <= axis < len(shape) for axis in found):
             raise ShapeError(f"axis must name different axes of {show_shape(shape)}: 1 to {len(shape)}, or -1.")

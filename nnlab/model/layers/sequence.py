@@ -1,7 +1,7 @@
-"""Layers for sequences: a lookup table for tokens, and recurrent layers."""
+"""These layers take sequences: a lookup table for tokens, and the recurrent layers."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from nnlab.model.layers.base import LayerStats, Layout, Shape
 from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
@@ -20,10 +20,7 @@ class Embedding(Weighted):
     embeddings_regularizer: Regularizer = None
 
     takes_unscaled_input = True
-
-    @property
-    def input_layout(self) -> Layout:
-        return "any"
+    input_layout: ClassVar[Layout] = "any"
 
     @property
     def vocabulary_size(self) -> int:
@@ -46,14 +43,8 @@ class Recurrent(WithKernel):
     recurrent_dropout: Fraction = 0.0
 
     width_setting = "units"
-
-    @property
-    def input_layout(self) -> Layout:
-        return "sequence"
-
-    @property
-    def needs_axes(self) -> bool:
-        return False
+    input_layout: ClassVar[Layout] = "sequence"
+    needs_axes: ClassVar[bool] = False
 
     @property
     def is_random(self) -> bool:
@@ -66,7 +57,7 @@ class Recurrent(WithKernel):
 
     def gated(self, shape: Shape, gates: int, biases: int = 1) -> LayerStats:
         self.require_axes(shape, "steps", "features", advice="Put an Embedding or a Reshape before it.")
-        bias = "" if not self.use_bias else f" + {self.units}" if biases == 1 else f" + {biases}·{self.units}"
+        bias = self.plus_bias(self.units if biases == 1 else f"{biases}·{self.units}")
         gate = f"{shape[1]}·{self.units} + {self.units}·{self.units}{bias}"
         multiply_adds = math.prod((shape[0], gates, self.units, shape[1] + self.units))
         output = (shape[0], self.units) if self.return_sequences else (self.units,)
@@ -99,4 +90,4 @@ class GRU(Recurrent):
     """Keras's default gives each gate two biases; the textbook's GRU (false) has one."""
 
     def work_out(self, shape: Shape) -> LayerStats:
-        return self.gated(shape, gates=3, biases=1 + self.reset_after)
+        return self.gated(shape, gates=3, biases=2 if self.reset_after else 1)

@@ -1,4 +1,4 @@
-"""Layers that slide a window: convolutions, pooling and padding."""
+"""These layers slide a window over their input, or pad it: convolutions, pooling and padding."""
 
 import math
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Window:
         return f"({'·'.join(map(str, self.size))})" if len(self.size) > 1 else str(self.size[0])
 
     def pads(self, shape: Shape) -> list[tuple[int, int]]:
-        """The zeros before and after each axis. Where `same` needs an odd number, the extra one goes after."""
+        """Returns the zeros before and after each axis. Where `same` needs an odd number, the extra one goes after."""
         if self.padding != "same":
             return [(reach - 1 if self.padding == "causal" else 0, 0) for reach in self.reach]
         axes = zip(shape[:-1], self.reach, self.strides, strict=True)
@@ -62,11 +62,11 @@ class Window:
         return [(total // 2, total - total // 2) for total in totals]
 
     def positions(self, layer: Spatial, shape: Shape) -> Shape:
-        """How many times the window fits along each axis."""
+        """Returns how many times the window fits along each axis."""
         layer.require_rank(shape)
         axes = list(zip(shape[:-1], self.reach, self.strides, strict=True))
         if self.padding != "valid":
-            return tuple(-(-extent // stride) for extent, _, stride in axes)
+            return tuple((extent + stride - 1) // stride for extent, _, stride in axes)
         if any(reach > extent for extent, reach, _ in axes):
             raise ShapeError(
                 f"the {'image' if len(axes) == 2 else 'sequence'} ran out at this {layer.type}: its "
@@ -111,10 +111,8 @@ class FullConvolution(Convolution, WithKernel):
     def work_out(self, shape: Shape) -> LayerStats:
         positions = self.window.positions(self, shape)
         if shape[-1] % self.groups or self.filters % self.groups:
-            raise ShapeError(
-                f"groups ({self.groups}) must divide both the {shape[-1]} input channels and the "
-                f"{self.filters} filters."
-            )
+            both = f"the {shape[-1]} input channels and the {self.filters} filters"
+            raise ShapeError(f"groups ({self.groups}) must divide both {both}.")
         channels = f"({shape[-1]}/{self.groups})" if self.groups > 1 else shape[-1]
         formula = f"{self.window.area}·{channels}·{self.filters}{self.plus_bias(self.filters)}"
         kernel = math.prod(self.kernel_size) * shape[-1] // self.groups * self.filters

@@ -1,4 +1,4 @@
-"""How a layer's weights start, and how they are kept small."""
+"""Initializers say how a layer's weights start, and regularizers keep them small."""
 
 from typing import Annotated, Any, Literal
 
@@ -89,7 +89,7 @@ class Biased(Weighted):
     bias_initializer: VectorInitializer = None
     bias_regularizer: Regularizer = None
 
-    def plus_bias(self, count: int) -> str:
+    def plus_bias(self, count: int | str) -> str:
         return f" + {count}" if self.use_bias else ""
 
 

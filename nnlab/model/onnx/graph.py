@@ -19,7 +19,10 @@ from nnlab.model.rewrites import used_corner
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
 
-_OPSET, _IR_VERSION = 20, 9
+Weights = Mapping[str, np.ndarray]
+
+_OPSET = 20
+_IR_VERSION = 9
 _OPERATORS = {
     "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign",
     "elu": "Elu", "selu": "Selu", "gelu": "Gelu",
@@ -33,19 +36,24 @@ _RECURRENT: dict[type, tuple[str, list[int], list[str | None]]] = {
 
 
 class NotConvertible(Exception):
-    """Its text names the layer."""
+    """ONNX cannot express a layer, which the message names."""
 
 
 class Value(NamedTuple):
     name: str
     rank: int
-    """Of one example."""
+    """The rank counts the axes of one example."""
     channels_first: bool = False
     """ONNX's windows want channels first and Keras's layers last; a value is turned only when it must be."""
 
 
+def _window_attributes(node: Node, window: spatial.Window) -> dict[str, Any]:
+    before, after = zip(*window.pads(node.input_shape), strict=True)
+    return {"kernel_shape": window.size, "strides": window.strides, "pads": [*before, *after]}
+
+
 class _Graph(Wiring):
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._weights = weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -116,22 +124,19 @@ class _Graph(Wiring):
     def _weight(self, node: Node, name: str) -> Any:
         return self._weights.get(f"{node.key}.{name}")
 
-    def _windowed(
-        self, operator: str, node: Node, window: spatial.Window, x: Value, *more: Any, **attributes: Any
-    ) -> Value:
-        pads = [pad for side in zip(*window.pads(node.input_shape), strict=True) for pad in side]
-        attributes |= {"kernel_shape": window.size, "strides": window.strides, "pads": pads}
-        return self.op(operator, self.turned(x, True), *more, **attributes)
-
     def _convolution(self, node: Node, layer: spatial.Convolution, x: Value) -> Value:
-        bias = [self._weight(node, "bias")] * layer.use_bias
+        bias = [self._weight(node, "bias")] if layer.use_bias else []
         pointwise = self._weight(node, "pointwise_kernel")
         kernel = self._weight(node, "kernel" if pointwise is None else "depthwise_kernel")
         groups = layer.groups if isinstance(layer, spatial.FullConvolution) else node.input_shape[-1]
         kernel = kernel.reshape(*layer.kernel_size, node.input_shape[-1] // groups, -1)
-        arrays = [np.moveaxis(kernel, (-1, -2), (0, 1)), *bias * (pointwise is None)]
-        x = self._windowed("Conv", node, layer.window, x, *arrays, group=groups, dilations=layer.dilation_rate)
-        return x if pointwise is None else self.op("Conv", x, pointwise.transpose(3, 2, 0, 1), *bias)
+        kernel = np.moveaxis(kernel, (-1, -2), (0, 1))
+        attributes = _window_attributes(node, layer.window)
+        attributes.update(group=groups, dilations=layer.dilation_rate)
+        if pointwise is None:
+            return self.op("Conv", self.turned(x, True), kernel, *bias, **attributes)
+        x = self.op("Conv", self.turned(x, True), kernel, **attributes)
+        return self.op("Conv", x, pointwise.transpose(3, 2, 0, 1), *bias)
 
     def _normalization(self, node: Node, layer: normalization.Normalization, x: Value) -> Value:
         gamma = self._weight(node, "gamma") if layer.scale else np.float32(1)
@@ -144,9 +149,11 @@ class _Graph(Wiring):
                 arrays = np.broadcast_arrays(gamma, beta, mean, variance)
                 return self.op("BatchNormalization", x, *arrays, epsilon=layer.epsilon)
             gamma = gamma / np.sqrt(variance + layer.epsilon)
-            x, beta = self.turned(x), beta - mean * gamma
+            beta = beta - mean * gamma
+            x = self.turned(x)
         else:
-            x, reduced = self.turned(x), [axis + 1 for axis in axes]
+            reduced = [axis + 1 for axis in axes]
+            x = self.turned(x)
             x = self.op("Sub", x, self.op("ReduceMean", x, reduced))
             variance = self.op("ReduceMean", self.op("Mul", x, x), reduced)
             x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
@@ -167,15 +174,14 @@ class _Graph(Wiring):
             own = reordered(self._weight(node, "bias"))
             biases[: len(own)] = own
         functions = [fixed or _OPERATORS[layer.activation] for fixed in activations]
-        extra = {"linear_before_reset": int(layer.reset_after)} if isinstance(layer, sequence.GRU) else {}
+        attributes: dict[str, Any] = {"hidden_size": units, "activations": functions}
+        if isinstance(layer, sequence.GRU):
+            attributes["linear_before_reset"] = int(layer.reset_after)
         by_step = self.op("Transpose", self.turned(x), perm=[1, 0, 2])
-        states = self.op(
-            operator, by_step, *kernels, biases.reshape(1, -1), hidden_size=units, activations=functions, **extra
-        )
-        states = (
-            self.op("Transpose", states, perm=[2, 0, 1, 3]) if layer.return_sequences else self.op("Gather", states, -1)
-        )
-        return self.reshaped(states, node.shape)
+        states = self.op(operator, by_step, *kernels, biases.reshape(1, -1), **attributes)
+        if layer.return_sequences:
+            return self.reshaped(self.op("Transpose", states, perm=[2, 0, 1, 3]), node.shape)
+        return self.reshaped(self.op("Gather", states, -1), node.shape)
 
     def _rectified(self, layer: core.ReLU | core.LeakyReLU, x: Value) -> Value:
         threshold, ceiling = (layer.threshold, layer.max_value) if isinstance(layer, core.ReLU) else (0, None)
@@ -194,7 +200,8 @@ class _Graph(Wiring):
             case spatial.Convolution():
                 x = self._convolution(node, layer, x)
             case spatial.Pooling():
-                x = self._windowed("MaxPool" if layer.takes_maximum else "AveragePool", node, layer.window, x)
+                operator = "MaxPool" if layer.takes_maximum else "AveragePool"
+                x = self.op(operator, self.turned(x, True), **_window_attributes(node, layer.window))
             case spatial.GlobalPooling():
                 x = self.op("GlobalMaxPool" if layer.takes_maximum else "GlobalAveragePool", self.turned(x, True))
                 x = self.reshaped(x, node.shape)._replace(channels_first=False)
@@ -220,43 +227,38 @@ class _Graph(Wiring):
                 raise NotConvertible(f"model.{node.key} ({layer.type}) has no ONNX form")
         return self._keras_activation(x, layer.output_activation)
 
+    def run(self, plan: Plan, nodes: Sequence[Node], scaling: Scaling | None) -> Value:
+        """Takes the graph's input through the scaling and the nodes."""
+        x = Value("input", len(plan.input_shape))
+        if corner := used_corner(nodes):
+            x = self.op("Slice", x, [0, 0], corner, [1, 2])
+        if scaling:
+            x = self.rescale(x, scaling.scale, scaling.offset)
+        return self.turned(self.chain(nodes, x))
 
-def _begun(
-    plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]
-) -> tuple[_Graph, Value]:
-    graph, x = _Graph(weights), Value("input", len(plan.input_shape))
-    if corner := used_corner(nodes):
-        x = graph.op("Slice", x, [0, 0], corner, [1, 2])
-    return graph, graph.turned(graph.chain(nodes, graph.rescale(x, scaling.scale, scaling.offset) if scaling else x))
-
-
-def _ended(graph: _Graph, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
-    graph.nodes.append(helper.make_node("Identity", [x.name], [output]))
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", *shape])]
-        for name, shape in (("input", input_shape), (output, output_shape))
-    ]
-    body = helper.make_graph(graph.nodes, "nnlab", ends[0], ends[1], graph.constants)
-    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    return bytes(model.SerializeToString())
+    def serialize(self, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
+        self.nodes.append(helper.make_node("Identity", [x.name], [output]))
+        inputs = [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["examples", *input_shape])]
+        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["examples", *output_shape])]
+        body = helper.make_graph(self.nodes, "nnlab", inputs, outputs, self.constants)
+        model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+        return bytes(model.SerializeToString())
 
 
-def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
-    return _ended(*_begun(plan, nodes, scaling, weights), plan.input_shape, "scores", plan.output_shape)
+def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> bytes:
+    graph = _Graph(weights)
+    return graph.serialize(graph.run(plan, nodes, scaling), plan.input_shape, "scores", plan.output_shape)
 
 
-def logits_graph(plan: Plan, scaling: Scaling | None, weights: Mapping[str, np.ndarray]) -> bytes:
-    """From `input`, raw as model.keras takes it, to `scores`: the output before a final softmax or sigmoid."""
+def logits_graph(plan: Plan, scaling: Scaling | None, weights: Weights) -> bytes:
+    """Returns a graph from `input`, raw as model.keras takes it, to the logits, whose stored name is `scores`."""
     return graph_of(plan, logit_nodes(plan.nodes), scaling, weights)
 
 
 def output_graph(
-    plan: Plan,
-    scaling: Scaling | None,
-    weights: Mapping[str, np.ndarray],
-    to_outputs: Callable[[Value, Operations], Value],
-    width: int,
+    plan: Plan, scaling: Scaling | None, weights: Weights, to_outputs: Callable[[Value, Operations], Value], width: int
 ) -> bytes:
     """Returns a graph that goes on from the logits to an `output` of `width` columns."""
-    graph, logits = _begun(plan, logit_nodes(plan.nodes), scaling, weights)
-    return _ended(graph, to_outputs(logits, graph), plan.input_shape, "output", (width,))
+    graph = _Graph(weights)
+    logits = graph.run(plan, logit_nodes(plan.nodes), scaling)
+    return graph.serialize(to_outputs(logits, graph), plan.input_shape, "output", (width,))
