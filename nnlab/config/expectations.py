@@ -23,7 +23,7 @@ def show(value: Value) -> str:
 
 @dataclass(frozen=True)
 class Claim:
-    """Something that a config may state: the parameters or the shape, of a layer or of the whole."""
+    """A claim is something that a config may state: the parameters or the shape, of a layer or of the whole."""
 
     path: KeyPath
     actual: Value
@@ -43,24 +43,21 @@ class Claim:
     def complaint(self) -> str:
         assert self.expected is not None
         is_arithmetic = isinstance(self.written, str) and not self.written.replace(",", "").isdigit()
-        stated = f"{self.written} = " * is_arithmetic + show(self.expected)
-        found = f"{self.formula} = " * (self.formula not in ("", "0")) + show(self.actual)
+        stated = f"{self.written} = {show(self.expected)}" if is_arithmetic else show(self.expected)
+        found = show(self.actual) if self.formula in ("", "0") else f"{self.formula} = {show(self.actual)}"
         return f"{dotted(self.path)}: expected {stated}, but it is {found}."
 
 
 def claims(plan: Plan, config: Config) -> dict[KeyPath, Claim]:
-    def pair(path: KeyPath, expect: Expect, params: int, formula: str, shape: Shape) -> list[Claim]:
-        return [
-            Claim((*path, "expect", "params"), params, formula, expect.params),
-            Claim((*path, "expect", "shape"), shape, "", expect.shape),
-        ]
+    found: list[Claim] = []
 
-    found = [
-        claim
-        for node in walk(plan.nodes)
-        for claim in pair(node.path, node.layer.expect, node.all_params, node.stats.formula, node.shape)
-    ]
-    found += pair(("model",), config.model.expect, plan.params, "", plan.output_shape)
+    def add(path: KeyPath, expect: Expect, params: int, formula: str, shape: Shape) -> None:
+        found.append(Claim((*path, "expect", "params"), params, formula, expect.params))
+        found.append(Claim((*path, "expect", "shape"), shape, "", expect.shape))
+
+    for node in walk(plan.nodes):
+        add(node.path, node.layer.expect, node.all_params, node.stats.formula, node.shape)
+    add(("model",), config.model.expect, plan.params, "", plan.output_shape)
     return {claim.path: claim for claim in found}
 
 
@@ -69,18 +66,14 @@ def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
     if not file.origin.overrides:
         return file
     before: dict[KeyPath, Claim] = {}
-    if written := file.as_written:
-        has_other_input = written.model.input is None and written.data != file.config.data
+    written = file.as_written
+    # Without model.input, other data may have had another shape, so the earlier values are unknown.
+    if written and (written.model.input or written.data == file.config.data):
         with suppress(SettingError):
             before = claims(make_plan(written.model.layers, written.model.input or plan.input_shape), written)
-        before = {} if has_other_input else before
-    outdated = [
-        path
-        for path, claim in claims(plan, file.config).items()
-        if claim.is_wrong
-        and not file.origin.override_of(path)
-        and (path not in before or before[path].actual != claim.actual)
-    ]
+    now = claims(plan, file.config)
+    wrong = [path for path, claim in now.items() if claim.is_wrong and not file.origin.override_of(path)]
+    outdated = [path for path in wrong if path not in before or before[path].actual != now[path].actual]
     if not outdated:
         return file
     places = list(dict.fromkeys(dotted(path[:-2]) for path in outdated))

@@ -1,4 +1,4 @@
-"""A config with where it came from, so that every error can name its line."""
+"""A config is kept with where it came from, so that every error can name its line."""
 
 import copy
 import os
@@ -25,7 +25,7 @@ BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 @dataclass(frozen=True)
 class Origin:
-    """Where each setting was written: on a line of the file, or on the command line."""
+    """An origin knows where each setting was written: on a line of the file, or on the command line."""
 
     path: Path
     lines: dict[KeyPath, int]
@@ -56,7 +56,7 @@ class ConfigFile:
     config: Config
     origin: Origin
     as_written: Config | None = None
-    """The config before its overrides, if there are any and it is valid without them."""
+    """This is the config before its overrides, if there are any and it is valid without them."""
     arguments: tuple[str, ...] = ("CONFIG",)
     """The user named the config and its overrides with these words."""
 
@@ -69,13 +69,14 @@ class ConfigFile:
         return replace(self, config=self.config.model_copy(update=sections))
 
     def with_absolute_paths(self, built_in: Container[str]) -> "ConfigFile":
-        if (data := self.config.data) is None:
+        data = self.config.data
+        if data is None:
             return self
-        paths = {
-            key: str(self.origin.resolve(("data", key), value))
-            for key in ("source", "validation", "test", "images")
-            if isinstance(value := getattr(data, key), str) and value not in built_in
-        }
+        paths = {}
+        for key in ("source", "validation", "test", "images"):
+            value = getattr(data, key)
+            if isinstance(value, str) and value not in built_in:
+                paths[key] = str(self.origin.resolve(("data", key), value))
         return self.changed(data=data.model_copy(update=paths))
 
     @contextmanager
@@ -85,7 +86,8 @@ class ConfigFile:
         except SettingError as error:
             raise InputError(f"{self.origin.where(error.path)}: {error}") from None
         except MissingSet as error:
-            raise InputError(error.with_command(shlex.join(["nnlab", "train", *self.arguments]))) from None
+            command = shlex.join(["nnlab", "train", *self.arguments])
+            raise InputError(str(error).replace(error.COMMAND, command)) from None
 
 
 def configs_in(folder: Path) -> list[Path]:
@@ -93,7 +95,7 @@ def configs_in(folder: Path) -> list[Path]:
 
 
 def find_config(name: str | Path) -> Path:
-    """A file, a run folder's config, or a bundled config by name."""
+    """Returns the path of a config file, of a run folder's config, or of the bundled config with this name."""
     path = Path(name)
     for candidate in (path, path / RUN_CONFIG, Path(f"{name}.yaml")):
         if candidate.is_file():
@@ -131,12 +133,12 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
 
 
 def as_document(config: Config) -> dict[str, Any]:
-    """Only the settings that were given."""
+    """Returns only the settings that were given, as plain lists and dicts."""
     return config.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
 def with_document(file: ConfigFile, document: dict[str, Any]) -> ConfigFile:
-    """Another config in the file's place; paths in it must be absolute."""
+    """Returns another config in the file's place. The paths in the document must be absolute."""
     origin = Origin(file.origin.path, {})
     return ConfigFile(_validate(document, origin), origin)
 
@@ -150,11 +152,10 @@ def data_from_options(settings: dict[str, Any]) -> Data:
 
 def _without_empty_expectations(value: Any) -> Any:
     if isinstance(value, dict):
-        kept = {key: item for key, item in value.items() if (key, item) != ("expect", {})}
-        return {key: _without_empty_expectations(item) for key, item in kept.items()}
+        return {key: _without_empty_expectations(item) for key, item in value.items() if (key, item) != ("expect", {})}
     return [_without_empty_expectations(item) for item in value] if isinstance(value, list) else value
 
 
 def to_yaml(config: Config) -> str:
-    """Every setting, defaults included, so that a later release's defaults cannot change it."""
+    """Returns every setting as YAML, defaults included, so that a later release's defaults cannot change it."""
     return yaml_text.dump(_without_empty_expectations(config.model_dump(mode="json", exclude_none=True)))

@@ -1,4 +1,4 @@
-"""pydantic's errors, reworded for the person who wrote the config."""
+"""Rewords pydantic's errors for the person who wrote the config."""
 
 from typing import Any
 
@@ -20,13 +20,12 @@ _EXPECTED = {
 
 
 def _path_in(document: Any, location: KeyPath) -> KeyPath:
-    """pydantic's location without the names of union members, which are not in the file."""
+    """Returns pydantic's location without the names of union members, which are not in the file."""
     path: KeyPath = ()
     for key in location:
-        if (isinstance(document, dict) and key in document) or (
-            isinstance(document, list) and isinstance(key, int) and key < len(document)
-        ):
-            document = document[key]  # type: ignore[index]
+        is_index = isinstance(document, list) and isinstance(key, int) and key < len(document)
+        if is_index or (isinstance(document, dict) and key in document):
+            document = document[key]
             path += (key,)
     return path
 
@@ -48,16 +47,17 @@ def _problem(error: ErrorDetails) -> str:
         return f'the setting "{name}" is missing.' if isinstance(name, str) else "this list is too short."
     if kind == "string_pattern_mismatch":
         expected = "a name of letters, digits and underscores"
-    elif kind in ("too_long", "too_short"):
-        expected = f"at most {context['max_length']}" if kind == "too_long" else f"at least {context['min_length']}"
-        expected += " in this list"
+    elif kind == "too_long":
+        expected = f"at most {context['max_length']} in this list"
+    elif kind == "too_short":
+        expected = f"at least {context['min_length']} in this list"
     else:
         expected = _EXPECTED.get(kind.split("_")[0]) or error["msg"].removeprefix("Input should be ")
     return f"expected {expected}, but found {_found(error['input'])}."
 
 
 def explain(failure: ValidationError, document: Any) -> list[tuple[KeyPath, str]]:
-    """For each place that is wrong: the path whose line to show, and the message."""
+    """Returns, for each place that is wrong, the path whose line to show and the message."""
     found: dict[KeyPath, tuple[KeyPath, str]] = {}
     for error in failure.errors(include_url=False):
         path = _path_in(document, error["loc"])

@@ -1,4 +1,4 @@
-"""`KEY=VALUE` on the command line."""
+"""An override is a `KEY=VALUE` on the command line that changes one setting."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _as_section(key: str | int, value: Any) -> Any:
-    """What a short form such as `optimizer: adam` stands for, so that a key can be set inside it."""
+    """Returns the section that a short form such as `optimizer: adam` stands for, so that a key can be set in it."""
     if isinstance(value, dict | list):
         return value
     if value is None and key in _DEFAULT_TYPES:
@@ -47,9 +47,8 @@ def apply_override(document: dict[str, Any], override: str) -> KeyPath:
         key: str | int = word
         if isinstance(holder, list):
             if not re.fullmatch(r"-?[0-9]{1,9}", word) or not -len(holder) <= int(word) < len(holder):
-                raise InputError(
-                    f"{override}: {dotted(path)} has {len(holder)} entries, numbered from 0, but found {word}."
-                )
+                entries = f"{len(holder)} entries, numbered from 0"
+                raise InputError(f"{override}: {dotted(path)} has {entries}, but found {word}.")
             key = int(word) % len(holder)
         path += (key,)
         if len(path) == len(words):

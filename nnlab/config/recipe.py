@@ -1,6 +1,6 @@
-"""The `train` section."""
+"""The `train` section is the recipe by which a model is trained."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -37,7 +37,7 @@ class Adam(GradientOptimizer):
 
     @property
     def slots(self) -> int:
-        return 2 + self.amsgrad
+        return 3 if self.amsgrad else 2
 
 
 class RMSprop(GradientOptimizer):
@@ -49,7 +49,7 @@ class RMSprop(GradientOptimizer):
 
     @property
     def slots(self) -> int:
-        return 1 + (self.momentum > 0) + self.centered
+        return 1 + int(self.momentum > 0) + int(self.centered)
 
 
 class Perceptron(Settings):
@@ -58,9 +58,7 @@ class Perceptron(Settings):
     type: Literal["Perceptron"]
     learning_rate: Positive = 0.1
 
-    @property
-    def slots(self) -> int:
-        return 0
+    slots: ClassVar[int] = 0
 
 
 GradientOptimizers = Adam | SGD | RMSprop
@@ -84,7 +82,7 @@ class EarlyStopping(Settings):
     patience: Size = 10
     """How many epochs to wait for an improvement."""
     monitor: Literal["loss", "accuracy"] = "loss"
-    """The validation figure that decides."""
+    """The validation metric that decides."""
     min_delta: NonNegative = 0.0
     """A smaller improvement than this does not restart the wait."""
 
@@ -112,7 +110,7 @@ class FineTune(Settings):
     model_config = ConfigDict(title="fine_tune")
 
     blocks: Size = 2
-    """How many frozen layers or residual blocks to free, from the top. BatchNormalization stays frozen."""
+    """How many frozen layers or residual blocks to unfreeze, from the top. BatchNormalization stays frozen."""
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 5
     learning_rate: Positive = 1e-4
     """The peak of a cosine schedule."""
@@ -137,10 +135,11 @@ class ThresholdGoal(Settings):
         return self
 
 
-def _switch(given: Any) -> Any:
-    """`true` stands for a section with its defaults, `false` for none."""
+def _switch(section: Any) -> BeforeValidator:
+    """Lets `true` stand for a section with its defaults, and `false` for none."""
     states: dict[str, Any] = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
-    return states.get(str(given).casefold(), given)
+    accepted = section | bool | None
+    return BeforeValidator(lambda given: states.get(str(given).casefold(), given), json_schema_input_type=accepted)
 
 
 def _class_weight(given: Any) -> Any:
@@ -156,6 +155,7 @@ LossName = Literal[
     "mse", "mae", "huber",
 ]  # fmt: skip
 _LOSS_ALIASES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
+_DEFAULT_OPTIMIZER = Adam.model_construct(type="Adam")
 
 
 class Recipe(Settings):
@@ -163,9 +163,7 @@ class Recipe(Settings):
 
     model_config = ConfigDict(title="train")
 
-    optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = Adam.model_construct(
-        type="Adam"
-    )
+    optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = _DEFAULT_OPTIMIZER
     """A name, or a section with Keras's argument names."""
     schedule: Annotated[Schedule, typed(Schedule, "schedule")] = Schedule.model_construct(type="constant")
     """constant, cosine or one_cycle, or a section that adds a warmup."""
@@ -181,17 +179,13 @@ class Recipe(Settings):
     """The share of each target's probability that is spread over all classes."""
     class_weight: Annotated[dict[str, NonNegative] | Literal["balanced"] | None, BeforeValidator(_class_weight)] = None
     """`balanced` weighs every class equally; or give weights by class name."""
-    early_stopping: Annotated[
-        EarlyStopping | None, BeforeValidator(_switch, json_schema_input_type=EarlyStopping | bool | None)
-    ] = None
+    early_stopping: Annotated[EarlyStopping | None, _switch(EarlyStopping)] = None
     """`true`, or a section."""
     augment: Augment = Augment.model_construct()
     """For images."""
     precision: Literal["float32", "mixed"] = "float32"
     """`mixed` computes in bfloat16 where the processor has it."""
-    fine_tune: Annotated[FineTune | None, BeforeValidator(_switch, json_schema_input_type=FineTune | bool | None)] = (
-        None
-    )
+    fine_tune: Annotated[FineTune | None, _switch(FineTune)] = None
     """`true`, or a section."""
     threshold: ThresholdGoal | None = None
 
@@ -201,11 +195,11 @@ class Recipe(Settings):
 
     @property
     def validated_setting(self) -> str | None:
-        """The first setting that cannot do without validation data."""
+        """This names the first setting that cannot do without validation data."""
         return next((key for key in ("early_stopping", "fine_tune", "threshold") if getattr(self, key)), None)
 
     @property
     def update_rule(self) -> GradientOptimizers:
-        """The perceptron rule is plain descent, on the loss that the learner gives it."""
+        """The perceptron rule is plain descent, on the loss that its head gives it."""
         rule = self.optimizer
         return SGD(type="SGD", learning_rate=rule.learning_rate) if isinstance(rule, Perceptron) else rule

@@ -1,4 +1,4 @@
-"""The JSON Schema with which editors complete and check a config."""
+"""Builds the JSON Schema with which editors complete and check a config."""
 
 import ast
 import inspect
@@ -12,7 +12,7 @@ from nnlab.settings import Settings
 
 
 def _field_docstrings(settings: type) -> dict[str, str]:
-    """Read here, since pydantic's use_attribute_docstrings would parse the source at every start."""
+    """Returns each field's docstring. pydantic's use_attribute_docstrings would parse the source at every start."""
     (definition,) = ast.parse(inspect.getsource(settings)).body
     assert isinstance(definition, ast.ClassDef)
     return {

@@ -1,4 +1,4 @@
-"""The `tune` section: a range or a list of choices for any dotted key."""
+"""The `tune` section gives a range or a list of choices for any dotted key."""
 
 from typing import Annotated, Any, Self
 

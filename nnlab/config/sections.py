@@ -1,4 +1,4 @@
-"""The config as a whole, with its `data` and `model` sections."""
+"""This module defines the config as a whole, with its `data` and `model` sections."""
 
 from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
@@ -43,9 +43,9 @@ class Data(Settings):
     source: Annotated[str, Field(min_length=1)]
     """A built-in set, or a path relative to this file."""
     validation: HeldOut | None = None
-    """A fraction or a path. Default: the source's own part, else 0.15 if a train setting needs it, else none."""
+    """A fraction or a path. Default: the source's own split, else 0.15 if a train setting needs it, else none."""
     test: HeldOut | None = None
-    """A fraction or a path. Default: the source's own part, else 0.2."""
+    """A fraction or a path. Default: the source's own split, else 0.2."""
     limit: Size | None = None
     """Trains on this many examples, chosen at random in the classes' proportions."""
     classes: Names = ()
@@ -74,8 +74,8 @@ class Data(Settings):
     """Leaves out, and counts, the rows and files that cannot be read."""
 
     def shares(self, validates: bool, own_splits: Container[str]) -> dict[str, float]:
-        """The fractions to take out of the training part."""
-        defaults = {"test": 0.2, "validation": 0.15 * validates}
+        """Returns the fraction of the training split to hold out for each other split."""
+        defaults = {"test": 0.2, "validation": 0.15 if validates else 0.0}
         settings = {"test": self.test, "validation": self.validation}
         given = {split: 0 if split in own_splits else defaults[split] for split in settings if settings[split] is None}
         return {split: share for split, share in (settings | given).items() if isinstance(share, float) and share}
@@ -118,9 +118,8 @@ class Model(Settings):
     @model_validator(mode="after")
     def _take_no_more_than_there_is(self) -> Self:
         if self.transfer and self.transfer.layers > len(self.layers):
-            raise problem_at(
-                "transfer", f"transfer takes {self.transfer.layers} layers, but there are {len(self.layers)}."
-            )
+            problem = f"transfer takes {self.transfer.layers} layers, but there are {len(self.layers)}."
+            raise problem_at("transfer", problem)
         return self
 
 

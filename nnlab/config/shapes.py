@@ -1,4 +1,4 @@
-"""Matching the shape of the data to the shape that the model takes."""
+"""Matches the shape of the data to the shape that the model takes."""
 
 import math
 
@@ -10,13 +10,13 @@ _SMALLEST_IMAGE_SIDE = 8
 
 
 def can_reshape(shape: Shape, other: Shape) -> bool:
-    """True for flattening, its reverse, and axes of size 1. Anything else would scramble the values."""
+    """Allows flattening, its reverse, and axes of size 1. Anything else would scramble the values."""
     axes, other_axes = ([size for size in sizes if size > 1] for sizes in (shape, other))
     return math.prod(shape) == math.prod(other) and (axes == other_axes or min(len(axes), len(other_axes)) <= 1)
 
 
 def image_shape(shape: Shape, model_shape: Shape | None) -> Shape | None:
-    """Height, width and channels, if examples of this shape could be images."""
+    """Returns the height, width and channels, if examples of this shape could be images."""
     if len(shape) == 1 and model_shape and len(model_shape) == 3 and can_reshape(shape, model_shape):
         shape = model_shape
     shape = (*shape, 1) if len(shape) == 2 else shape
@@ -26,11 +26,9 @@ def image_shape(shape: Shape, model_shape: Shape | None) -> Shape | None:
 def model_shape_for(model: Model, data_shape: Shape, source: str) -> Shape:
     if model.input:
         if not can_reshape(data_shape, model.input):
-            raise SettingError(
-                ("model", "input"),
-                f"the model takes {show_shape(model.input)}, but the examples of {source} are "
-                f"{show_shape(data_shape)}. Set input: {list(data_shape)}, or leave it out.",
-            )
+            takes, given = show_shape(model.input), show_shape(data_shape)
+            problem = f"the model takes {takes}, but the examples of {source} are {given}."
+            raise SettingError(("model", "input"), f"{problem} Set input: {list(data_shape)}, or leave it out.")
         return model.input
     layout = next((layer.input_layout for layer in model.layers if layer.input_layout), None)
     lacks_channels = (layout, len(data_shape)) in (("image", 2), ("sequence", 1))

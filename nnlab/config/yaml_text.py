@@ -1,4 +1,4 @@
-"""YAML to plain lists, dicts and text, with the line of every key; and back."""
+"""Reads YAML as plain lists, dicts and text, with the line of every key, and writes it back."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -85,20 +85,18 @@ class _Reader:
 
 
 def parse(text: bytes | str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
-    """The document and the line of each path in it. Every scalar but null stays text."""
+    """Returns the document and the line of each path in it. Every scalar but null stays text."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{origin}: larger than {MAX_BYTES:,} bytes, the limit for a config.")
     reader = _Reader(yaml.parse(text, Loader=yaml.CSafeLoader), origin)
     try:
-        documents = [
-            reader.value(event, ()) for event in reader.until(yaml.StreamEndEvent) if isinstance(event, yaml.NodeEvent)
-        ]
+        events = reader.until(yaml.StreamEndEvent)
+        documents = [reader.value(event, ()) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         reader.line = error.problem_mark.line + 1 if error.problem_mark else reader.line
         since = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise reader.refuse(
-            f"not valid YAML: {error.problem}{since}. Check the brackets, and indent with spaces, not tabs."
-        ) from None
+        advice = "Check the brackets, and indent with spaces, not tabs."
+        raise reader.refuse(f"not valid YAML: {error.problem}{since}. {advice}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{origin}: this is not text in UTF-8. Save it as UTF-8.") from None
     documents = [document for document in documents if document is not None]
@@ -108,7 +106,7 @@ def parse(text: bytes | str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
 
 
 class _Inline(dict[str, Any]):
-    """A section to be written on one line."""
+    """A section of this class is written on one line."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -133,17 +131,16 @@ def _compact(value: Any) -> Any:
 
 
 def dump(document: Any) -> str:
-    """YAML with a line a layer."""
-    return yaml.dump(
-        _compact(document), Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1000
-    )
+    """Returns the document as YAML, with one line for each layer."""
+    compact = _compact(document)
+    return yaml.dump(compact, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1000)
 
 
 def inline(value: Any) -> str:
-    """A value as it would stand after `key:` or `-`, quoted where its text needs it."""
+    """Returns a value as it would stand after `key:` or `-`, quoted where its text needs it."""
     return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6)[1:-2]
 
 
 def comment(text: str) -> str:
-    """On one line whatever it holds, so that a name from the data cannot add settings."""
+    """Returns a comment of one line whatever the text holds, so that a name from the data cannot add settings."""
     return "# " + "".join(character if character.isprintable() else " " for character in text)
