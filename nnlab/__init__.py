@@ -1,3 +1,3 @@
-"""Describe a neural network in YAML; check its arithmetic, train it and use it."""
+"""nnlab checks, trains and uses neural networks that are described in YAML."""
 
 __version__ = "0.2.0"

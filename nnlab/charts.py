@@ -1,4 +1,4 @@
-"""The geometry of the pages' charts. The templates draw them as SVG, which follows the page's colours and fonts."""
+"""Works out the geometry of charts. Templates draw them as SVG, which follows the page's colours and fonts."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,27 +34,24 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, str]]:
         rough = (self.high - self.low) / 6
-        step = next(
-            size for factor in (1, 2, 5, 10) if (size := factor * 10.0 ** math.floor(math.log10(rough))) >= rough
-        )
+        magnitude = 10.0 ** math.floor(math.log10(rough))
+        step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude >= rough)
         step = max(step, 1) if self.form == "whole" else step
         values = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1, dtype=float) * step
-        return [
-            (float(self.place(value)), f"{100 * value:.4g}%" if self.form == "percent" else _short(value))
-            for value in values
-            if self.form != "percent" or 0 <= value <= 1 + 1e-9
-        ]
+        if self.form == "percent":
+            return [(float(self.place(value)), f"{100 * value:.4g}%") for value in values if 0 <= value <= 1 + 1e-9]
+        return [(float(self.place(value)), _short(value)) for value in values]
 
 
 def _short(value: float) -> str:
-    for size, letter in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if size <= abs(value) < 1e12:
-            return f"{value / (1e3 if letter == 'k' else size):.5g}{letter}"
+    for least, unit, letter in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if least <= abs(value) < 1e12:
+            return f"{value / unit:.5g}{letter}"
     return f"{value + 0:.5g}"
 
 
 def extent(values: Sequence[np.ndarray], margin: float = 0.04) -> tuple[float, float]:
-    low, high = min(float(part.min()) for part in values), max(float(part.max()) for part in values)
+    low, high = min(float(array.min()) for array in values), max(float(array.max()) for array in values)
     pad = margin * (high - low) if high - low > 1e-9 * abs(high) else max(abs(high) * 0.05, 0.05)
     return low - pad, high + pad
 
@@ -67,7 +64,7 @@ class Chart:
     x_form: Literal["number", "whole", "percent"] = "number"
     y_form: Literal["number", "percent"] = "number"
     background: str | None = None
-    """A picture that fills the plot."""
+    """This picture fills the plot, behind the series."""
     x: Axis = field(init=False)
     y: Axis = field(init=False)
 
@@ -83,21 +80,20 @@ class Chart:
 def learning_curves(histories: Mapping[str, Sequence[dict[str, float]]], best_epoch: int | None = None) -> list[Chart]:
     """For one run, training and validation differ in colour; for several, the runs do."""
     charts = []
-    for measure in ("loss", "accuracy"):
+    for metric in ("loss", "accuracy"):
         series = []
         for index, (name, history) in enumerate(histories.items()):
-            for part, key in enumerate((measure, f"val_{measure}")):
+            for split, key in enumerate((metric, f"val_{metric}")):
                 if history and key in history[0]:
                     x, y = (np.array([row[column] for row in history]) for column in ("epoch", key))
                     if len(histories) == 1:
-                        series.append(Series(("training", "validation")[part], x, y, "line", part))
+                        series.append(Series(("training", "validation")[split], x, y, "line", split))
                     else:
-                        series.append(Series("" if part else name, x, y, "dashed" if part else "line", index))
-        if series and best_epoch:
+                        series.append(Series("" if split else name, x, y, "dashed" if split else "line", index))
+        if not series:
+            continue
+        if best_epoch:
             ends = np.array(extent([one.y for one in series], 0))
             series.append(Series("weights kept", np.array([best_epoch] * 2), ends, "guide"))
-        if series:
-            charts.append(
-                Chart(measure.capitalize(), "epoch", series, "whole", "percent" if measure == "accuracy" else "number")
-            )
+        charts.append(Chart(metric.capitalize(), "epoch", series, "whole", "number" if metric == "loss" else "percent"))
     return charts

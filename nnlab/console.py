@@ -1,4 +1,4 @@
-"""Notices and progress, on standard error: bars for a terminal, plain lines for a pipe."""
+"""Shows notices and progress on standard error, as bars in a terminal and as plain lines in a pipe."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 @dataclass
 class Process:
     is_ours: bool = False
-    """True under the command line, where nothing else in the process can be disturbed."""
+    """This is true under the command line, where nothing else in the process can be disturbed."""
     verbose: bool = False
 
 
@@ -23,12 +23,13 @@ _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 def printable(text: str) -> str:
-    """Names come from users' files, and must not be able to drive the terminal."""
+    """Replaces control characters, so that a name from a user's file cannot drive the terminal."""
     return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def notice(text: str) -> None:
-    if (gathered := _gathered.get()) is None:
+    gathered = _gathered.get()
+    if gathered is None:
         print(printable(text), file=sys.stderr, flush=True)
     else:
         gathered.append(text)

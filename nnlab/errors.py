@@ -1,4 +1,4 @@
-"""What a user is told when something is wrong: one message, and an exit status."""
+"""An error gives the user one message, and the process an exit status."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ KeyPath = tuple[str | int, ...]
 
 
 class NnlabError(Exception):
-    """Shown as its message, never as a traceback."""
+    """The user sees this error as its message, never as a traceback."""
 
     exit_status = 1
 
@@ -17,13 +17,13 @@ class Failure(NnlabError):
 
 
 class InputError(NnlabError):
-    """Bad usage, config or data."""
+    """The command line, the config or the data is wrong."""
 
     exit_status = 2
 
 
 class SettingError(InputError):
-    """A fault at one key of a config. `ConfigFile.locating` adds the file and the line."""
+    """One key of a config is wrong. `ConfigFile.locating` adds the file and the line."""
 
     def __init__(self, path: KeyPath, problem: str) -> None:
         super().__init__(f"{dotted(path)}: {problem}" if path else problem)
@@ -31,7 +31,7 @@ class SettingError(InputError):
 
 
 class BadExamples(InputError):
-    """Rows or files that cannot be used. The advice is for the command line."""
+    """Some rows or files cannot be used. The advice is for the command line."""
 
     def __init__(self, listed: str, advice: str) -> None:
         super().__init__(listed + advice)
@@ -42,9 +42,6 @@ class MissingSet(InputError):
     """A built-in set cannot be had. `ConfigFile.locating` puts the user's own command into the advice."""
 
     COMMAND = "nnlab train CONFIG"
-
-    def with_command(self, command: str) -> str:
-        return str(self).replace(self.COMMAND, command)
 
 
 class TooLarge(InputError):
@@ -67,8 +64,8 @@ def listing(items: Sequence[object], most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith(("s", "batch")) else "s"
-    return f"{number:,} {noun}{ending}"
+    plural = f"{noun}es" if noun.endswith(("s", "batch")) else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def quoted(value: object) -> str:
@@ -77,7 +74,7 @@ def quoted(value: object) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The nearest valid name or, where none is near, the names to choose from."""
+    """Returns a sentence that offers the nearest valid name or, where none is near, all of them."""
     by_folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1)
     if near:

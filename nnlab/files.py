@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and reading archives without trusting them."""
+"""Writes a file whole or not at all, and reads archives without trusting them."""
 
 import glob
 import os

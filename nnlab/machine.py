@@ -1,4 +1,4 @@
-"""What this process may really use: cores, memory and a cache folder."""
+"""Finds the cores, the memory and the cache folder that this process may really use."""
 
 import importlib.util
 import math
@@ -10,7 +10,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def _cgroup_numbers(*files: str) -> list[int]:
-    """The numbers in a container's control files; none where there is no file or no limit."""
+    """Returns the numbers in a container's control files, or none where there is no file or no limit."""
     try:
         numbers = [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
     except (OSError, ValueError):
@@ -32,7 +32,7 @@ def usable_memory() -> int:
 
 
 def has_fast_bfloat16() -> bool:
-    """Elsewhere bfloat16 is emulated, and slower than float32."""
+    """Tells whether the processor has bfloat16. Without it, bfloat16 is emulated and slower than float32."""
     info = Path("/proc/cpuinfo")
     return info.exists() and bool({"avx512_bf16", "amx_bf16"} & set(info.read_text().split()))
 

@@ -1,4 +1,4 @@
-"""The base of every settings class, and the field types that they share.
+"""Every settings class builds on the base class and the field types here.
 
 Values arrive from YAML as text and each field converts its own, so `1e-4` is a number where a
 number belongs and `no` is text where a name belongs.
@@ -24,11 +24,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class Settings(BaseModel):
     # Validators are built on first use, to start quickly; `model_construct` makes defaults without one.
     model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        defer_build=True,
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
 
     @model_validator(mode="before")
@@ -47,7 +43,7 @@ class Settings(BaseModel):
 
 
 def problem_at(key: str, text: str) -> PydanticCustomError:
-    """An error about a whole section that points at the line of one of its keys."""
+    """Returns an error about a whole section that points at the line of one of its keys."""
     return PydanticCustomError("section", "{text}", {"key": key, "text": text})
 
 
@@ -56,7 +52,7 @@ def _spelling(name: str) -> str:
 
 
 def canonical(given: Any, names: Iterable[str], kind: str, aliases: Mapping[str, str] | None = None) -> str:
-    """The name that `given` spells, whatever its letter case and underscores."""
+    """Returns the name that `given` spells, whatever its letter case and underscores."""
     known = {name: name for name in names}
     for spelling, name in (known | dict(aliases or {})).items():
         if _spelling(spelling) == _spelling(str(given)):
