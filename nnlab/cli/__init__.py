@@ -1,1 +1,1 @@
-"""Options in, text out: a small module a command, which imports its workflow only when it runs."""
+"""The command line turns options into a call of a workflow, and its result into text."""

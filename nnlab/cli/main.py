@@ -1,4 +1,4 @@
-"""The `nnlab` command."""
+"""This module starts `nnlab`, finds the command asked for, and turns errors into exit statuses."""
 
 import gc
 import importlib
@@ -67,7 +67,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
-    """The entry point. The process is ours, which allows a quiet start and a quick end."""
+    """Runs nnlab as a process of its own, which allows a quiet start and a quick end."""
     process.is_ours = True
     # Start-up makes many objects and no garbage; nor need pydantic search every package for plug-ins.
     gc.set_threshold(200_000)
@@ -75,7 +75,7 @@ def run() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    # A descriptor of its own, since number 2 is silenced while TensorFlow loads.
+    # It gets a descriptor of its own, since number 2 is silenced while TensorFlow loads.
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="replace")
     status = main()
     with suppress(OSError):

@@ -1,10 +1,10 @@
-"""Options that several commands share."""
+"""Several commands share these options and arguments."""
 
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 
@@ -13,9 +13,8 @@ from nnlab.console import process
 from nnlab.errors import InputError, listing
 from nnlab.machine import is_installed
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
+Decorator = Callable[..., Any]
+_OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
@@ -29,8 +28,8 @@ def require_extra(extra: str, *modules: str) -> None:
         raise InputError(f"This needs {listing(missing)}. Install the {extra} extra: {command}")
 
 
-def complete_config(_context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
-    """The bundled configs that start so; where none does, files."""
+def complete_config(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[Any]:
+    """Returns the bundled configs whose names start with `typed`. If none does, the shell completes a file."""
     from click.shell_completion import CompletionItem
 
     from nnlab.config.file import BUNDLED, configs_in
@@ -50,50 +49,57 @@ def _check_backend(_context: click.Context, _option: click.Parameter, name: str 
     return name
 
 
-def _backend_option(default: str) -> Callable[..., Any]:
-    text = f"Keras's backend. Default: {default}."
-    return click.option("--backend", type=choice(*get_args(BackendName)), callback=_check_backend, help=text)
-
-
-backend_option = _backend_option("tensorflow")
-resumed_backend_option = _backend_option("the run's own")
-gpus_option = click.option(
-    "--gpus", type=click.IntRange(1), default=1, metavar="N", help="Share each batch among N GPUs."
-)
-verbose_option = click.option(
-    "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help="Show TensorFlow's own messages."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON, one object a line.")
-device_option = click.option(
-    "--device",
-    type=choice("auto", "cpu", "gpu"),
-    default="auto",
-    help="Where to compute. auto takes a GPU if there is one.",
-)
-run_argument = click.argument("run", type=click.Path(path_type=Path))
-config_argument = click.argument("config", type=click.Path(), shell_complete=complete_config)
-overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
-
-
 def _check_picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path and path.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {path}: the name must end in one of {', '.join(_PICTURES)}.")
     return path
 
 
-def plot_option(help: str) -> Callable[..., Any]:
-    return click.option("--plot", type=OUTPUT_FILE, metavar="FILE.png", callback=_check_picture, help=help)
+def backend_option(default: str = "tensorflow") -> Decorator:
+    text = f"Keras's backend. Default: {default}."
+    return click.option("--backend", type=choice(*get_args(BackendName)), callback=_check_backend, help=text)
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Each is named after the `data` setting that it gives."""
-    for option in (
-        click.option("--skip-bad", is_flag=True, help="Leave out, and count, what cannot be read."),
-        click.option("--date-order", type=choice("day_first", "month_first"), help="How to read 01/02/2024."),
-        click.option("--decimal", type=choice(".", ","), help="The decimal mark, where 1,234 leaves it open."),
-        click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
-        click.option("--images", type=click.Path(exists=True, file_okay=False), help="The images that a table names."),
-    ):
-        command = option(command)
-    return command
+def plot_option(help: str) -> Decorator:
+    return click.option("--plot", type=_OUTPUT_FILE, metavar="FILE.png", callback=_check_picture, help=help)
+
+
+def output_file_option(metavar: str, help: str) -> Decorator:
+    return click.option("-o", "--output", type=_OUTPUT_FILE, metavar=metavar, help=help)
+
+
+def _group(*options: Decorator) -> Decorator:
+    """Returns one decorator that adds all of the options. The help lists them in this order."""
+
+    def add_options(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_options
+
+
+run_argument = click.argument("run", type=click.Path(path_type=Path))
+overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE ...]")
+config_arguments = _group(
+    click.argument("config", type=click.Path(), shell_complete=complete_config), overrides_argument
+)
+gpus_option = click.option(
+    "--gpus", type=click.IntRange(1), default=1, metavar="N", help="Share each batch among N GPUs."
+)
+verbose_option = click.option(
+    "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help="Show TensorFlow's own messages."
+)
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON, one object a line.")
+output_options = _group(_json_option, verbose_option)
+_DEVICE_HELP = "Where to compute. auto takes a GPU if there is one."
+device_option = click.option("--device", type=choice("auto", "cpu", "gpu"), default="auto", help=_DEVICE_HELP)
+compute_options = _group(device_option, backend_option())
+# Each of these is named after the `data` setting that it gives.
+reading_options = _group(
+    click.option("--images", type=click.Path(exists=True, file_okay=False), help="The images that a table names."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
+    click.option("--decimal", type=choice(".", ","), help="The decimal mark, where 1,234 leaves it open."),
+    click.option("--date-order", type=choice("day_first", "month_first"), help="How to read 01/02/2024."),
+    click.option("--skip-bad", is_flag=True, help="Leave out, and count, what cannot be read."),
+)

@@ -1,4 +1,4 @@
-"""Results on standard output: tables for people, JSON for programs."""
+"""Results go to standard output, as tables for people or as JSON for programs."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 Cell = str | tuple[str, str]
-"""Text, or text and its style."""
+"""A cell is text, or text and its style."""
 
 
 def say(text: str = "", **style: Any) -> None:
@@ -28,14 +28,14 @@ def print_json(records: Iterable[Mapping[str, Any]]) -> None:
 
 
 def console() -> "Console":
-    """A pipe has no width, so nothing is folded there."""
+    """Returns a console that folds long lines only in a terminal, since a pipe has no width."""
     from rich.console import Console
 
     return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False, markup=False, emoji=False)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], align: str, totals: int = 0) -> "Table":
-    """`align` has an l or an r for each column. A rule sets off the last `totals` rows."""
+    """Returns a table. `align` has an l or an r for each column, and a rule sets off the last `totals` rows."""
     from rich import box
     from rich.table import Table
     from rich.text import Text

@@ -1,1 +1,1 @@
-"""`nnlab serve`: the only importer of FastAPI."""
+"""This package answers predictions over HTTP for `nnlab serve`. Nothing else imports FastAPI."""

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The app has routes for predictions, for a description of the model, and for a page to try it on."""
 
 from importlib import resources
 from typing import Any
@@ -57,24 +57,24 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     # Swagger's page is left out, since it fetches its code from the internet.
     app = FastAPI(title=f"nnlab: {predictor.file.name}", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, on_loopback=on_loopback, open_paths={"/health", *_PAGE_FILES})
-    preprocessor = predictor.preprocessor
+    preprocessor, encoder = predictor.preprocessor, predictor.preprocessor.inputs
     # With no folder of images, no cell can stand for a file.
-    reading = ReadRequest(Data(source="the request"), preprocessor.inputs, labelled=False)
+    reading = ReadRequest(Data(source="the request"), encoder, labelled=False)
     # More at once would be no faster, and each may hold a large decoded image.
-    working = anyio.CapacityLimiter(thread_budget())
+    limiter = anyio.CapacityLimiter(thread_budget())
 
     def answer(read: Reader) -> Response:
         with gathering_notices() as notes:
             predictions = predictor.predict([preprocessor.transform(read(reading))])
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
 
-    bodies = {"required": True, "content": preprocessor.inputs.request_bodies()}
+    bodies = {"required": True, "content": encoder.request_bodies()}
 
     @app.post("/predict", response_model=Answer, openapi_extra={"requestBody": bodies})
     async def predict(request: Request) -> Response:
         """Predicts for JSON rows, or for uploaded images."""
         try:
-            return await anyio.to_thread.run_sync(answer, await reader_of(request), limiter=working)
+            return await anyio.to_thread.run_sync(answer, await reader_of(request), limiter=limiter)
         except NnlabError as error:
             detail = error.listed if isinstance(error, BadExamples) else str(error)
             return JSONResponse({"detail": detail}, 413 if isinstance(error, TooLarge) else 422)
@@ -88,12 +88,8 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     @app.get("/model")
     async def model() -> dict[str, Any]:
         """What the model takes and gives."""
-        target = preprocessor.target.model_dump(include={"task", "names"})
-        return {
-            "name": predictor.file.name,
-            "inputs": preprocessor.inputs.model_dump(),
-            "form": preprocessor.inputs.form(),
-        } | target
+        described = {"name": predictor.file.name, "inputs": encoder.model_dump(), "form": encoder.form()}
+        return described | preprocessor.target.model_dump(include={"task", "names"})
 
     _add_page(app)
     return app

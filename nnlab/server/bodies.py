@@ -39,13 +39,13 @@ async def _uploads(request: Request) -> list[Upload]:
 
 
 async def reader_of(request: Request) -> Reader:
-    """Only takes the bytes in; the slow part is left to the reader, which runs off the event loop."""
+    """Receives the body and returns its reader, which does the slow work later, off the event loop."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().casefold()
     if kind == "multipart/form-data":
         return partial(read_uploads, await _uploads(request))
     if kind.startswith("image/") or kind == "application/octet-stream":
         return partial(read_uploads, [Upload("image", await request.body())])
-    # curl -d calls its text a form.
+    # curl -d labels any text as a form.
     if kind in ("application/json", "application/x-www-form-urlencoded", ""):
         return partial(_read_json, await request.body())
     raise HTTPException(415, "The Content-Type must be application/json, multipart/form-data or an image's.")

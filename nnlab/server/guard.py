@@ -1,4 +1,4 @@
-"""Who may ask, and how much: checked before a request's body is read."""
+"""The guard checks a request's host, token and size before its body is read."""
 
 import hmac
 import ipaddress
@@ -48,7 +48,8 @@ class Guard:
         async def counting() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > MOST_BYTES:
+            received += len(message.get("body", b""))
+            if received > MOST_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
             return message
 

@@ -1,4 +1,4 @@
-"""Opens the port, and runs the app on it."""
+"""This module opens the port and runs the app on it."""
 
 import os
 import socket
@@ -38,14 +38,14 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def serve(predictor: Predictor, host: str, port: int, token: str | None, on_ready: Callable[[str], None]) -> None:
-    """Until it is interrupted. `on_ready` gets the address."""
+    """Serves until it is interrupted. `on_ready` is called with the address once the model is loaded."""
     _check_token(host, token)
     with _listen(host, port) as listener:
         shape = predictor.preprocessor.model_shape
-        predictor.logits(
-            Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str)
-        )  # Loads the model.
+        zeros = Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str)
+        predictor.logits(zeros)  # This loads the model, so that the first request need not wait for it.
         app = make_app(predictor, token, is_loopback(host))
         settings = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=3)
-        on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        address = f"[{host}]" if ":" in host else host
+        on_ready(f"http://{address}:{listener.getsockname()[1]}")
         uvicorn.Server(settings).run([listener])

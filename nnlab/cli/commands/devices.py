@@ -1,6 +1,6 @@
 import click
 
-from nnlab.cli.options import backend_option, json_option, verbose_option
+from nnlab.cli import options
 from nnlab.cli.output import print_json, say
 from nnlab.compute import BackendName
 from nnlab.console import byte_size
@@ -8,9 +8,8 @@ from nnlab.errors import counted
 
 
 @click.command("devices", short_help="Say what nnlab can compute on.")
-@backend_option
-@json_option
-@verbose_option
+@options.backend_option()
+@options.output_options
 def command(backend: BackendName | None, as_json: bool) -> None:
     """Say which processor and GPUs were found and, where no GPU can be used, why.
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from nnlab.cli.options import backend_option, device_option, json_option, reading_options, run_argument, verbose_option
+from nnlab.cli import options
 from nnlab.cli.output import Cell, console, print_json, say, say_result, table
 from nnlab.compute import BackendName, DeviceChoice
 from nnlab.report.wording import metric_rows
@@ -11,49 +11,32 @@ from nnlab.report.wording import metric_rows
 _LARGEST_MATRIX = 20
 
 
-def _show_confusion(names: list[str], matrix: list[list[int]]) -> None:
-    if len(names) > _LARGEST_MATRIX:
-        cells = [
-            (count, row, column) for row, counts in enumerate(matrix) for column, count in enumerate(counts) if count
-        ]
-        worst = sorted((cell for cell in cells if cell[1] != cell[2]), reverse=True)[:_LARGEST_MATRIX]
-        say("\nThe commonest confusions (--json has the whole matrix)", bold=True)
-        console().print(
-            table(["Actual", "Predicted", "Examples"], ([names[a], names[p], f"{n:,}"] for n, a, p in worst), "llr")
-        )
-        return
+def _show_commonest_confusions(names: list[str], matrix: list[list[int]]) -> None:
+    cells = [(count, row, column) for row, counts in enumerate(matrix) for column, count in enumerate(counts) if count]
+    mistakes = sorted(((count, row, column) for count, row, column in cells if row != column), reverse=True)
+    rows = [[names[row], names[column], f"{count:,}"] for count, row, column in mistakes[:_LARGEST_MATRIX]]
+    say("\nThe commonest confusions (--json has the whole matrix)", bold=True)
+    console().print(table(["Actual", "Predicted", "Examples"], rows, "llr"))
+
+
+def _show_matrix(names: list[str], matrix: list[list[int]]) -> None:
     are_short = sum(max(len(name), 4) + 2 for name in names) < 62
-    rows: list[list[Cell]] = [
-        [
-            name if are_short else f"{row} {name}",
-            *(
-                (str(count), "bold" if row == column else "") if count else ("·", "dim")
-                for column, count in enumerate(counts)
-            ),
-        ]
-        for row, (name, counts) in enumerate(zip(names, matrix, strict=True))
-    ]
+    rows = []
+    for row, (name, counts) in enumerate(zip(names, matrix, strict=True)):
+        cells: list[Cell] = [str(count) if count else ("·", "dim") for count in counts]
+        if counts[row]:
+            cells[row] = (str(counts[row]), "bold")
+        rows.append([name if are_short else f"{row} {name}", *cells])
     say("\nConfusion matrix: a row for each actual class, a column for each prediction", bold=True)
     console().print(table(["", *(names if are_short else map(str, range(len(names))))], rows, "l" + "r" * len(names)))
 
 
-def _show(title: str, metrics: dict[str, Any]) -> None:
-    say_result(title, metrics)
-    if rows := metric_rows(metrics):
-        say()
-        console().print(table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r")))
-    if "confusion_matrix" in metrics:
-        _show_confusion(list(metrics["per_class"]), metrics["confusion_matrix"])
-
-
 @click.command("evaluate", short_help="Measure a run on its test set or on other data.")
-@run_argument
+@options.run_argument
 @click.argument("data", required=False, type=click.Path())
-@reading_options
-@device_option
-@backend_option
-@json_option
-@verbose_option
+@options.reading_options
+@options.compute_options
+@options.output_options
 def command(
     run: Path, data: str | None, device: DeviceChoice, backend: BackendName | None, as_json: bool, **reading: Any
 ) -> None:
@@ -71,5 +54,11 @@ def command(
     metrics = evaluate(open_trained(run, device, backend), data, reading)
     if as_json:
         print_json([metrics])
-    else:
-        _show(data or "Test", metrics)
+        return
+    say_result(data or "Test", metrics)
+    if rows := metric_rows(metrics):
+        say()
+        console().print(table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r")))
+    if "confusion_matrix" in metrics:
+        show = _show_commonest_confusions if len(metrics["per_class"]) > _LARGEST_MATRIX else _show_matrix
+        show(list(metrics["per_class"]), metrics["confusion_matrix"])

@@ -10,11 +10,10 @@ from nnlab.export.formats import FORMATS
 
 @click.command("export", short_help="Write a run as ONNX, LiteRT or SavedModel.")
 @options.run_argument
-@click.option("--format", "form", type=options.choice(*FORMATS), default="onnx", help="Default: onnx.")
+@click.option("--format", "format_name", type=options.choice(*FORMATS), default="onnx", help="Default: onnx.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="PATH", help="Default: the run's name, here.")
-@options.json_option
-@options.verbose_option
-def command(run: Path, form: str, output: Path | None, as_json: bool) -> None:
+@options.output_options
+def command(run: Path, format_name: str, output: Path | None, as_json: bool) -> None:
     """Write RUN's model for use without nnlab, with a description of its input and its classes
     beside it. The file is run in its own runtime and compared with Keras first. Prints the lines
     of Python that use it.
@@ -24,18 +23,18 @@ def command(run: Path, form: str, output: Path | None, as_json: bool) -> None:
       nnlab export runs/photos-1 --format onnx
       nnlab export runs/flowers-1 --format litert -o flowers.tflite > use_flowers.py
     """
-    options.require_extra("export", *FORMATS[form].needs)
+    options.require_extra("export", *FORMATS[format_name].needs)
     from nnlab.workflows.export import export
     from nnlab.workflows.trained import open_trained
 
-    done = export(open_trained(run, "cpu"), form, output)
+    done = export(open_trained(run, "cpu"), format_name, output)
     invitation = "" if as_json else " To use it:\n"
     notice(
-        f"Wrote {done.path} and {done.description}. Run as {FORMATS[form].title}, it agrees with Keras within "
+        f"Wrote {done.path} and {done.description}. Run as {FORMATS[format_name].title}, it agrees with Keras within "
         f"{done.difference:.1e} of the output's scale.{invitation}"
     )
     if as_json:
         paths = {"path": str(done.path), "description": str(done.description)}
-        print_json([paths | {"format": form, "difference": done.difference, "usage": done.usage}])
+        print_json([paths | {"format": format_name, "difference": done.difference, "usage": done.usage}])
     else:
         say(done.usage)

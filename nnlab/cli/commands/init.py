@@ -12,7 +12,7 @@ from nnlab.cli.output import print_json, say
 @click.command("init", short_help="Write a config for your own data.")
 @click.argument("source", metavar="DATA", type=click.Path())
 @click.option("--target", multiple=True, metavar="COLUMN", help="The column to predict; repeat it for several.")
-@click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="CONFIG", help="Default: DATA's name, with .yaml.")
+@options.output_file_option("CONFIG", "Default: DATA's name, with .yaml.")
 @click.option(
     "--task", type=options.choice("classification", "multilabel", "regression"), help="If the targets leave it open."
 )
@@ -24,8 +24,7 @@ from nnlab.cli.output import print_json, say
 @click.option("--backbone", metavar="NAME", help="For images: a pretrained network on the hub, its folder, or none.")
 @click.option("--fine-tune", is_flag=True, help="Add a slower second stage, which adapts the backbone.")
 @options.reading_options
-@options.json_option
-@options.verbose_option
+@options.output_options
 def command(
     output: Path | None,
     size: int | None,
@@ -54,10 +53,8 @@ def command(
     if as_json:
         facts = {"task": draft.task, "examples": draft.examples, "names": draft.names, "left_out": draft.left_out}
         print_json([{"config": str(draft.path), "download": draft.download} | facts])
-    else:
-        say(draft.description)
-        if draft.download:
-            say(
-                f"Training will download {draft.download} from the Hugging Face hub, once; --backbone none avoids that."
-            )
-        say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")
+        return
+    say(draft.description)
+    if draft.download:
+        say(f"Training will download {draft.download} from the Hugging Face hub, once; --backbone none avoids that.")
+    say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")

@@ -10,13 +10,10 @@ from nnlab.compute import BackendName, DeviceChoice
 
 
 @click.command("lr-find", short_help="Sweep the learning rate, and suggest one.")
-@options.config_argument
-@options.overrides_argument
+@options.config_arguments
 @options.plot_option("Default: NAME-lr.png.")
-@options.device_option
-@options.backend_option
-@options.json_option
-@options.verbose_option
+@options.compute_options
+@options.output_options
 def command(
     config: str,
     overrides: Sequence[str],
@@ -39,13 +36,13 @@ def command(
     from nnlab.report.searches import draw_sweep
     from nnlab.workflows.lr_find import lr_find
 
-    sweep, plot = lr_find(file, device, backend), plot or Path(f"{file.name}-lr.png")
+    sweep = lr_find(file, device, backend)
+    plot = plot or Path(f"{file.name}-lr.png")
     rate = sweep.suggestion
     draw_sweep(plot, file.name, sweep.rates, sweep.losses, rate)
     if as_json:
-        print_json(
-            [{"learning_rate": rate, "plot": str(plot), "rates": sweep.rates.tolist(), "losses": sweep.losses.tolist()}]
-        )
+        curve = {"rates": sweep.rates.tolist(), "losses": sweep.losses.tolist()}
+        print_json([{"learning_rate": rate, "plot": str(plot)} | curve])
         return
     say(f"Suggested learning rate: {rate:g} (the config has {file.config.train.optimizer.learning_rate:g})", bold=True)
     words = ["nnlab", "train", config, *overrides, f"train.optimizer.learning_rate={rate:g}"]

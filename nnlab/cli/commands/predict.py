@@ -22,8 +22,9 @@ def _show(predictions: "Predictions") -> None:
     from nnlab.inference.predictions import is_wrong
 
     has_classes = bool(predictions.head.class_names)
-    has_truth = any(examples.y.size for examples in predictions.batches)
-    headers = ["Input", "Prediction", *["Confidence"] * has_classes, *["Actual", ""] * has_truth]
+    headers = ["Input", "Prediction", "Confidence"] if has_classes else ["Input", "Prediction"]
+    if any(examples.y.size for examples in predictions.batches):
+        headers += ["Actual", ""]
     rows: list[list[Cell]] = []
     for record in predictions.records():
         rows.append([record["id"], format_answer(record["prediction"])])
@@ -53,14 +54,12 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
 @click.option(
     "--input", "typed", multiple=True, metavar="0,1", help="One example's values; for a table, also NAME=VALUE,..."
 )
-@click.option("-o", "--output", type=options.OUTPUT_FILE, metavar="FILE.csv", help="Write the predictions as CSV.")
+@options.output_file_option("FILE.csv", "Write the predictions as CSV.")
 @options.plot_option("Draw each example with its prediction.")
 @click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")
 @options.reading_options
-@options.device_option
-@options.backend_option
-@options.json_option
-@options.verbose_option
+@options.compute_options
+@options.output_options
 def command(
     run: Path,
     inputs: Sequence[str],

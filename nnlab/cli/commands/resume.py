@@ -3,27 +3,18 @@ from pathlib import Path
 
 import click
 
+from nnlab.cli import options
 from nnlab.cli.commands.train import show_run
-from nnlab.cli.options import (
-    device_option,
-    gpus_option,
-    json_option,
-    overrides_argument,
-    resumed_backend_option,
-    run_argument,
-    verbose_option,
-)
 from nnlab.compute import BackendName, Compute, DeviceChoice
 
 
 @click.command("resume", short_help="Go on with an interrupted run, or extend a finished one.")
-@run_argument
-@overrides_argument
-@device_option
-@resumed_backend_option
-@gpus_option
-@json_option
-@verbose_option
+@options.run_argument
+@options.overrides_argument
+@options.device_option
+@options.backend_option("the run's own")
+@options.gpus_option
+@options.output_options
 def command(
     run: Path, overrides: Sequence[str], device: DeviceChoice, backend: BackendName | None, gpus: int, as_json: bool
 ) -> None:

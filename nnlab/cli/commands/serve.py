@@ -14,9 +14,8 @@ from nnlab.compute import BackendName
     "--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="Default: 8000; 0 takes a free one."
 )
 @click.option("--token", envvar="NNLAB_TOKEN", help="What clients must send. NNLAB_TOKEN keeps it out of ps.")
-@options.backend_option
-@options.json_option
-@options.verbose_option
+@options.backend_option()
+@options.output_options
 def command(run: Path, host: str, port: int, token: str | None, backend: BackendName | None, as_json: bool) -> None:
     """Serve RUN until Ctrl-C: POST /predict takes JSON rows or uploaded images, and answers as
     `nnlab predict` does. / is a page to try it on, and /openapi.json describes it.

@@ -3,23 +3,20 @@ from pathlib import Path
 
 import click
 
-from nnlab.cli.options import OUTPUT_FILE, complete_config, json_option, verbose_option
+from nnlab.cli import options
 from nnlab.cli.output import print_json
 from nnlab.console import notice
 from nnlab.errors import InputError
 
+_ARGUMENTS = "[CONFIG|RUN ...] [KEY=VALUE ...]"
+
 
 @click.command("summary", short_help="Check a network's shapes and parameter counts.")
-@click.argument(
-    "arguments", nargs=-1, metavar="[CONFIG|RUN ...] [KEY=VALUE ...]", type=click.Path(), shell_complete=complete_config
-)
+@click.argument("arguments", nargs=-1, metavar=_ARGUMENTS, type=click.Path(), shell_complete=options.complete_config)
 @click.option("--blank", is_flag=True, help="Write CONFIG with its hand calculations left to fill in.")
-@click.option(
-    "-o", "--output", type=OUTPUT_FILE, metavar="FILE", help="Where --blank writes. Default: standard output."
-)
+@options.output_file_option("FILE", "Where --blank writes. Default: standard output.")
 @click.option("--against", type=click.Path(), metavar="KEY", help="Mark each filled-in CONFIG against this one.")
-@json_option
-@verbose_option
+@options.output_options
 def command(arguments: Sequence[str], blank: bool, output: Path | None, against: str | None, as_json: bool) -> int:
     """Work out each layer's shape and parameters, and check them against the config's hand
     calculations and against Keras. Exits 1 if any disagree.
@@ -41,17 +38,17 @@ def command(arguments: Sequence[str], blank: bool, output: Path | None, against:
 
     names, overrides = split_arguments(arguments)
     if blank or against or output:
-        return _for_a_class(names, overrides, blank, against, output, as_json)
+        return _blank_or_mark(names, overrides, blank, against, output, as_json)
     names = main_configs_first(names or default_configs())
     if len(names) == 1:
         return show_one(work_out(load_config(names[0], overrides)), as_json)
     return show_many(names, overrides, as_json)
 
 
-def _for_a_class(
+def _blank_or_mark(
     names: list[str], overrides: list[str], blank: bool, key: str | None, output: Path | None, as_json: bool
 ) -> int:
-    from nnlab.cli.views.marking import show_marks
+    from nnlab.cli.views.summary import show_marks
     from nnlab.config.file import load_config
     from nnlab.files import write_text
     from nnlab.teaching import marking

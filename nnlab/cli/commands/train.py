@@ -4,15 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nnlab.cli.options import (
-    backend_option,
-    config_argument,
-    device_option,
-    gpus_option,
-    json_option,
-    overrides_argument,
-    verbose_option,
-)
+from nnlab.cli import options
 from nnlab.cli.output import print_json, say, say_result
 from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.console import duration
@@ -26,10 +18,8 @@ if TYPE_CHECKING:
 def show_run(run: "Run", as_json: bool) -> None:
     record = run.record
     if as_json:
-        facts = record.model_dump(
-            include={"params", "epochs", "best_epoch", "fine_tuned_after", "seconds", "device", "backend"}
-        )
-        print_json([{"run": str(run.path)} | facts | {"test": None} | record.metrics])
+        keys = {"params", "epochs", "best_epoch", "fine_tuned_after", "seconds", "device", "backend"}
+        print_json([{"run": str(run.path)} | record.model_dump(include=keys) | {"test": None} | record.metrics])
         return
     say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
     if "validation" in record.metrics:
@@ -50,14 +40,11 @@ def show_run(run: "Run", as_json: bool) -> None:
 
 
 @click.command("train", short_help="Train a network, and write a run folder.")
-@config_argument
-@overrides_argument
+@options.config_arguments
 @click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="The run folder. Default: runs/NAME-N.")
-@device_option
-@backend_option
-@gpus_option
-@json_option
-@verbose_option
+@options.compute_options
+@options.gpus_option
+@options.output_options
 def command(
     config: str,
     overrides: Sequence[str],
@@ -76,7 +63,7 @@ def command(
     """
     from nnlab.config.file import load_config
 
-    file = load_config(config, overrides)  # This comes before the heavier imports, so that a mistake is told at once.
+    file = load_config(config, overrides)  # This comes before the heavier imports, so that an error shows at once.
     from nnlab.backend.distributed.cluster import is_chief
     from nnlab.workflows.train import train, train_as_worker
 

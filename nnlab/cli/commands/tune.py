@@ -21,38 +21,30 @@ _MOST_ROWS = 25
 def _show(search: "Search") -> None:
     results = search.results[:_MOST_ROWS]
     names = list(dict.fromkeys(name for result in results for name in result.settings))
-    measures = [key for key in ("loss", "accuracy") if f"val_{key}" in results[0].metrics]
+    keys = [key for key in ("loss", "accuracy") if f"val_{key}" in results[0].metrics]
     rows: list[list[Cell]] = []
     for result in results:
         ending = {"finished": "", "pruned": "pruned"}.get(result.state, "failed")
-        cells = [
-            str(result.number),
-            *(str(result.settings.get(name, "as written")) for name in names),
-            *(format_metric(key, result.metrics[f"val_{key}"]) if result.metrics else "" for key in measures),
-            ending,
-        ]
-        rows.append([(cell, "dim" if ending else "bold" * (result is results[0])) for cell in cells])
+        settings = [str(result.settings.get(name, "as written")) for name in names]
+        metrics = [format_metric(key, result.metrics[f"val_{key}"]) if result.metrics else "" for key in keys]
+        style = "bold" if result is results[0] else ""
+        rows.append([(cell, "dim" if ending else style) for cell in (str(result.number), *settings, *metrics, ending)])
     say(f"\n{counted(len(search.results), 'trial')}, from the best by validation {search.monitor}", bold=True)
-    headers = ["Trial", *names, *map(str.capitalize, measures), ""]
+    headers = ["Trial", *names, *map(str.capitalize, keys), ""]
     console().print(table(headers, rows, "r" * (len(headers) - 1) + "l"))
-    say(
-        f"\nTrial 1 is the config as written. Drew {search.plot}\n\nNext:\n  nnlab train "
-        f"{shlex.quote(str(search.best))}"
-    )
+    say(f"\nTrial 1 is the config as written. Drew {search.plot}")
+    say(f"\nNext:\n  nnlab train {shlex.quote(str(search.best))}")
 
 
 @click.command("tune", short_help="Search for better settings.")
-@options.config_argument
-@options.overrides_argument
+@options.config_arguments
 @click.option(
     "--trials", type=click.IntRange(1), metavar="N", help="How many in all. Default: 20, or no limit with --minutes."
 )
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), metavar="M", help="Stop after this long.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Default: runs/NAME-tune-N.")
-@options.device_option
-@options.backend_option
-@options.json_option
-@options.verbose_option
+@options.compute_options
+@options.output_options
 def command(
     config: str,
     overrides: Sequence[str],
@@ -78,7 +70,9 @@ def command(
     file = load_config(config, overrides)
     from nnlab.workflows.tune import tune
 
-    search = tune(file, trials or (None if minutes else _USUAL_TRIALS), minutes and 60 * minutes, out, device, backend)
+    if not trials and not minutes:
+        trials = _USUAL_TRIALS
+    search = tune(file, trials, 60 * minutes if minutes else None, out, device, backend)
     if not as_json:
         _show(search)
         return

@@ -1,28 +1,23 @@
-"""How `summary` looks. The hand calculation is shown at once, and Keras's counts when Keras has loaded."""
+"""`summary` shows the hand calculation at once, and Keras's counts when Keras has loaded."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Group
+from rich.table import Table
 from rich.text import Text
 
 from nnlab.cli.output import Cell, console, mark, print_json, say, table
 from nnlab.config.expectations import Claim, show
 from nnlab.config.file import load_config
 from nnlab.console import byte_size, notice, printable
-from nnlab.errors import KeyPath, NnlabError, counted
+from nnlab.errors import KeyPath, NnlabError, counted, listing
 from nnlab.model.layers.base import show_shape
-from nnlab.model.plan import Node, walk
+from nnlab.model.plan import walk
+from nnlab.teaching.marking import Marks
 from nnlab.teaching.summary import Summary
 from nnlab.workflows.summary import confirm, work_out
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-
-def _title(node: Node) -> str:
-    return f"{'  ' * node.depth}{node.number} {node.title}"
 
 
 def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
@@ -32,29 +27,19 @@ def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
 
 
 def _rows(summary: Summary) -> Iterator[list[Cell]]:
-    claims = summary.claims
-
     def checks(path: KeyPath, keras_count: int | None, keras_agrees: bool) -> list[Cell]:
-        expected, is_right = _expected(claims, path)
+        expected, is_right = _expected(summary.claims, path)
         verdict = mark(is_right and keras_agrees) if keras_count is not None or expected else ""
         return [(expected, "" if is_right else "red"), "…" if keras_count is None else f"{keras_count:,}", verdict]
 
     yield [("input", "dim"), show_shape(summary.plan.input_shape), "", "", "", ""]
     for node in walk(summary.plan.nodes):
         count = summary.keras_layers[node.path][1] if summary.keras_layers else None
-        yield [
-            _title(node),
-            show_shape(node.shape),
-            node.arithmetic,
-            *checks(node.path, count, summary.keras_agrees(node)),
-        ]
-    agrees = summary.keras_params in (None, summary.plan.params)
-    yield [
-        ("total", "bold"),
-        "",
-        (f"{summary.plan.params:,}", "bold"),
-        *checks(("model",), summary.keras_params, agrees),
-    ]
+        title = f"{'  ' * node.depth}{node.number} {node.title}"
+        yield [title, show_shape(node.shape), node.arithmetic, *checks(node.path, count, summary.keras_agrees(node))]
+    total = summary.plan.params
+    total_checks = checks(("model",), summary.keras_params, summary.keras_params in (None, total))
+    yield [("total", "bold"), "", (f"{total:,}", "bold"), *total_checks]
 
 
 def _totals(summary: Summary) -> str:
@@ -62,10 +47,9 @@ def _totals(summary: Summary) -> str:
     lines = []
     if fixed := plan.params - plan.trainable_params:
         statistics = sum(node.stats.statistics for node in walk(plan.nodes))
-        kinds = [
-            f"{count:,} {kind}" for count, kind in ((fixed - statistics, "frozen"), (statistics, "statistics")) if count
-        ]
-        lines.append(f"Trainable      {plan.trainable_params:,}; non-trainable {fixed:,} ({', '.join(kinds)})")
+        counts = {"frozen": fixed - statistics, "statistics": statistics}
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        lines.append(f"Trainable      {plan.trainable_params:,}; non-trainable {fixed:,} ({kinds})")
     lines += [
         f"Multiply-adds  {plan.multiply_adds:,} an example",
         f"Memory         {byte_size(plan.weight_bytes)} of weights; about {byte_size(summary.training_bytes)} to train",
@@ -76,7 +60,7 @@ def _totals(summary: Summary) -> str:
     return "\n".join(lines)
 
 
-def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bool, totals: int = 0) -> "Table":
+def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bool, totals: int = 0) -> Table:
     """Each row ends with Keras's count and the mark. They share a column, so that the CNN fits 80 characters."""
 
     def ending(count: Cell, verdict: Cell) -> Cell:
@@ -84,7 +68,7 @@ def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bo
         return (f"{count} {sign}".strip() if with_keras else sign, style)
 
     merged = ([*row[:-2], ending(*row[-2:])] for row in rows)
-    return table([*headers, "Keras" * with_keras], merged, f"{align}r", totals)
+    return table([*headers, "Keras" if with_keras else ""], merged, f"{align}r", totals)
 
 
 def _detail(summary: Summary, with_keras: bool) -> Group:
@@ -93,8 +77,8 @@ def _detail(summary: Summary, with_keras: bool) -> Group:
     return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(_totals(summary)))
 
 
-def _show_then_confirm(draw: Callable[[bool], "Group | Table"], ask_keras: Callable[[], None]) -> bool:
-    """A terminal has the Keras column filled in where it stands; returns whether that was possible."""
+def _show_then_confirm(draw: Callable[[bool], Group | Table], ask_keras: Callable[[], None]) -> bool:
+    """Prints the table and asks Keras. Returns whether Keras's column could be filled in on the screen."""
     screen = console()
     if screen.is_terminal and len(screen.render_lines(draw(True))) < screen.height - 1:
         from rich.live import Live
@@ -117,11 +101,11 @@ def show_one(summary: Summary, as_json: bool) -> int:
         ask_keras()
         print_json([summary.as_json()])
     else:
-        if not _show_then_confirm(lambda with_keras: _detail(summary, with_keras), ask_keras) and summary.keras_layers:
-            counts = " + ".join(f"{summary.keras_layers[node.path][1]:,}" for node in summary.plan.nodes)
-            agrees = summary.keras_params == summary.plan.params and all(
-                map(summary.keras_agrees, walk(summary.plan.nodes))
-            )
+        is_filled_in = _show_then_confirm(lambda with_keras: _detail(summary, with_keras), ask_keras)
+        if not is_filled_in and summary.keras_layers:
+            plan = summary.plan
+            counts = " + ".join(f"{summary.keras_layers[node.path][1]:,}" for node in plan.nodes)
+            agrees = summary.keras_params == plan.params and all(map(summary.keras_agrees, walk(plan.nodes)))
             say(f"Keras counts   {counts} = {summary.keras_params:,} {mark(agrees)[0]}")
         for mismatch in summary.mismatches:
             say(f"✗ {mismatch}", fg="red")
@@ -149,7 +133,7 @@ def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> 
     def ask_keras() -> None:
         results[:] = [(name, confirm(result) if isinstance(result, Summary) else result) for name, result in results]
 
-    def draw(with_keras: bool) -> "Table":
+    def draw(with_keras: bool) -> Table:
         headers = ["Config", "Input → output", "Layers", "Parameters", "Expected"]
         return _grid(headers, [_row(*result) for result in results], "llrrr", with_keras)
 
@@ -174,3 +158,21 @@ def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> 
     for error in errors:
         notice(str(error))
     return max([int(bool(mismatches)), *(error.exit_status for error in errors)])
+
+
+def show_marks(results: Sequence[Marks], as_json: bool) -> int:
+    if as_json:
+        print_json(asdict(marks) | {"right": marks.right, "ok": marks.ok} for marks in results)
+    else:
+        rows: list[list[Cell]] = []
+        for marks in results:
+            counts = ["", ""] if marks.fault else [str(len(marks.wrong)), str(len(marks.missing))]
+            rows.append([marks.name, f"{marks.right}/{marks.questions}", *counts, mark(marks.ok)])
+        console().print(table(["Answer", "Right", "Wrong", "Missing", ""], rows, "lrrrl"))
+        for marks in [marks for marks in results if not marks.ok]:
+            say(f"\n{marks.name}", bold=True)
+            for note in [marks.fault] if marks.fault else marks.wrong:
+                say(f"  {note}")
+            if marks.missing:
+                say(f"  no answer for {listing(marks.missing)}")
+    return int(not all(marks.ok for marks in results))

@@ -1,4 +1,4 @@
-"""How `trace` looks."""
+"""`trace` prints a small network's working as a textbook would, and a large one's norms as a table."""
 
 from collections.abc import Iterable, Iterator
 
@@ -40,8 +40,8 @@ def _forward_lines(layer: DenseLayer) -> Iterator[str]:
 def _error_lines(trace: Trace) -> Iterator[str]:
     assert trace.target is not None and trace.loss is not None
     last = trace.layers[-1]
-    for unit, (targets, error) in enumerate(zip(trace.target, last.errors, strict=True), 1):
-        yield f"e{unit} = target − output = {_number(targets)} − {_factor(targets - error)} = {_number(error)}"
+    for unit, (target, error) in enumerate(zip(trace.target, last.errors, strict=True), 1):
+        yield f"e{unit} = target − output = {_number(target)} − {_factor(target - error)} = {_number(error)}"
     if trace.loss_name != "cross_entropy":
         yield f"error energy E = ½ Σ e² = {_number(trace.loss)}"
     elif last.activation == "softmax":
@@ -53,15 +53,16 @@ def _error_lines(trace: Trace) -> Iterator[str]:
 def _delta_lines(layer: DenseLayer, above: DenseLayer | None) -> Iterator[str]:
     assert layer.deltas is not None
     for index, delta in enumerate(layer.deltas):
-        unit, rule = index + 1, f"e{index + 1}"
+        unit = index + 1
+        rule = f"e{unit}"
         if layer.slopes is not None and above and above.deltas is not None:
-            rule = (
-                f"f′(s{unit})·Σ w·δ = {_factor(layer.slopes[index])}·({_products(above.kernel[index], above.deltas)})"
-            )
+            weighted = _products(above.kernel[index], above.deltas)
+            rule = f"f′(s{unit})·Σ w·δ = {_factor(layer.slopes[index])}·({weighted})"
         elif layer.slopes is not None:
             rule = f"e{unit}·f′(s{unit}) = {_products([layer.errors[index]], [layer.slopes[index]])}"
         elif layer.deltas is not layer.errors:
-            rule = f"y{unit}·(e{unit} − Σ e·y)" + ", where e = Σ w·δ of the layer above," * bool(above)
+            where = ", where e = Σ w·δ of the layer above," if above else ""
+            rule = f"y{unit}·(e{unit} − Σ e·y){where}"
         yield f"δ{unit} = {rule} = {_number(delta)}"
 
 
@@ -69,14 +70,12 @@ def _update_rows(layer: DenseLayer, rate: float) -> Iterator[list[Cell]]:
     assert layer.deltas is not None
     for unit, delta in enumerate(layer.deltas):
         weights = [(f"{source + 1}→{unit + 1}", layer.kernel[source, unit], x) for source, x in enumerate(layer.inputs)]
-        for name, weight, x in weights + ([] if layer.bias is None else [(f"bias {unit + 1}", layer.bias[unit], 1.0)]):
-            numbers = (weight, delta, x, -delta * x, rate * delta * x)
-            yield [
-                layer.key.removeprefix("layers."),
-                name,
-                *map(_number, numbers),
-                f"{weight + numbers[-1] + 0:.6g}".replace("-", "−"),
-            ]
+        if layer.bias is not None:
+            weights.append((f"bias {unit + 1}", layer.bias[unit], 1.0))
+        for name, weight, x in weights:
+            change = rate * delta * x
+            numbers = map(_number, (weight, delta, x, -delta * x, change))
+            yield [layer.key.removeprefix("layers."), name, *numbers, f"{weight + change + 0:.6g}".replace("-", "−")]
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
@@ -114,29 +113,25 @@ def _findings(norms: list[Norms]) -> Iterator[str]:
 
 
 def _show_norms(trace: Trace) -> None:
-    rows: list[list[Cell]] = [
-        [
-            f"{'  ' * row.node.depth}{row.node.number} {row.node.title}",
-            *("" if value is None else f"{value:.3g}" for value in (row.output, row.weights, row.gradient)),
-            "" if row.dead is None else f"{row.dead:.0%}",
-        ]
-        for row in trace.norms
-    ]
+    rows = []
+    for row in trace.norms:
+        norms = ["" if value is None else f"{value:.3g}" for value in (row.output, row.weights, row.gradient)]
+        dead = "" if row.dead is None else f"{row.dead:.0%}"
+        rows.append([f"{'  ' * row.node.depth}{row.node.number} {row.node.title}", *norms, dead])
     console().print(table(["Layer", "‖output‖", "‖weights‖", "‖gradient‖", "Dead"], rows, "lrrrr"))
     say(f"\nDead: the share of ReLU units that give 0 for all of {counted(trace.looked_at, 'example')}.")
-    for finding in _findings(trace.norms) if trace.looked_at > 1 else ():
-        say(finding, fg="yellow")
+    if trace.looked_at > 1:
+        for finding in _findings(trace.norms):
+            say(finding, fg="yellow")
 
 
 def show_trace(name: str, trace: Trace, in_full: bool) -> None:
     say(f"{name}, example {trace.example}", bold=True)
-    (_show_working if in_full else _show_norms)(trace)
+    show = _show_working if in_full else _show_norms
+    show(trace)
     if trace.difference is not None:
-        verdict = mark(trace.difference <= TOLERANCE)[0]
-        say(
-            "\nLargest difference between these gradients, worked in NumPy, and TensorFlow's: "
-            f"{trace.difference:.1e} {verdict}"
-        )
+        verdict = f"{trace.difference:.1e} {mark(trace.difference <= TOLERANCE)[0]}"
+        say(f"\nLargest difference between these gradients, worked in NumPy, and TensorFlow's: {verdict}")
     elif trace.target is None:
         say("\nAdd --target for the error and the backward pass.")
     elif all(row.gradient is None for row in trace.norms):
