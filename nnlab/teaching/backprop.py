@@ -1,4 +1,4 @@
-"""Backpropagation by hand, in NumPy and in a textbook's terms, for one example through dense layers.
+"""This module backpropagates one example through dense layers by hand, in NumPy and in a textbook's terms.
 
 s is a unit's weighted sum, y = f(s) its output, e = target − y the error signal, and δ = −∂loss/∂s the delta error.
 """
@@ -55,7 +55,7 @@ ACTIVATIONS: dict[str, tuple[Function, Function | None]] = {
 
 @dataclass
 class DenseLayer:
-    """One layer; `forward` and `backward` fill in the rest."""
+    """A dense layer starts with its weights and activation; `forward` and `backward` fill in the rest."""
 
     key: str
     kernel: np.ndarray
@@ -66,7 +66,7 @@ class DenseLayer:
     sums: np.ndarray = field(init=False)
     outputs: np.ndarray = field(init=False)
     errors: np.ndarray = field(init=False)
-    """e at the output; Σ w δ over the layer above in a hidden one."""
+    """These are e in the output layer, and Σ w δ over the layer above in a hidden one."""
     slopes: np.ndarray | None = None
     deltas: np.ndarray | None = None
 
@@ -76,12 +76,11 @@ class DenseLayer:
         return kernel if self.bias is None else kernel | {f"{self.key}.bias": -self.deltas}
 
 
-def forward(layers: Sequence[DenseLayer], x: np.ndarray) -> np.ndarray:
+def forward(layers: Sequence[DenseLayer], x: np.ndarray) -> None:
     for layer in layers:
         layer.inputs = x
         layer.sums = x @ layer.kernel + (0 if layer.bias is None else layer.bias)
         layer.outputs = x = layer.functions[0](layer.sums)
-    return x
 
 
 def _through_activation(layer: DenseLayer) -> np.ndarray:
@@ -101,7 +100,7 @@ def backward(layers: Sequence[DenseLayer], target: np.ndarray, loss: str) -> flo
         is_softmax = last.activation == "softmax"
         normalizer = target * np.logaddexp.reduce(last.sums) if is_softmax else np.logaddexp(0, last.sums)
         value = float((normalizer - target * last.sums).sum())
-    # With its own squashing function the cross-entropy's slope cancels; the perceptron rule ignores the slope.
+    # Under cross-entropy the output activation's slope cancels; the perceptron rule ignores the slope.
     last.deltas = last.errors if loss in ("cross_entropy", "perceptron") else _through_activation(last)
     if loss != "perceptron":
         for layer, above in zip(layers[-2::-1], layers[::-1], strict=False):

@@ -1,4 +1,4 @@
-"""For a class: a config with its hand calculations left blank, and the marking of filled-in copies."""
+"""A teacher can hand out a config with its hand calculations left blank, and mark the filled-in copies."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -27,7 +27,7 @@ class Marks:
     wrong: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     fault: str | None = None
-    """Why the file earns nothing: it cannot be read, or its network is not the key's."""
+    """This says why the file earns nothing: it cannot be read, or its network is not the key's."""
 
     @property
     def right(self) -> int:
@@ -39,18 +39,17 @@ class Marks:
 
 
 def questions(key: Summary) -> list[KeyPath]:
-    """What the key states; or, if it states nothing, every layer's shape and count, and the total."""
+    """Returns what the key states or, if it states nothing, every layer's shape and count, and the total."""
     if key.mismatches:
         raise Failure("\n".join([*key.mismatches, "The key's own hand calculations must be right."]))
     stated = [path for path, claim in key.claims.items() if claim.written is not None]
     generated = {node.path for node in walk(key.plan.backbone)}
-    return stated or [
-        path for path in key.claims if path != ("model", "expect", "shape") and path[:-2] not in generated
-    ]
+    every = [path for path in key.claims if path != ("model", "expect", "shape") and path[:-2] not in generated]
+    return stated or every
 
 
 def blank(key: Summary) -> str:
-    """Written afresh, since the key's comments may give the answers away."""
+    """Returns the exercise. It is written afresh, since the key's comments may give the answers away."""
     model: Any = key.file.config.model.model_dump(mode="json", exclude_defaults=True, exclude={"transfer"})
     document = {"model": {"input": list(key.plan.input_shape)} | model}
     for *holders, _, question in questions(key):

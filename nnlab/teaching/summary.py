@@ -1,5 +1,6 @@
 """In a summary the config's expectation, the formula and Keras's count must all agree."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,7 +45,7 @@ class Summary:
 
     @property
     def iterations(self) -> int | None:
-        return self.train_examples and -(-self.train_examples // self.file.config.train.batch_size)
+        return self.train_examples and math.ceil(self.train_examples / self.file.config.train.batch_size)
 
     @property
     def training_bytes(self) -> int:

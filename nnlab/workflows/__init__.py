@@ -1,1 +1,1 @@
-"""One user's task a module, as typed functions that Python code can call too."""
+"""Each module does the work of one command, in typed functions that Python code can call too."""

@@ -1,4 +1,4 @@
-"""`nnlab devices`: what there is to compute on."""
+"""`nnlab devices` finds what there is to compute on."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""`nnlab evaluate`: how well a run does on labelled examples."""
+"""`nnlab evaluate` measures how well a run does on labelled examples."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,9 +9,8 @@ from nnlab.preprocessing.heads.base import Metrics
 
 
 def evaluate(predictor: Predictor, source: str | None = None, reading: Mapping[str, Any] | None = None) -> Metrics:
-    """On `source` (its test part, if it has one), or on the run's own test set."""
+    """Returns the metrics on `source` (its test split, if it has one), or else on the run's own test set."""
     if source is None:
-        examples = predictor.test_set()
-    else:
-        examples = predictor.preprocessor.transform(read_split(source, predictor.request(True, reading), "test"))
-    return predictor.evaluate(examples)
+        return predictor.evaluate(predictor.test_set())
+    raw = read_split(source, predictor.request(True, reading), "test")
+    return predictor.evaluate(predictor.preprocessor.transform(raw))

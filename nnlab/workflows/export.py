@@ -23,7 +23,7 @@ class Export:
 
 
 def export(predictor: Predictor, form: str, path: Path | None = None) -> Export:
-    """`form` is onnx, litert or savedmodel."""
+    """Writes the model and its description. `form` names the format: onnx, litert or savedmodel."""
     export_format = FORMATS[form]
     path = path or Path(f"{predictor.file.name}{export_format.ending}")
     beside = Path(f"{path}.json")

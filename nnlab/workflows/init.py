@@ -1,4 +1,4 @@
-"""`nnlab init`: looks at the data, and writes a config for it."""
+"""`nnlab init` looks at the data, and writes a config for it."""
 
 import textwrap
 from dataclasses import dataclass
@@ -31,21 +31,22 @@ class Draft:
     left_out: dict[str, str]
     description: str
     download: str | None = None
-    """The backbone that training will have to fetch, and its size."""
+    """This names the backbone that training will have to fetch, and its size."""
 
 
 def init(
     data: Data, path: Path | None = None, size: int | None = None, backbone: str | None = None, fine_tune: bool = False
 ) -> Draft:
-    """`size` is the side to which images are brought. `backbone` may be "none"; by default photos get one."""
+    """Writes the config. Images are resized to a side of `size`. Photos get a backbone unless `backbone` is "none"."""
     source = Path(data.source)
     path = path or Path(f"{source.resolve().name if source.is_dir() else source.stem}.yaml")
     if path.exists():
         raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
     wants_backbone = backbone.casefold() != "none" if backbone else fine_tune or None
     splits = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wants_backbone))
-    if (raw := splits.get("train")) is None:
+    if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
+    raw = splits["train"]
     task = data.task or guess_task(raw)
     head = HEADS[task]
     names = head.find_names(raw)
@@ -57,18 +58,18 @@ def init(
         )
 
     encoder = raw.encoder.fit(raw, raw.rows)
-    trained_on, download = max(1, round(len(y) * (0.85 if "test" in splits else 0.65))), None
+    trained_on = max(1, round(len(y) * (0.85 if "test" in splits else 0.65)))
+    download = None
     if raw.is_for_backbone:
         name = backbone or choose_backbone(sum(len(split.rows) for split in splits.values()))
-        name, download = (
-            (relative_path(name, path.parent), None) if Path(name).is_dir() else (name, pending_download(name))
-        )
+        if Path(name).is_dir():
+            name = relative_path(name, path.parent)
+        else:
+            download = pending_download(name)
         starter = for_backbone(name, TASKS[task], len(names), trained_on)
     elif wants_backbone or fine_tune:
-        raise InputError(
-            "--backbone and --fine-tune are for image files and a pretrained network. Leave them out for "
-            f"{data.source}."
-        )
+        advice = f"Leave them out for {data.source}."
+        raise InputError(f"--backbone and --fine-tune are for image files and a pretrained network. {advice}")
     else:
         starter = choose_starter(encoder, TASKS[task], len(names), trained_on)
     description = raw.encoder.describe(len(y)) + head.describe(names, y)

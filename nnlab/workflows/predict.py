@@ -1,4 +1,4 @@
-"""`nnlab predict`: what a run makes of new examples."""
+"""`nnlab predict` uses a run on new examples."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,18 +16,18 @@ from nnlab.data.readers.typed import read_typed
 from nnlab.errors import InputError, quoted
 from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
-from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.raw import Raw
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What to predict; the results come in this order."""
+    """These are the examples to predict. The results come in the order of the fields."""
 
     sources: Sequence[str] = ()
     typed: Sequence[str] = ()
-    """Vectors such as `0,1`."""
+    """Each is one example's values, such as `0,1`."""
     test_indices: Sequence[str] = ()
-    """Each such as `7`, `0,5` or `0-11`."""
+    """Each picks examples of the test set, such as `7`, `0,5` or `0-11`."""
     reading: Mapping[str, Any] | None = None
 
 
@@ -44,24 +44,18 @@ def _indices(texts: Sequence[str], count: int) -> np.ndarray:
     return np.array(indices)
 
 
-def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Examples]:
+def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Raw]:
     request = predictor.request(False, wanted.reading)
     if problem := next(filter(None, map(absence_of, wanted.sources)), None):
         raise InputError(problem)
-    # Image files are read together, so that their faults are listed together.
+    # Image files are read together, so that their errors are listed together.
     for are_images, group in groupby(wanted.sources, lambda source: Path(source).suffix.lower() in SUFFIXES):
         sources = list(group)
         if are_images:
-            yield predictor.preprocessor.transform(
-                images.image_examples(sources, None, str(Path(sources[0]).parent), request)
-            )
+            yield images.image_examples(sources, None, str(Path(sources[0]).parent), request)
         else:
-            yield from (predictor.preprocessor.transform(read_split(source, request, "test")) for source in sources)
-    for text in wanted.typed:
-        yield predictor.preprocessor.transform(read_typed(text, request))
-    if wanted.test_indices:
-        test = predictor.test_set()
-        yield test.subset(_indices(wanted.test_indices, len(test)))
+            yield from (read_split(source, request, "test") for source in sources)
+    yield from (read_typed(text, request) for text in wanted.typed)
 
 
 def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
@@ -69,4 +63,8 @@ def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
         raise InputError(
             f"Nothing to predict. Name files or a folder, or try: nnlab predict {predictor.name} --test-index 0"
         )
-    return predictor.predict(list(_read(predictor, wanted)))
+    batches = list(map(predictor.preprocessor.transform, _read(predictor, wanted)))
+    if wanted.test_indices:
+        test = predictor.test_set()
+        batches.append(test.subset(_indices(wanted.test_indices, len(test))))
+    return predictor.predict(batches)

@@ -1,4 +1,4 @@
-"""`nnlab resume`: goes on with a run exactly where it stopped."""
+"""`nnlab resume` goes on with a run exactly where it stopped."""
 
 import shlex
 import time
@@ -23,10 +23,6 @@ from nnlab.workflows.train import complete_run
 _MAY_CHANGE = ("train.epochs", "train.threshold", "data.source", "data.images", "data.validation", "data.test")
 
 
-def _may_change(key: str) -> bool:
-    return ".".join(key.split(".")[:2]) in _MAY_CHANGE
-
-
 def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
     if state.fine_tuned_after:
         if epochs != run.file.config.train.epochs:
@@ -34,7 +30,7 @@ def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
                 f"{run.path} has gone on to fine-tuning. Train afresh: {run.command('train')} train.epochs={epochs}"
             )
         return
-    begun = len(state.history) + bool(state.seconds)
+    begun = len(state.history) + (1 if state.seconds else 0)
     if epochs < begun:
         raise InputError(f"{run.path} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
     if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type != "constant":
@@ -42,7 +38,7 @@ def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
 
 
 def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
-    """Also tells the user so."""
+    """Returns whether resuming would change nothing, and if so tells the user."""
     recipe, before = config.train, run.file.config
     has_stopped = state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
     is_complete = run.is_finished and (recipe.epochs == before.train.epochs or has_stopped)
@@ -50,12 +46,13 @@ def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
     if not is_complete or not is_same or run.damaged_files():
         return False
     advice = "" if recipe.fine_tune else f"; extend it with train.epochs={2 * recipe.epochs}"
-    notice(f"{run.path} is already finished{'; early stopping ended it, and would again' if has_stopped else advice}.")
+    ending = "; early stopping ended it, and would again" if has_stopped else advice
+    notice(f"{run.path} is already finished{ending}.")
     return True
 
 
 def _changed_config(path: Path, file: ConfigFile) -> str:
-    """The run's own text with the new values, since a later release would write further defaults."""
+    """Returns the run's own config text with the new values, since a later release would write further defaults."""
     document, _ = yaml_text.parse((path / folder.CONFIG).read_bytes(), folder.CONFIG)
     values = file.config.model_dump(mode="json", exclude_none=True)
     for section, key, *_ in file.origin.overrides:
@@ -77,11 +74,13 @@ def resume(
     gpus: int = 1,
 ) -> Run:
     started = time.perf_counter()
-    if refused := [text for text in overrides if not _may_change(text.partition("=")[0].strip())]:
-        raise InputError(
-            f"{refused[0]}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
-            f"other settings, start a new run from this one's config: nnlab train {path} {refused[0]}"
-        )
+    for text in overrides:
+        key = text.partition("=")[0].strip()
+        if ".".join(key.split(".")[:2]) not in _MAY_CHANGE:
+            raise InputError(
+                f"{text}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
+                f"other settings, start a new run from this one's config: nnlab train {path} {text}"
+            )
     with RunWriter.open(path, started) as writer:
         run, file = writer.run, load_config(path / folder.CONFIG, overrides)
         checkpoint = run.checkpoint()

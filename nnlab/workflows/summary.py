@@ -1,4 +1,4 @@
-"""`nnlab summary`: the config's expectation, the formula and Keras's count must all agree."""
+"""`nnlab summary` checks that the config's expectation, the formula and Keras's count all agree."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,8 @@ _MAIN_CONFIGS = ("mnist_mlp", "fashion_cnn", "onehot_10_3_10", "softmax_toy")
 
 
 def main_configs_first(names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: [*_MAIN_CONFIGS, Path(name).stem].index(Path(name).stem))
+    ranks = {name: rank for rank, name in enumerate(_MAIN_CONFIGS)}
+    return sorted(names, key=lambda name: ranks.get(Path(name).stem, len(ranks)))
 
 
 def default_configs() -> list[str]:
@@ -25,9 +26,10 @@ def default_configs() -> list[str]:
 
 
 def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
-    """The model's input shape and the number of training examples. Files are read only if the shape needs it."""
+    """Returns the input shape and the number of training examples. Files are read only if the shape needs it."""
     config, data = file.config, file.config.data
-    if data and (facts := BUILT_IN.get(data.source)):
+    if data and data.source in BUILT_IN:
+        facts = BUILT_IN[data.source]
         shares = data.shares(bool(config.train.validated_setting), ["test"]).values()
         pool = facts.train * (len(data.classes) or len(facts.names)) // len(facts.names)
         examples = pool - sum(round(share * pool) for share in shares)

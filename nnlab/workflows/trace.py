@@ -1,4 +1,6 @@
-"""`nnlab trace`: one example's working by hand, checked against TensorFlow; and each layer's norms."""
+"""`nnlab trace` works one example through by hand, checks it against TensorFlow, and gives each layer's norms."""
+
+import math
 
 import numpy as np
 
@@ -29,7 +31,7 @@ def _typed_target(text: str, head: Head) -> np.ndarray:
 
 
 def _example(predictor: Predictor, typed: str | None) -> tuple[str, np.ndarray, np.ndarray | None]:
-    """Its name, a batch that it leads, and its own target."""
+    """Returns the example's name, a batch that starts with it, and its own targets."""
     if typed is not None:
         return typed, predictor.preprocessor.transform(read_typed(typed, predictor.request(False))).x(slice(1)), None
     if predictor.file.config.data is None:
@@ -37,21 +39,23 @@ def _example(predictor: Predictor, typed: str | None) -> tuple[str, np.ndarray, 
     train = predictor.dataset.train
     count = int(np.clip(2e8 // predictor.plan.activation_bytes, 1, _LOOKED_AT))
     targets = predictor.head.network_targets(train.y[:1])[0].astype(float)
-    return train.subset(np.arange(1)).ids()[0], train.x(slice(0, None, -(-len(train) // count))), targets
+    return train.subset(np.arange(1)).ids()[0], train.x(slice(0, None, math.ceil(len(train) / count))), targets
 
 
 def trace(predictor: Predictor, typed: str | None = None, typed_target: str | None = None) -> Trace:
-    """Without a target, or past a hidden step activation, there is only the forward pass."""
+    """Traces one example. Without a target, or past a hidden step activation, there is only the forward pass."""
     name, batch, targets = _example(predictor, typed)
     targets = targets if typed_target is None else _typed_target(typed_target, predictor.head)
-    inputs, objective = batch[0].astype(float), predictor.head.objective
+    objective = predictor.head.objective
+    inputs = batch[0].astype(float)
     if scaling := predictor.preprocessor.scaling:
         inputs = inputs * scaling.scale + scaling.offset
     layers = dense_layers(predictor)
     backprop.forward(layers, inputs.ravel())
 
     has_step = any(node.layer.output_activation in STEP_ACTIVATIONS for node in walk(predictor.plan.nodes))
-    loss, difference, theirs = None, None, {}
+    loss = difference = None
+    theirs = {}
     if targets is not None and layers and (objective.loss == "perceptron" or not has_step):
         loss = backprop.backward(layers, targets, objective.loss)
     if targets is not None and not has_step:

@@ -26,7 +26,8 @@ def train(
     backend: BackendName | None = None,
     gpus: int = 1,
 ) -> Run:
-    started, compute = time.perf_counter(), Compute(device, backend, gpus)
+    started = time.perf_counter()
+    compute = Compute(device, backend, gpus)
     if out:
         check_is_free(out)
     with file.locating():

@@ -1,4 +1,4 @@
-"""A run, opened for use: what evaluate, predict and the others share."""
+"""This module opens a run, or a config with hand-set weights, as the predictor that other commands use."""
 
 import glob
 import shlex
@@ -65,14 +65,14 @@ def _from_run(path: Path, compute: Compute) -> Predictor:
         run.check_data(dataset.fingerprint())
         return dataset
 
-    copy = None
+    onnx = None
     if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
-        copy = OnnxModel(plan, (path / ONNX_MODEL).read_bytes(), f"{path}/{ONNX_MODEL}")
-    return Predictor(preprocessor, copy or keras, keras.head, keras, file, run, load_own_data)
+        onnx = OnnxModel(plan, (path / ONNX_MODEL).read_bytes(), f"{path}/{ONNX_MODEL}")
+    return Predictor(preprocessor, onnx or keras, keras.head, keras, file, run, load_own_data)
 
 
 def _preprocessor_without_data(plan: Plan, loss: str | None) -> Preprocessor:
-    """Inputs are taken as they are, and the last layer tells the task."""
+    """Returns a preprocessor that takes inputs as they are. The last layer tells the task."""
     units, last = plan.output_shape[-1], plan.nodes[-1].layer.output_activation
     task: Task = "regression"
     if last in ("softmax", "sigmoid", *STEP_ACTIVATIONS) or "entropy" in (loss or ""):
@@ -96,22 +96,21 @@ def from_config(file: ConfigFile, device: DeviceChoice = "auto", backend: Backen
 
 
 def names_config(name: str | Path) -> bool:
-    return Path(name).is_file() or (
-        not Path(name).exists() and str(name) in (path.stem for path in configs_in(BUNDLED))
-    )
+    if Path(name).exists():
+        return Path(name).is_file()
+    return str(name) in (path.stem for path in configs_in(BUNDLED))
 
 
 def open_trained(name: str | Path, device: DeviceChoice = "auto", backend: BackendName | None = None) -> Predictor:
-    """A run folder; or a config that sets all of its weights."""
+    """Returns the predictor of a run folder, or of a config that sets all of its weights."""
     if not names_config(name):
         return _from_run(Path(name), Compute(device, backend))
     if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
         raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
     file = load_config(name)
     if any(node.stats.params and not node.layer.has_hand_set_weights for node in walk(work_out(file).plan.nodes)):
-        runs = latest_runs(f"{glob.escape(file.name)}-*")
-        advice = (
-            f"Name a run of it, such as {runs[0]}." if runs else f"Train it first: nnlab train {shlex.quote(str(name))}"
-        )
+        advice = f"Train it first: nnlab train {shlex.quote(str(name))}"
+        if runs := latest_runs(f"{glob.escape(file.name)}-*"):
+            advice = f"Name a run of it, such as {runs[0]}."
         raise InputError(f"{name} is a config that does not set all of its weights. {advice}")
     return from_config(file, device, backend)

@@ -1,4 +1,4 @@
-"""`nnlab tune`: an Optuna search that can be interrupted, and goes on where it stopped."""
+"""`nnlab tune` runs an Optuna search that can be interrupted, and goes on where it stopped."""
 
 import hashlib
 import itertools
@@ -33,11 +33,11 @@ class Search:
     plot: Path
     monitor: str
     results: list[Result]
-    """The finished ones first, from the best."""
+    """The finished trials come first, from the best."""
 
 
 def _folder_for(file: ConfigFile, identity: str, out: Path | None) -> Path:
-    """The folder of this same search, if it was begun; else a new one."""
+    """Returns the folder of this same search if it was begun, or else a new one."""
     for path in [out] if out else (RUNS / f"{file.name}-tune-{number}" for number in itertools.count(1)):
         if is_free(path) or ((path / IDENTITY).is_file() and (path / IDENTITY).read_bytes() == identity.encode()):
             return path
@@ -48,31 +48,30 @@ def _announce(result: Result, total: int | None, monitor: str) -> None:
     outcome = f"failed: {result.state}"
     if result.metrics:
         reached = format_metric(monitor, result.metrics[f"val_{monitor}"])
-        pruned = f", pruned at epoch {result.metrics['epoch']:.0f}" * (result.state == "pruned")
+        pruned = f", pruned at epoch {result.metrics['epoch']:.0f}" if result.state == "pruned" else ""
         outcome = f"validation {monitor} {reached}{pruned}"
     chosen = ", ".join(f"{name} {value}" for name, value in result.settings.items())
     settings = "the config as written" if result.number == 1 else chosen
-    notice(f"trial {result.number}{f'/{total}' * bool(total)}  {settings}: {outcome}  {duration(result.seconds)}")
+    number = f"{result.number}/{total}" if total else result.number
+    notice(f"trial {number}  {settings}: {outcome}  {duration(result.seconds)}")
 
 
 def _conclude(path: Path, space: Space, results: list[Result], monitor: str) -> Search:
     from nnlab.report.searches import draw_trials
 
     ranked = sorted(results, key=lambda result: (result.state != "finished", result.monitored))
-    if (best := ranked[0]).state != "finished":
+    best = ranked[0]
+    if best.state != "finished":
         raise Failure(f"No trial finished. The first: {results[0].state.rstrip('.')}.")
     search = Search(path / f"{space.file.name}_tuned.yaml", path / PLOT, monitor, ranked)
     config = space.config(best.settings if best.number > 1 else {}).config
     heading = yaml_text.comment(f"The best of {counted(len(results), 'trial')} on validation: trial {best.number}.")
     write_text(search.best, f"{heading}\n{yaml_text.dump(as_document(config))}")
     measured = [result for result in results if result.metrics]
-    draw_trials(
-        search.plot,
-        f"validation {monitor}",
-        [result.metrics[f"val_{monitor}"] for result in measured],
-        [{"trial": result.number} | result.settings for result in measured],
-        ["best" if result is best else result.state for result in measured],
-    )
+    metrics = [result.metrics[f"val_{monitor}"] for result in measured]
+    settings = [{"trial": result.number} | result.settings for result in measured]
+    states = ["best" if result is best else result.state for result in measured]
+    draw_trials(search.plot, f"validation {monitor}", metrics, settings, states)
     return search
 
 
@@ -84,8 +83,9 @@ def tune(
     device: DeviceChoice = "auto",
     backend: BackendName | None = None,
 ) -> Search:
-    """Until there are `total` trials, counting those of earlier calls, or for `seconds`."""
-    elapsed, compute = stopwatch(), Compute(device, backend)
+    """Searches until there are `total` trials, counting those of earlier calls, or until `seconds` have passed."""
+    elapsed = stopwatch()
+    compute = Compute(device, backend)
     with file.locating():
         file = with_trained_source(file, compute).with_absolute_paths(BUILT_IN)
     trials = Trials(file, compute)
@@ -99,7 +99,7 @@ def tune(
         write_text(path / IDENTITY, identity)
         study = open_study(path / STUDY)
         results = results_of(study)
-        done = f"; going on after {counted(len(results), 'trial')}" * bool(results)
+        done = f"; going on after {counted(len(results), 'trial')}" if results else ""
         notice(f"{path}: searching {', '.join(dimension.name for dimension in space.dimensions)}{done}")
 
         def is_late() -> bool:
