@@ -1,1 +1,1 @@
-"""Pictures and pages, from plain arrays. The only importer of matplotlib."""
+"""This package draws pictures and writes pages. Nothing else imports matplotlib."""

@@ -1,4 +1,4 @@
-"""`nnlab report RUN RUN…`: runs side by side."""
+"""A comparison puts the results and the settings of several runs side by side."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,13 +17,14 @@ class Comparison:
     names: list[str]
     results: list[list[str]]
     settings: list[list[str]]
-    """Rows of a label and a cell for each run, as `results` are."""
+    """Each row holds a label and a cell for each run, as in `results`."""
     notes: list[str]
 
 
 def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict | list) for item in value)):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             if key != "expect":
                 yield from _flattened(item, f"{path}.{key}".lstrip("."))
     else:
@@ -31,11 +32,12 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
-    """Where the networks are of different kinds, their outlines stand in for every layer's every setting."""
+    """Returns each run's value of the settings that differ. Networks with different layers are given in outline."""
     documents = [run.file.config.model_dump(mode="json", exclude_none=True) for run in runs]
     outlines = [" → ".join(layer.type for layer in run.file.config.model.layers) for run in runs]
-    for document, outline in zip(documents, outlines, strict=True) if len(set(outlines)) > 1 else ():
-        document["model"]["layers"] = outline
+    if len(set(outlines)) > 1:
+        for document, outline in zip(documents, outlines, strict=True):
+            document["model"]["layers"] = outline
     flat = [dict(_flattened(document)) for document in documents]
     values = {key: [settings.get(key) for settings in flat] for one in flat for key in one}
     return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
@@ -47,13 +49,17 @@ def _results(runs: Sequence[Run]) -> Iterator[list[str]]:
         found = [record.metrics.get(split, {}) for record in records]
         for key, label in wording.LABELS.items():
             if key != "balanced_accuracy" and any(key in metrics for metrics in found):
-                yield [
-                    f"{split} {label}",
-                    *(wording.format_metric(key, metrics[key]) if key in metrics else "–" for metrics in found),
-                ]
+                cells = [wording.format_metric(key, metrics[key]) if key in metrics else "–" for metrics in found]
+                yield [f"{split} {label}", *cells]
     yield ["parameters", *(f"{record.params:,}" for record in records)]
     yield ["epochs", *(f"{len(run.history()):,}" for run in runs)]
     yield ["time", *(duration(record.seconds) for record in records)]
+
+
+def _cell(setting: Any) -> str:
+    if setting is None:
+        return "–"
+    return setting if isinstance(setting, str) else yaml_text.inline(setting)
 
 
 def compare(runs: Sequence[Run]) -> Comparison:
@@ -66,17 +72,9 @@ def compare(runs: Sequence[Run]) -> Comparison:
         )
     for name, run in zip(names, runs, strict=True):
         note = run_warning(run) if run.is_finished else "This run is unfinished."
-        notes += [f"{name}: {note}" if len(runs) > 1 else note] if note else []
-    settings = [
-        [
-            key,
-            *(
-                "–" if value is None else value if isinstance(value, str) else yaml_text.inline(value)
-                for value in values
-            ),
-        ]
-        for key, values in differing_settings(runs).items()
-    ]
+        if note:
+            notes.append(f"{name}: {note}" if len(runs) > 1 else note)
+    settings = [[key, *map(_cell, values)] for key, values in differing_settings(runs).items()]
     return Comparison(names, list(_results(runs)), settings, notes)
 
 

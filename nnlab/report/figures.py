@@ -1,4 +1,4 @@
-"""What all of nnlab's pictures share: their look, their fonts and how they are saved."""
+"""The matplotlib pictures share their look, their fonts and the way that they are saved."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -17,15 +17,18 @@ _DEFAULT_FONT = "DejaVu Sans"
 
 
 def _fonts_for(texts: Iterable[str]) -> list[str]:
-    """The default font, then installed ones until every character is covered."""
+    """Returns the default font, then installed ones until every character is covered."""
     families = [_DEFAULT_FONT]
     missing = {ord(character) for text in texts for character in text if character.isprintable()}
     missing -= set(ft2font.FT2Font(font_manager.findfont(_DEFAULT_FONT)).get_charmap())
-    # Searched afresh, since matplotlib's own list misses fonts installed after it was made.
+    # The fonts are searched afresh, since matplotlib's own list misses fonts installed after it was made.
     installed = font_manager.findSystemFonts() if missing else []
     for path in sorted(installed, key=lambda path: ("Regular" not in path, "Sans" not in path, path)):
+        if not missing:
+            break
         with suppress(RuntimeError, OSError):
-            if missing and (covered := missing & set((font := ft2font.FT2Font(path)).get_charmap())):
+            font = ft2font.FT2Font(path)
+            if covered := missing & set(font.get_charmap()):
                 font_manager.fontManager.addfont(path)
                 families.append(font.family_name)
                 missing -= covered
@@ -49,7 +52,7 @@ def figure(path: Path, width: float, height: float, texts: Iterable[str] = ()) -
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        drawing = Figure((width, height), dpi=120)
+        drawing = Figure((width, height), dpi=120, layout="constrained")
         yield drawing
         with writing(path) as scratch:
             drawing.savefig(scratch)

@@ -1,4 +1,4 @@
-"""The parts of a report that only some models have."""
+"""These sections of a report exist only for some models."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,7 +10,6 @@ from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.core import Dense
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node
-from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.report import pages
 
@@ -29,35 +28,30 @@ def _outputs_of(predictor: Predictor, node: Node, x: np.ndarray) -> np.ndarray:
     return predictor.keras.probe.layer_outputs(x, predictor.plan.nodes.index(node) + 1)[node.path]
 
 
-def _first_layer_tiles(predictor: Predictor, form: Encoder, examples: Examples) -> dict[str, list[str]]:
+def _first_layer_tiles(predictor: Predictor, examples: Examples) -> dict[str, list[str]]:
+    encoder = predictor.preprocessor.inputs
     node = next(node for node in predictor.plan.nodes if node.all_params)
     if isinstance(node.layer, Conv2D):
         kernel = predictor.keras.network.layers[node.path].kernel.numpy()[..., :_MOST_TILES]
         kernel = kernel if kernel.shape[2] == 3 else kernel.mean(axis=2, keepdims=True)
         x = examples.x(slice(1))
         maps = _outputs_of(predictor, node, x)[0, ..., : _MOST_TILES - 1]
-        example = pages.picture(form.as_images(x)[0])
+        example = pages.picture(encoder.as_images(x)[0])
         return {
-            "The first layer's filters: light is a high weight": pages.stretched(list(np.moveaxis(kernel, -1, 0))),
-            "One example, then its feature map from each filter": [
-                example,
-                *pages.stretched(list(np.moveaxis(maps, -1, 0))),
-            ],
+            "The first layer's filters: light is a high weight": pages.stretched(np.moveaxis(kernel, -1, 0)),
+            "One example, then its feature map from each filter": [example, *pages.stretched(np.moveaxis(maps, -1, 0))],
         }
-    if isinstance(node.layer, Dense) and node.input_shape == (math.prod(form.shape),):
+    if isinstance(node.layer, Dense) and node.input_shape == (math.prod(encoder.shape),):
         kernel = predictor.keras.network.layers[node.path].kernel.numpy()[:, :_MOST_TILES]
-        return {
-            "The first layer's weights, a picture for each unit": pages.stretched(
-                list(kernel.T.reshape(-1, *form.shape))
-            )
-        }
+        tiles = pages.stretched(kernel.T.reshape(-1, *encoder.shape))
+        return {"The first layer's weights, a picture for each unit": tiles}
     return {}
 
 
 def inside(predictor: Predictor, examples: Examples) -> Inside:
-    """Pictures of what the first layer looks for; or, for a handful of inputs, their code in a narrow hidden layer."""
-    if (form := predictor.preprocessor.inputs).image_shape:
-        return Inside(tiles=_first_layer_tiles(predictor, form, examples))
+    """Returns pictures of what the first layer looks for or, for a few inputs, their code in a narrow layer."""
+    if predictor.preprocessor.inputs.image_shape:
+        return Inside(tiles=_first_layer_tiles(predictor, examples))
     hidden = [node for node in predictor.plan.nodes if isinstance(node.layer, Dense) and len(node.shape) == 1][:-1]
     narrowest = min(hidden, key=lambda node: node.shape, default=None)
     if narrowest is None or narrowest.shape[0] > 8 or len(examples) > 16:
@@ -67,14 +61,15 @@ def inside(predictor: Predictor, examples: Examples) -> Inside:
 
 
 def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
-    form, target = predictor.preprocessor.inputs, predictor.preprocessor.target
+    encoder, target = predictor.preprocessor.inputs, predictor.preprocessor.target
     points, y = examples.x(slice(None)), examples.y
     across, up = (np.linspace(*extent([column]), _GRID) for column in points.T)
     grid = np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2)
     logits = predictor.logits(Examples(grid, np.arange(len(grid)), (2,), grid[:, :0], str))
     background = pages.regions(predictor.head.decide(predictor.head.outputs(logits)).reshape(_GRID, _GRID))
-    axes = form.as_axes(points)
-    labels, points = list(axes), np.column_stack(list(axes.values()))
+    axes = encoder.as_axes(points)
+    labels = list(axes)
+    points = np.column_stack(list(axes.values()))
     series = [Series(target.names[k], points[y == k, 0], points[y == k, 1], "dots", k) for k in np.unique(y)]
     return Chart(f"Decision regions: {labels[1]} against {labels[0]}", labels[0], series, background=background)
 

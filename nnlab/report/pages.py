@@ -1,8 +1,7 @@
-"""report.html and the comparison page: each one file, with no script and nothing to fetch."""
+"""A run's report and a comparison are each one HTML file, with no script and nothing to fetch."""
 
 import base64
 import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ _LARGEST_PICTURE = 160
 
 @dataclass(frozen=True)
 class Case:
-    """An example, and what the model made of it."""
+    """A case is an example and what the model made of it."""
 
     name: str
     actual: str
@@ -32,16 +31,17 @@ class Case:
 
 
 def picture(pixels: np.ndarray) -> str:
-    """Values from 0 to 1, as an address that holds the picture itself."""
+    """Returns a data URL that holds the picture. The pixels run from 0 to 1."""
     values = (np.nan_to_num(pixels).clip(0, 1) * 255).round().astype(np.uint8)
     image = Image.fromarray(values[..., 0] if values.shape[2:] == (1,) else values)
     image.thumbnail((_LARGEST_PICTURE, _LARGEST_PICTURE))
-    image.save(buffer := io.BytesIO(), "PNG")
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def stretched(maps: Sequence[np.ndarray]) -> list[str]:
-    """Each from its own darkest to its own lightest."""
+def stretched(maps: np.ndarray) -> list[str]:
+    """Returns a picture of each map, from black at its own lowest value to white at its highest."""
     return [picture((values - values.min()) / (np.ptp(values) or 1)) for values in maps]
 
 

@@ -1,5 +1,6 @@
-"""A picture of examples, each with what the model made of it."""
+"""`predict --plot` draws examples, each with what the model made of it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,13 @@ from nnlab.report.figures import BLUE, GREY, RED, figure
 
 MOST_PANELS = 60
 Explainer = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
-"""It turns inputs and outputs into the images to show."""
+"""An explainer turns inputs and outputs into the images to show."""
 
 
 @dataclass(frozen=True)
 class Panel:
     image: np.ndarray | None
-    """From 0 to 1, height × width × channels. Without one, the bars are drawn."""
+    """The image is height × width × channels, from 0 to 1. Without one, the bars are drawn."""
     bars: dict[str, float]
     title: str
     caption: str
@@ -49,10 +50,9 @@ def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | 
     panels = list(_panels(predictions, explain))
     has_images = panels[0].image is not None
     columns = min(len(panels), 6 if has_images else 3)
-    rows = -(-len(panels) // columns)
+    rows = math.ceil(len(panels) / columns)
     texts = [text for panel in panels for text in (panel.title, panel.caption, *panel.bars)]
     with figure(path, max(3, columns * (1.9 if has_images else 3.6)), rows * 2.3, texts) as drawing:
-        drawing.set_layout_engine("constrained")
         for index, panel in enumerate(panels, 1):
             axes = drawing.add_subplot(rows, columns, index)
             if panel.image is None:

@@ -1,4 +1,4 @@
-"""A run's report.html."""
+"""This module writes a run's report.html."""
 
 import math
 from collections.abc import Mapping
@@ -40,14 +40,14 @@ def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images
 
 
 def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
-    form, badness = predictor.preprocessor.inputs, predictor.head.badness(outputs, examples.y)
+    badness = predictor.head.badness(outputs, examples.y)
     worst = np.argsort(-badness, kind="stable")[: min(_MOST_MISTAKES, np.count_nonzero(badness))]
-    images = form.as_images(examples.x(worst))
+    images = predictor.preprocessor.inputs.as_images(examples.x(worst))
     return _cases(predictor, examples.subset(worst), outputs[worst], images)
 
 
 def _explained(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
-    """Grad-CAM for a few right photos, of as many classes as may be, and then a few wrong ones."""
+    """Returns Grad-CAM pictures of a few right photos, of as many classes as may be, and then a few wrong ones."""
     if not last_feature_map(predictor) or min(predictor.plan.input_shape[:2]) < _SMALLEST_EXPLAINED_SIDE:
         return []
     is_right = (predictor.head.decide(outputs) == examples.y).reshape(len(examples), -1).all(axis=1)
@@ -56,29 +56,27 @@ def _explained(predictor: Predictor, examples: Examples, outputs: np.ndarray) ->
         firsts = rows[np.unique(examples.y[rows], axis=0, return_index=True)[1]]
         picked += [*firsts, *np.setdiff1d(rows, firsts)[:_MOST_EXPLAINED]][:_MOST_EXPLAINED]
     rows = np.array(picked)
-    return _cases(
-        predictor, examples.subset(rows), outputs[rows], explained(predictor, examples.x(rows), outputs[rows])
-    )
+    images = explained(predictor, examples.x(rows), outputs[rows])
+    return _cases(predictor, examples.subset(rows), outputs[rows], images)
 
 
 def _listed_nodes(plan: Plan) -> list[Node]:
-    """A backbone's blocks are not opened, or the list would run to hundreds of layers."""
+    """Returns the nodes to list. A backbone's blocks stay closed, or the list would run to hundreds of layers."""
     return [plan.nodes[0], *plan.backbone, *walk(plan.nodes[1:])] if plan.backbone else list(walk(plan.nodes))
 
 
 def _widths(plan: Plan) -> dict[Shape, int]:
-    """For the diagram: wider for more numbers, on a logarithmic scale."""
-    sizes = {
-        shape: math.log(1 + math.prod(shape))
-        for shape in [plan.input_shape, *(node.shape for node in walk(plan.nodes))]
-    }
+    """Returns each shape's width in the diagram, which grows with the logarithm of its size."""
+    shapes = [plan.input_shape, *(node.shape for node in walk(plan.nodes))]
+    sizes = {shape: math.log(1 + math.prod(shape)) for shape in shapes}
     return {shape: round(100 * size / max(sizes.values())) for shape, size in sizes.items()}
 
 
 def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np.ndarray] | None = None) -> None:
-    """`known_logits` are those of any held-out splits that are already at hand."""
+    """Writes the page. `known_logits` are those of any held-out splits that are already at hand."""
     assert predictor.run
-    record, history, splits = predictor.run.record, predictor.run.history(), predictor.dataset.splits
+    record, history = predictor.run.record, predictor.run.history()
+    splits = predictor.dataset.splits
     split = next((name for name in ("test", "validation") if name in splits), "training")
     train = splits["train"]
     examples = splits.get(split) or train.subset(np.arange(0, len(train), 1 + len(train) // _MOST_TRAINING_EXAMPLES))

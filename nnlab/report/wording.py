@@ -1,4 +1,4 @@
-"""A run's figures in words, for the terminal and the pages alike."""
+"""This module puts a run's metrics into words, for the terminal and the pages alike."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ def format_metrics(metrics: Mapping[str, Any]) -> str:
 
 
 def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
-    """A header, and a row for each class or, if there are several, each target."""
+    """Returns a header, and a row for each class or, if there are several, each target."""
     if per_class := metrics.get("per_class"):
         return [["Class", "Precision", "Recall", "F1", "Examples"]] + [
             [name, *(f"{own[key]:.3f}" for key in ("precision", "recall", "f1")), f"{own['examples']:,}"]
@@ -41,7 +41,7 @@ def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
 
 
 def _beats_baseline(metrics: Mapping[str, Any]) -> bool:
-    """By more than luck on this many examples, roughly."""
+    """Returns whether the model beats the baseline by more than luck would on this many examples, roughly."""
     baseline = metrics["baseline"]
     if "rmse" in metrics:
         return bool(metrics["rmse"] < 0.98 * baseline["rmse"])
@@ -54,29 +54,28 @@ def _beats_baseline(metrics: Mapping[str, Any]) -> bool:
 def warning(
     held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], best_epoch: int | None
 ) -> str | None:
-    """A plain sentence if the run never learnt, or overfitted."""
+    """Returns a plain sentence if the run never learnt, or overfitted."""
     if held_out and not _beats_baseline(held_out):
         return (
-            f"This run never learnt anything that carries over to held-out data: it does no better than the trivial "
+            "This run never learnt anything that carries over to held-out data: it does no better than the trivial "
             f"baseline ({held_out['baseline']['rule']}). Check the target and the inputs, then try another "
-            "learning rate "
-            "or a larger network."
+            "learning rate or a larger network."
         )
     if not history or "val_loss" not in history[0]:
         gap = history[-1].get("accuracy", 0) - held_out.get("accuracy", 1) if history and held_out else 0
-        return (
-            f"This run may have overfitted: it is right {gap:.0%} more often on its training examples than on the "
-            "test set. "
-            "Set train.early_stopping=true to see, and to keep the best epoch."
-        ) if gap > 0.1 else None  # fmt: skip
-    best, ending = min(history, key=lambda row: row["val_loss"]), history[-max(1, len(history) // 10) :]
+        if gap > 0.1:
+            return (
+                f"This run may have overfitted: it is right {gap:.0%} more often on its training examples than on the "
+                "test set. Set train.early_stopping=true to see, and to keep the best epoch."
+            )
+        return None
+    best = min(history, key=lambda row: row["val_loss"])
+    ending = history[-max(1, len(history) // 10) :]
     has_risen = min(row["val_loss"] for row in ending) > max(1.1 * best["val_loss"], best["val_loss"] + 0.01)
     if has_risen and history[-1]["loss"] < best["loss"]:
-        remedy = (
-            f"The weights of epoch {best_epoch} were kept."
-            if best_epoch
-            else "Set train.early_stopping=true to keep the best epoch."
-        )
+        remedy = "Set train.early_stopping=true to keep the best epoch."
+        if best_epoch:
+            remedy = f"The weights of epoch {best_epoch} were kept."
         return (
             f"This run overfitted after epoch {best['epoch']:.0f}: validation loss rose from {best['val_loss']:.3g} to "
             f"{history[-1]['val_loss']:.3g} while training loss fell. {remedy}"

@@ -1,4 +1,4 @@
-"""What `tune` may vary, and the config that each choice stands for."""
+"""A space holds the settings that `tune` may vary, and makes the config that each choice stands for."""
 
 import copy
 import math
@@ -16,7 +16,7 @@ from nnlab.errors import InputError, SettingError
 Document = dict[str, Any]
 Value = float | int | str
 
-# Each of these would judge the trials on other examples or by another measure, or not change them at all.
+# Each of these would judge the trials on other examples or by another metric, or not change them at all.
 _FIXED_DATA = ("source", "validation", "test", "classes", "target", "task", "group", "sheet", "images")
 _FIXED = (*(f"data.{key}" for key in _FIXED_DATA), "train.seed", "train.loss", "train.threshold", "tune")
 
@@ -28,7 +28,7 @@ class Dimension:
     put: Callable[[Document, Value], None]
     is_whole: bool = False
     as_written: Value | None = None
-    """The config's own value, where the search is nnlab's."""
+    """This is the config's own value. Only the dimensions of the default search have one."""
 
 
 def set_key(key: str, document: Document, value: Value) -> None:
@@ -47,11 +47,11 @@ class Space:
     dimensions: tuple[Dimension, ...]
 
     def config(self, chosen: Mapping[str, Value]) -> ConfigFile:
-        """Without hand calculations, which other sizes would outdate."""
+        """Returns the config with the chosen values, and without hand calculations, which other sizes would outdate."""
         document = copy.deepcopy(as_document(self.file.config))
         document["model"] = _without_expectations(document["model"])
         document.pop("tune", None)
-        # A whole section before a key inside it, which it would otherwise replace.
+        # A whole section is set before a key inside it, which it would otherwise replace.
         for dimension in sorted(self.dimensions, key=lambda dimension: dimension.name.count(".")):
             if dimension.name in chosen:
                 dimension.put(document, chosen[dimension.name])
@@ -59,33 +59,34 @@ class Space:
 
 
 def _stated_dimension(file: ConfigFile, key: str, search: Range | tuple[Any, ...]) -> Dimension:
+    put = partial(set_key, key)
+
     def complaint(value: Value) -> str | None:
         try:
-            Space(file, (Dimension(key, (), partial(set_key, key)),)).config({key: value})
+            Space(file, (Dimension(key, (), put),)).config({key: value})
         except InputError as error:
             return str(error).splitlines()[0].partition(": ")[2]
         return None
 
     if any(f"{key}.".startswith(f"{fixed}.") or fixed.startswith(f"{key}.") for fixed in _FIXED):
-        raise SettingError(
-            ("tune", key),
-            "every trial must be judged on the same examples and by the same measure, so this cannot be searched.",
-        )
-    is_whole, values = False, search
+        reason = "every trial must be judged on the same examples and by the same measure, so this cannot be searched."
+        raise SettingError(("tune", key), reason)
+    tried: tuple[Value, ...]
     if isinstance(search, Range):
+        # A setting that refuses an arbitrary fraction of the range takes only whole numbers.
         is_whole = bool(complaint(search.low + (search.high - search.low) / math.pi))
-        tried: tuple[Value, ...] = tuple(
-            int(end) if is_whole and end.is_integer() else end for end in (search.low, search.high)
-        )
+        tried = tuple(int(end) if is_whole and end.is_integer() else end for end in (search.low, search.high))
+        dimension = Dimension(key, search, put, is_whole)
     else:
         texts = (one if isinstance(one, str) else yaml_text.inline(one) for one in search)
-        tried = values = tuple(dict.fromkeys(texts))
+        tried = tuple(dict.fromkeys(texts))
+        dimension = Dimension(key, tried, put)
     if problem := next(filter(None, map(complaint, tried)), None):
         raise SettingError(("tune", key), problem)
-    return Dimension(key, values, partial(set_key, key), is_whole)
+    return dimension
 
 
 def stated_space(file: ConfigFile) -> Space | None:
-    """That of the config's `tune` section."""
+    """Returns the space that the config's `tune` section states, if it has one."""
     stated = (file.config.tune or {}).items()
     return Space(file, tuple(_stated_dimension(file, key, search) for key, search in stated)) if stated else None

@@ -1,4 +1,4 @@
-"""A search's trials in Optuna: which to try next, which to cut short, and the record of them all."""
+"""An Optuna study chooses which trial to run next and which to cut short, and records them all."""
 
 import math
 import sqlite3
@@ -21,6 +21,7 @@ from nnlab.tuning.trials import Trials
 _KEPT_ONE_IN, _LAST_CUT = 3, 3
 _RANDOM_TRIALS = 5
 _STORED_KEYS = ("settings", "state", "figures", "fault", "seconds")
+"""A study stores the fields of a `Result`, after its number, under these keys."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,22 @@ class Result:
     number: int
     settings: dict[str, Value]
     state: str
-    """finished, pruned, or why it failed."""
+    """The state is "finished", "pruned", or the reason why the trial failed."""
     metrics: Epoch
-    """The validation figures where it ended."""
+    """These are the validation metrics where the trial ended."""
     monitored: float
     seconds: float
 
 
 class OutOfTime(Exception):
-    pass
+    """The search's time ran out during a trial."""
 
 
 def open_study(path: Path) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_KEPT_ONE_IN)
     with reading(str(path), "a search"):
-        # By its path, since in an address a folder's ? or % would mean something else.
+        # It is opened by its path, since in a URL a folder's ? or % would mean something else.
         storage = optuna.storages.RDBStorage("sqlite://", {"creator": lambda: sqlite3.connect(path)})
         study = optuna.create_study(storage=storage, study_name="nnlab", pruner=pruner, load_if_exists=True)
         for trial in study.get_trials(states=(TrialState.RUNNING,)):
@@ -67,11 +68,14 @@ def results_of(study: optuna.Study) -> list[Result]:
 
 
 def run_trial(study: optuna.Study, ended: int, trials: Trials, space: Space, is_late: Callable[[], bool]) -> None:
-    is_first, elapsed = not ended, stopwatch()
-    # Seeded by the count of ended trials, so that an interruption changes nothing that follows.
+    elapsed = stopwatch()
+    is_first = not ended
+    # The seed follows the count of ended trials, so that an interruption changes nothing that follows.
     seed = (trials.job.recipe.seed + ended) % 2**32
     study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-    trial, metrics, reported = study.ask(), {}, 0
+    trial = study.ask()
+    metrics: Epoch = {}
+    reported = 0
     chosen = {} if is_first else {dimension.name: _suggest(trial, dimension) for dimension in space.dimensions}
 
     def watch(share: float, so_far: Epoch) -> None:
@@ -79,8 +83,10 @@ def run_trial(study: optuna.Study, ended: int, trials: Trials, space: Space, is_
         metrics = so_far
         if share < 1 and is_late():
             raise OutOfTime
-        if share < 1 and (tenths := min(int(10 * share + 1e-9), _LAST_CUT)) > reported:
-            trial.report(trials.monitored(so_far), reported := tenths)
+        tenths = min(int(10 * share + 1e-9), _LAST_CUT)
+        if share < 1 and tenths > reported:
+            reported = tenths
+            trial.report(trials.monitored(so_far), tenths)
             if trial.should_prune() and not is_first:
                 raise optuna.TrialPruned
 
@@ -94,8 +100,8 @@ def run_trial(study: optuna.Study, ended: int, trials: Trials, space: Space, is_
         metrics, state = {}, str(error).partition(". ")[0]
     own = {dimension.name: dimension.as_written for dimension in space.dimensions if dimension.as_written is not None}
     monitored = trials.monitored(metrics) if metrics else math.inf
-    facts = {"settings": own if is_first else chosen, "state": state, "figures": metrics, "fault": monitored}
-    trial.set_user_attr("result", facts | {"seconds": elapsed()})
+    stored = (own if is_first else chosen, state, metrics, monitored, elapsed())
+    trial.set_user_attr("result", dict(zip(_STORED_KEYS, stored, strict=True)))
     if state == "finished":
         study.tell(trial, monitored)
     else:

@@ -20,7 +20,7 @@ _RATES = np.geomspace(1e-6, 30, 180)
 _STEPS_PER_CALL = 6
 _WINDOW = 11
 _FLAT_STEPS = 33
-"""Their rates are too low to change anything."""
+"""The rates of this many first steps are too low to change anything."""
 _BLOWN_UP = 3
 _LEAST_FALL, _SHARE_OF_FALL = 0.03, 0.6
 
@@ -33,20 +33,19 @@ class Sweep:
 
     @property
     def suggestion(self) -> float:
-        """The lowest loss comes just before the blow-up, at a rate too high to train on; this lies well before."""
+        """Returns a rate well before the lowest loss, which comes just before the blow-up and is too high to use."""
         start, lowest = np.median(self.losses[:_FLAT_STEPS]), self.losses.min()
         if lowest > (1 - _LEAST_FALL) * start:
             raise Failure(
                 "The loss fell at no learning rate. Check the targets and the inputs, or try a larger train.batch_size."
             )
-        still_high = np.flatnonzero(
-            self.losses[: self.losses.argmin() + 1] >= start - _SHARE_OF_FALL * (start - lowest)
-        )
+        falling = self.losses[: self.losses.argmin() + 1]
+        still_high = np.flatnonzero(falling >= start - _SHARE_OF_FALL * (start - lowest))
         return float(f"{self.rates[still_high.max(initial=0)]:.1g}")
 
 
 def _climb(stepper: "Stepper", sampler: Sampler) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's summed loss and number of examples, until the loss blows up."""
+    """Trains until the loss blows up. Returns each step's summed loss and number of examples."""
     losses, sizes = np.empty(0), np.empty(0)
     with progress("Sweeping", len(_RATES)) as advance:
         for first in range(0, len(_RATES), _STEPS_PER_CALL):

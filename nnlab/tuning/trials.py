@@ -1,4 +1,4 @@
-"""Trains variants of one config in one process, on one load of the data, and never scores the test set."""
+"""Trials train variants of one config in one process, on one load of the data, and never use the test set."""
 
 from collections.abc import Callable
 
@@ -26,20 +26,19 @@ def _what_shapes_the_data(file: ConfigFile) -> object:
 
 
 def _loaded(file: ConfigFile, compute: Compute) -> Job:
-    """The job gets validation data, even where the config holds none out."""
+    """Prepares a job that has validation data, even where the config holds none out."""
     with file.locating():
         try:
             return prepare(file, compute, must_validate=True)
         except TooFewExamples:
-            source = data_of(file.config).source
-            raise InputError(
-                f"{source} has too few examples to hold some out, and trials are judged on those."
-            ) from None
+            problem = "has too few examples to hold some out, and trials are judged on those."
+            raise InputError(f"{data_of(file.config).source} {problem}") from None
 
 
 class Trials:
     def __init__(self, file: ConfigFile, compute: Compute) -> None:
-        self.job, self._rule = _loaded(file, compute), file.config.train.early_stopping
+        self.job = _loaded(file, compute)
+        self._rule = file.config.train.early_stopping
         self.monitor = self._rule.monitor if self._rule else "loss"
         threads = threads_for(self.job.stages[-1], len(self.job.dataset.train))
         self._context = load_backend(compute.backend).start_alone(compute, threads)
@@ -56,10 +55,10 @@ class Trials:
         return job
 
     def run(self, file: ConfigFile, watch: Callable[[float, Epoch], None]) -> Epoch:
-        """`watch` gets each share of the trial done, with its result so far, and may raise to end it."""
-
+        """Trains one variant. After each epoch `watch` gets the share done and the result, and may raise to end it."""
         with gathering_notices():
-            job, result = self._job_for(file), Epoch()
+            job = self._job_for(file)
+            result = Epoch()
             total = sum(stage.recipe.epochs for stage in job.stages)
 
             def on_epoch(epoch: Epoch) -> None:
