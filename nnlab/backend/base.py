@@ -11,7 +11,7 @@ from nnlab.backend.distributed.cluster import Cluster, find_cluster
 from nnlab.backend.network import Network, build_network, forget_networks, keras_counts
 from nnlab.backend.probe import Probe
 from nnlab.backend.step.forward import Pass
-from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.stepper import Stepper
 from nnlab.compute import BackendName, Compute, Threads
@@ -23,7 +23,7 @@ from nnlab.preprocessing.examples import Examples
 class Backend(ABC):
     name: BackendName
     version: str
-    kernels: Kernels
+    kernels: PlainKernels
 
     build_network = staticmethod(build_network)
     count = staticmethod(keras_counts)
@@ -82,7 +82,7 @@ class Backend(ABC):
         return self.join_cluster(cluster, compute, checksums()) if cluster else self.start_alone(compute, threads)
 
     def forward(self, network: Network, nodes: Sequence[Node]) -> Callable[[np.ndarray], Tensor]:
-        """Compiles the way from the network's raw input through these nodes."""
+        """Compiles a function that takes the network's raw input through these nodes."""
         return self.compile(lambda x: Pass(network, self.kernels, "infer").through(nodes, x), network)
 
     def probe(self, network: Network) -> Probe:

@@ -1,4 +1,4 @@
-"""Where a network computes, in terms that suit every backend."""
+"""A device is where a network computes, described in terms that suit every backend."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ class Device:
     name: str
     has_bfloat16: bool = False
     strategy: Any = None
-    """A `tf.distribute` strategy, for several GPUs or machines."""
+    """This is the `tf.distribute` strategy, if there are several GPUs or machines."""
 
     @classmethod
     def cpu(cls) -> Self:
@@ -41,7 +41,7 @@ class Device:
 
 
 def installed_gpus() -> list[str] | None:
-    """What NVIDIA's driver reports, whether or not a backend can use it; None without a driver."""
+    """Returns the GPUs that NVIDIA's driver lists, usable or not, or None if there is no driver."""
     if not (program := shutil.which("nvidia-smi")):
         return None
     answer = subprocess.run([program, "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)

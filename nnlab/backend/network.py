@@ -1,4 +1,4 @@
-"""Builds the Keras model that a plan describes."""
+"""A network is the Keras model that a plan describes, with its layers keyed as the plan's nodes are."""
 
 import random
 from collections import Counter
@@ -56,10 +56,10 @@ class Network:
     plan: Plan
     layers: dict[KeyPath, Any]
     model: Any
-    """What a user of stock Keras gets: raw inputs in, probabilities or amounts out."""
+    """This is what a user of stock Keras gets: it turns raw inputs into probabilities or amounts."""
     scaling: Scaling | None
     outputs: dict[KeyPath, Any]
-    """Each step's symbolic output."""
+    """These are the nodes' symbolic outputs."""
 
     def _variables_of(self, paths: Iterable[KeyPath]) -> dict[str, Any]:
         return {
@@ -72,12 +72,12 @@ class Network:
         return self._variables_of(node.path for node in walk(self.plan.nodes) if node.path in self.layers)
 
     def other_variables(self) -> dict[str, Any]:
-        """For a part, those of the rest of the network."""
+        """Returns the variables that lie outside this part of the network."""
         own = {node.path for node in walk(self.plan.nodes)}
         return self._variables_of(path for path in self.layers if path not in own)
 
     def part(self, start: int, stop: int | None = None) -> "Network":
-        """A stretch of the plan's line, on the same variables. `model` is still the whole."""
+        """Returns a slice of the plan's line that shares these variables. Its `model` is still the whole."""
         return replace(self, plan=self.plan.part(start, stop), scaling=None if start else self.scaling)
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -87,7 +87,7 @@ class Network:
         fill_variables(self.variables(), weights)
 
     def main_output(self, x: Any) -> Any:
-        """By plain Keras, from one array of all features."""
+        """Runs plain Keras on one array of all features, and drops any auxiliary outputs."""
         inputs = [node.layer.features for node in walk(self.plan.nodes) if isinstance(node.layer, Input)]
         return keras.tree.flatten(self.model([keras.ops.take(x, list(own), axis=1) for own in inputs] or x))[0]
 
@@ -104,20 +104,21 @@ def fill_variables(variables: Mapping[str, Any], values: Mapping[str, np.ndarray
     for name in sorted({*variables, *values}):
         if name not in values or name not in variables:
             raise ValueError(f"{name} is {'missing' if name in variables else 'not in the model'}")
-        if values[name].shape != tuple(variables[name].shape) or values[name].dtype.kind not in "fiu":
-            raise ValueError(
-                f"{name} has shape {values[name].shape}, but the model's is {tuple(variables[name].shape)}"
-            )
+        shape = tuple(variables[name].shape)
+        if values[name].shape != shape or values[name].dtype.kind not in "fiu":
+            raise ValueError(f"{name} has shape {values[name].shape}, but the model's is {shape}")
     for name, variable in variables.items():
         variable.assign(values[name])
 
 
-def _rescaling(scale: list[float], offset: list[float], name: str) -> Any:
-    return keras.layers.Rescaling(*((scale, offset) if len(scale) > 1 else (scale[0], offset[0])), name=name)
+def _rescaling(scale: Sequence[float], offset: Sequence[float], name: str) -> Any:
+    if len(scale) == 1:
+        return keras.layers.Rescaling(scale[0], offset[0], name=name)
+    return keras.layers.Rescaling(list(scale), list(offset), name=name)
 
 
 class _Builder(Wiring):
-    """Calls Keras layers on symbolic tensors."""
+    """This wiring calls Keras layers on symbolic tensors."""
 
     def __init__(self, scaling: Scaling | None, head: Head | None, in_bfloat16: Container[KeyPath]) -> None:
         self._scaling, self._head, self._in_bfloat16 = scaling, head, in_bfloat16
@@ -132,7 +133,8 @@ class _Builder(Wiring):
         return layer(x)
 
     def start(self, name: str, shape: Shape, features: Sequence[int] | None = None) -> Any:
-        self.inputs.append(x := keras.Input(shape, name=name))
+        x = keras.Input(shape, name=name)
+        self.inputs.append(x)
         if not self._scaling:
             return x
         scale, offset = self._scaling.scale, self._scaling.offset
@@ -141,7 +143,7 @@ class _Builder(Wiring):
         return self._call(_rescaling(scale, offset, f"scale-{name}"), x)
 
     def finish(self, name: str, nodes: Sequence[Node], x: Any) -> Any:
-        """Adds what the config's own layers leave undone of the way from logits to outputs."""
+        """Adds the output activation, unless the last layer has it, and any rescaling to the targets' units."""
         if self._head is None:
             return x
         activation = self._head.objective.activation
@@ -149,7 +151,7 @@ class _Builder(Wiring):
             x = self._call(keras.layers.Activation(activation, name=f"{name}-probabilities"), x)
 
         def rescale(x: Any, scale: Sequence[float], offset: Sequence[float]) -> Any:
-            return self._call(_rescaling(list(scale), list(offset), f"{name}-in-own-units"), x)
+            return self._call(_rescaling(scale, offset, f"{name}-in-own-units"), x)
 
         return self._head.in_own_units(x, rescale)
 
@@ -162,15 +164,11 @@ class _Builder(Wiring):
         return self._call(self.layers[node.path], x)
 
     def add(self, node: Node, ends: list[Any]) -> Any:
-        total, (activation, _) = (
-            keras.layers.Add(name=_name(node))(ends),
-            split_activation(node.layer.output_activation),
-        )
-        return (
-            total
-            if activation == "linear"
-            else keras.layers.Activation(activation, name=f"{_name(node)}-{activation}")(total)
-        )
+        total = keras.layers.Add(name=_name(node))(ends)
+        activation, _ = split_activation(node.layer.output_activation)
+        if activation == "linear":
+            return total
+        return keras.layers.Activation(activation, name=f"{_name(node)}-{activation}")(total)
 
     def concatenate(self, node: Node, ends: list[Any]) -> Any:
         return keras.layers.Concatenate(name=_name(node))(ends)
@@ -195,19 +193,15 @@ def _assemble(plan: Plan, scaling: Scaling | None, head: Head | None, mixed: boo
     x = None if has_named_inputs else builder.start("raw-input", plan.input_shape)
     output = builder.finish("main", plan.nodes, builder.chain(plan.nodes, x))
     if any(node.branches for node in plan.nodes):
-        inputs, outputs = builder.inputs, [output, *builder.auxiliary_outputs]
-        model = keras.Model(*(tensors if len(tensors) > 1 else tensors[0] for tensors in (inputs, outputs)))
+        inputs = builder.inputs if len(builder.inputs) > 1 else builder.inputs[0]
+        model = keras.Model(inputs, [output, *builder.auxiliary_outputs] if builder.auxiliary_outputs else output)
     else:
         model = keras.Sequential([*builder.inputs, *builder.called])
     return Network(plan, builder.layers, model, scaling, builder.outputs)
 
 
 def build_network(
-    plan: Plan,
-    seed: int = 0,
-    scaling: Scaling | None = None,
-    head: Head | None = None,
-    mixed: bool = False,
+    plan: Plan, seed: int = 0, scaling: Scaling | None = None, head: Head | None = None, mixed: bool = False
 ) -> Network:
     keras.utils.set_random_seed(seed)
     network = _assemble(plan, scaling, head, mixed)
@@ -223,7 +217,7 @@ def forget_networks() -> None:
 
 
 def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
-    """Keras's own output shape and parameter count for each step, and its total."""
+    """Returns Keras's own output shape and parameter count for each node, and its total."""
     # Variables made in this scope take no memory, so that a model of any size can be counted.
     with keras.StatelessScope(initialize_variables=False):
         network = _assemble(plan, None, None)

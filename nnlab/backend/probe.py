@@ -1,4 +1,4 @@
-"""Looks inside a network: every layer's output, and TensorFlow's own gradients."""
+"""A probe looks inside a network, at each layer's output and at the backend's own gradients."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ _PROBED_BATCH = 12
 
 
 class _Recorded(Pass):
-    """A plain pass, layer by layer, so that each output is what the summary says it is."""
+    """This pass goes layer by layer, with no rewrites, so that each output is what the summary says it is."""
 
     def __init__(self, network: Network) -> None:
         super().__init__(network, PlainKernels(), "infer")

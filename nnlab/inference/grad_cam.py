@@ -1,4 +1,4 @@
-"""Grad-CAM (Selvaraju et al., 2017): the places in an image that spoke for the model's answer."""
+"""Grad-CAM (Selvaraju et al., 2017) shows the places in an image that spoke for the model's answer."""
 
 import numpy as np
 from PIL import Image
@@ -11,14 +11,14 @@ _WARM = np.array([1.0, 0.3, 0.0])
 
 
 def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """Both run from 0 to 1. Hot places glow; cold ones turn dim and grey."""
+    """Lays a heat map over an image, both from 0 to 1. Hot places glow; cold ones turn dim and grey."""
     enlarged = Image.fromarray(heat.astype(np.float32)).resize(image.shape[1::-1], Image.Resampling.BICUBIC)
     share = np.asarray(enlarged).clip(0, 1)[..., None]
     return np.asarray((1 - share) * 0.45 * image.mean(axis=2, keepdims=True) + share * (0.65 * image + 0.4 * _WARM))
 
 
 def last_feature_map(predictor: Predictor) -> int | None:
-    """How many steps of the plan's line lead to the last map that convolutions have made; None if there is none."""
+    """Returns how many nodes of the plan's line lead to the last convolved feature map, if there is one."""
     if not predictor.preprocessor.inputs.image_shape or not predictor.head.class_names:
         return None
     count, has_convolved = None, False
@@ -31,7 +31,7 @@ def last_feature_map(predictor: Predictor) -> int | None:
 
 
 def heat_maps(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """From 0 to 1, at the feature map's size; for the predicted class, or the likeliest of several labels."""
+    """Returns a map from 0 to 1, of the feature map's size, for each predicted class or likeliest label."""
     count = last_feature_map(predictor)
     assert count
     features, gradients = predictor.keras.probe.features_and_gradients(x, count, predictor.head.logit_weights(outputs))
@@ -40,5 +40,5 @@ def heat_maps(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> np.nd
 
 
 def explained(predictor: Predictor, x: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:
-    """Each image, from 0 to 1, with its heat map on it."""
+    """Returns each image, from 0 to 1, with its heat map on it."""
     return list(map(with_heat, predictor.preprocessor.inputs.as_images(x), heat_maps(predictor, x, outputs)))

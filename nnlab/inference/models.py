@@ -76,7 +76,7 @@ class KerasModel:
         return replace(self, plan=self.plan.part(start), load_network=lambda: self.network.part(start))
 
     def check_agreement(self, outputs: np.ndarray, x: np.ndarray, tolerance: float) -> float:
-        """Returns how far another form's outputs lie from plain Keras's, as a share of the largest output."""
+        """Returns how far a converted model's outputs lie from plain Keras's, as a share of the largest output."""
         expected = self.head.from_keras_output(self.network.predict(x))
         if outputs.shape != expected.shape:
             raise ValueError(f"its output has shape {outputs.shape}, not {expected.shape}")

@@ -1,4 +1,4 @@
-"""Predictions, and their forms: records, CSV and a picture."""
+"""Predictions are a model's outputs for some examples. They can be given as records or as a CSV file."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ class Predictions:
     head: Head
     batches: Sequence[Examples]
     outputs: np.ndarray
-    """A row an example and a column a class, label or target."""
+    """There is a row for each example, and a column for each class, label or target."""
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -33,10 +33,9 @@ class Predictions:
     def records(self) -> Iterator[dict[str, Any]]:
         answers = self.head.answers(self.head.decide(self.outputs))
         truths = (truth for examples in self.batches for truth in self._truths(examples))
-        for name, answer, details, truth in zip(
-            self.ids, answers, self.head.details(self.outputs), truths, strict=True
-        ):
-            record = {"id": name, "prediction": answer} | details
+        details = self.head.details(self.outputs)
+        for name, answer, detail, truth in zip(self.ids, answers, details, truths, strict=True):
+            record = {"id": name, "prediction": answer} | detail
             yield record if truth is None else record | {"actual": truth}
 
     def _truths(self, examples: Examples) -> list[Any]:

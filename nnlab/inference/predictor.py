@@ -53,7 +53,7 @@ class Predictor:
         return self.dataset.test
 
     def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> ReadRequest:
-        """For reading new data in this model's form. `reading` holds `data` settings, such as skip_bad."""
+        """Returns a request for new data as this model takes it. `reading` holds `data` settings like skip_bad."""
         data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
         kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
         given = {key: value for key, value in (reading or {}).items() if value}

@@ -1,4 +1,4 @@
-"""Everything that training needs to go on, in one file, so that its parts always belong together."""
+"""A checkpoint holds all that training needs to go on, in one file, so that its pieces always match."""
 
 import io
 import json
@@ -14,7 +14,7 @@ from nnlab.data.readers.npz import read_npz
 from nnlab.files import reading, writing
 
 Epoch = dict[str, float]
-"""A row of history.csv."""
+"""An epoch is a row of history.csv."""
 
 Weights = dict[str, np.ndarray]
 
@@ -22,25 +22,25 @@ _GROUPS = ("weights", "optimizer", "best")
 
 
 def monitored_value(epoch: Epoch, rule: EarlyStopping | None) -> float:
-    """The validation figure that decides which epoch is best; lower is better."""
+    """Returns the validation metric that decides which epoch is best; lower is better."""
     return 1 - epoch["val_accuracy"] if rule and rule.monitor == "accuracy" else epoch["val_loss"]
 
 
 @dataclass
 class TrainState:
-    """How far training has come. The order of examples and all randomness follow from `step`."""
+    """This says how far training has come. The order of examples and all randomness follow from `step`."""
 
     step: int = 0
     loss: float = 0.0
     correct: float = 0.0
     seconds: float = 0.0
-    """With `loss` and `correct`, sums over the current epoch so far."""
+    """This, `loss` and `correct` are sums over the current epoch so far."""
     history: list[Epoch] = field(default_factory=list)
     best_epoch: int = 0
     improved_epoch: int = 0
-    """The last epoch that beat the best by early stopping's `min_delta`."""
+    """This is the last epoch that beat the best by early stopping's `min_delta`."""
     fine_tuned_after: int = 0
-    """The epochs of the first stage, once fine-tuning has begun."""
+    """Once fine-tuning has begun, this counts the epochs of the first stage."""
 
     def add_step(self, loss: float, correct: float, seconds: float) -> None:
         self.step += 1
@@ -67,25 +67,24 @@ class TrainState:
 @dataclass(frozen=True)
 class Checkpoint:
     state: TrainState
-    weights: dict[str, np.ndarray]
-    optimizer: dict[str, np.ndarray]
-    best: dict[str, np.ndarray]
-    """The weights of `best_epoch`; empty without validation."""
+    weights: Weights
+    optimizer: Weights
+    best: Weights
+    """These are the weights of `best_epoch`. Without validation there are none."""
     origin: str = "The first weights"
     """An error in filling a network from it starts with this."""
 
 
-def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+def write_arrays(path: Path, arrays: Weights) -> None:
     with writing(path) as scratch, scratch.open("xb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
 def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     # Frozen weights, which may be nearly all, are stored once.
-    best = {
-        name: array for name, array in checkpoint.best.items() if not np.array_equal(array, checkpoint.weights[name])
-    }
-    groups = zip(_GROUPS, (checkpoint.weights, checkpoint.optimizer, best), strict=True)
+    weights = checkpoint.weights
+    best = {name: array for name, array in checkpoint.best.items() if not np.array_equal(array, weights[name])}
+    groups = zip(_GROUPS, (weights, checkpoint.optimizer, best), strict=True)
     arrays = {f"{group}/{name}": array for group, members in groups for name, array in members.items()}
     return arrays | {"position": np.frombuffer(json.dumps(vars(checkpoint.state)).encode(), np.uint8)}
 
@@ -113,7 +112,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytes:
-    np.savez(buffer := io.BytesIO(), allow_pickle=False, **_to_arrays(checkpoint))
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **_to_arrays(checkpoint))
     return buffer.getvalue()
 
 

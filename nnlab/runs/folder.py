@@ -1,4 +1,4 @@
-"""Reading a run folder."""
+"""A run folder is opened, checked and read here."""
 
 import csv
 import hashlib
@@ -31,7 +31,7 @@ def file_checksum(path: Path) -> str:
 
 
 def settings_checksum(config_text: str | bytes) -> str:
-    """Of the text's `model` and `train` sections but for `epochs` and `threshold`; comments and layout do not count."""
+    """Hashes the values in the `model` and `train` sections, except `epochs` and `threshold`."""
     document, _ = yaml_text.parse(config_text, CONFIG)
     recipe = {key: value for key, value in (document.get("train") or {}).items() if key not in ("epochs", "threshold")}
     return hashlib.sha256(json.dumps([document.get("model"), recipe], sort_keys=True).encode()).hexdigest()
@@ -68,20 +68,16 @@ class Run:
             return []
         with reading(self.path / HISTORY, "a run's history"), (self.path / HISTORY).open(newline="") as file:
             rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
-            if (
-                not rows
-                or {"epoch", "loss"} - set(rows[0])
-                or not np.isfinite([list(row.values()) for row in rows]).all()
-            ):
+            has_columns = bool(rows) and {"epoch", "loss"} <= set(rows[0])
+            if not has_columns or not np.isfinite([list(row.values()) for row in rows]).all():
                 raise ValueError("it needs a finite loss for each epoch")
             if self.is_finished and len(rows) != self.record.epochs:
                 raise ValueError(f"it has {len(rows)} epochs, but the run trained {self.record.epochs}")
         return rows
 
     def damaged_files(self) -> list[Path]:
-        listed = {
-            self.path / name: self.record.checksums[name] for name in MODEL_FILES if name in self.record.checksums
-        }
+        checksums = self.record.checksums
+        listed = {self.path / name: checksums[name] for name in MODEL_FILES if name in checksums}
         return [path for path, checksum in listed.items() if not path.is_file() or file_checksum(path) != checksum]
 
     def check_files(self) -> None:
@@ -92,13 +88,12 @@ class Run:
             )
 
     def weights(self) -> tuple[dict[str, np.ndarray], Path]:
-        """The final weights or, while unfinished, the best so far; and the file that they came from."""
+        """Returns the final weights, or the best so far if unfinished, and the file that they came from."""
         if self.is_finished:
             return read_npz(self.path / WEIGHTS), self.path / WEIGHTS
         if (checkpoint := self.checkpoint()) is None:
-            raise InputError(
-                f"{self.path} has no weights: its training ended before it saved any. See {self.command('resume')}"
-            )
+            resume = self.command("resume")
+            raise InputError(f"{self.path} has no weights: its training ended before it saved any. See {resume}")
         return checkpoint.best or checkpoint.weights, self.path / CHECKPOINT
 
 
@@ -114,9 +109,8 @@ def open_run(name: str | Path) -> Run:
     path = Path(name)
     if not is_run(path):
         if path.is_dir() and (path / CONFIG).exists():
-            raise InputError(
-                f"{path / RECORD} is missing. To train afresh: nnlab train {shlex.quote(str(path / CONFIG))}"
-            )
+            config = shlex.quote(str(path / CONFIG))
+            raise InputError(f"{path / RECORD} is missing. To train afresh: nnlab train {config}")
         known = latest_runs()
         advice = f"The latest runs here: {listing(known, 3)}." if known else "`nnlab train CONFIG` makes one."
         raise InputError(f"{path} is not a run folder: it has no {RECORD}. {advice}")

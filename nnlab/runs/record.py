@@ -1,4 +1,4 @@
-"""run.json."""
+"""A record is the content of run.json: what was trained, on which data, and with what result."""
 
 import hashlib
 import json
@@ -24,31 +24,31 @@ class Record(Settings):
     name: str
     params: int
     epochs: int = 0
-    """How many were trained."""
+    """This counts the epochs that were trained."""
     best_epoch: int | None = None
-    """The epoch whose weights were kept, where validation chose one."""
+    """This is the epoch whose weights were kept, where validation chose one."""
     fine_tuned_after: int | None = None
-    """The epoch after which fine-tuning began."""
+    """Fine-tuning began after this epoch."""
     seconds: float = 0.0
     device: str | None = None
     backend: Literal["tensorflow", "jax"] = "tensorflow"
     precision: Literal["float32", "bfloat16"] = "float32"
     metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Of the saved weights, on validation and on test."""
+    """These measure the saved weights on the validation and test splits."""
     backbone: dict[str, str | None] | None = None
-    """A Pretrained layer's `name`, its `revision` on the hub, and the `sha256` of its weights."""
+    """This holds a Pretrained layer's `name`, its `revision` on the hub, and the `sha256` of its weights."""
     examples: dict[str, int]
     class_names: tuple[str, ...]
     preprocessing: Preprocessor
     data_fingerprint: dict[str, str]
-    """Of the train, validation and test examples, as the model takes them."""
+    """This identifies the train, validation and test examples, as the model takes them."""
     shards: ThreadCount
     threads_per_operation: ThreadCount
     versions: dict[str, str] = Field(default_factory=dict)
     settings_checksum: str
-    """Of the settings in config.yaml that decide what the weights mean."""
+    """This covers the settings in config.yaml that decide what the weights mean."""
     checksums: dict[str, str] = Field(default_factory=dict)
-    """The SHA-256 of each file of the finished model."""
+    """These are the SHA-256 sums of the finished model's files."""
 
 
 def _checksum(content: dict[str, Any]) -> str:

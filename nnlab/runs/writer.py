@@ -1,4 +1,4 @@
-"""Writing a run folder: one writer at a time, and every file whole or absent."""
+"""A run folder has one writer at a time, and each of its files is either whole or absent."""
 
 import csv
 import io

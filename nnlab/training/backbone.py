@@ -1,4 +1,4 @@
-"""A `Pretrained` layer's published files, as our weights and scaling."""
+"""A backbone turns the published files of a `Pretrained` layer into nnlab's weights and scaling."""
 
 import json
 import re
@@ -35,7 +35,7 @@ class Backbone:
     name: str
     folder: Path
     revision: str | None = None
-    """The hub's commit; None for a local folder."""
+    """This is the hub's commit, or None for a local folder."""
 
     def _described(self) -> dict[str, object]:
         with reading(self.folder / CONFIG, "a timm model's config"):
@@ -91,10 +91,8 @@ def pretrained_layer(file: ConfigFile) -> Pretrained | None:
 
 
 def _with_layer(file: ConfigFile, layer: Pretrained, **changes: object) -> ConfigFile:
-    model = file.config.model
-    return file.changed(
-        model=model.model_copy(update={"layers": (layer.model_copy(update=changes), *model.layers[1:])})
-    )
+    layers = (layer.model_copy(update=changes), *file.config.model.layers[1:])
+    return file.changed(model=file.config.model.model_copy(update={"layers": layers}))
 
 
 def _local_folder(file: ConfigFile, layer: Pretrained) -> Path | None:
@@ -114,10 +112,11 @@ def fetch_backbone(file: ConfigFile) -> tuple[ConfigFile, Backbone | None]:
     if (layer := pretrained_layer(file)) is None:
         return file, None
     if folder := _local_folder(file, layer):
-        backbone = Backbone(name := str(folder), folder)
+        backbone = Backbone(str(folder), folder)
     else:
-        name, folder = layer.backbone, hub_folder(layer)
-        backbone = Backbone(name, folder, folder.name)
-    if (found := backbone.architecture) != (layer.architecture or found):
-        raise SettingError(KEY, f"{name} is a {found}, not a {layer.architecture}. Remove architecture.")
-    return _with_layer(file, layer, backbone=name, revision=backbone.revision, architecture=found), backbone
+        folder = hub_folder(layer)
+        backbone = Backbone(layer.backbone, folder, revision=folder.name)
+    found = backbone.architecture
+    if layer.architecture not in (None, found):
+        raise SettingError(KEY, f"{backbone.name} is a {found}, not a {layer.architecture}. Remove architecture.")
+    return _with_layer(file, layer, backbone=backbone.name, revision=backbone.revision, architecture=found), backbone

@@ -21,9 +21,8 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
     if not learning:
         raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
     if late := [node for node in nodes[learning[0] + 1 :] if node.layer.vocabulary_size]:
-        raise SettingError(
-            late[0].path, "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
-        )
+        complaint = "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
+        raise SettingError(late[0].path, complaint)
     thresholds = [node for node in nodes[learning[0] :] if node.layer.output_activation in STEP_ACTIVATIONS]
     is_one_layer = len(learning) == 1 and isinstance(nodes[learning[0]].layer, Dense) and thresholds == nodes[-1:]
     if recipe.optimizer.type == "Perceptron":

@@ -1,4 +1,4 @@
-"""A line on standard error for each epoch."""
+"""Each epoch is reported in one line on standard error."""
 
 import time
 
@@ -30,6 +30,7 @@ class EpochLines:
         if epoch["seconds"] >= 0.05:
             parts.append(duration(epoch["seconds"]))
         # The first epoch's time includes building the graph, unless it is long enough not to matter.
-        if (left := epoch["seconds"] * (self._epochs - number)) >= 5 and (number > 1 or epoch["seconds"] > 5):
-            parts.append(f"{'at most ' * self._may_stop_early}{duration(left)} left")
+        left = epoch["seconds"] * (self._epochs - number)
+        if left >= 5 and (number > 1 or epoch["seconds"] > 5):
+            parts.append(f"at most {duration(left)} left" if self._may_stop_early else f"{duration(left)} left")
         notice("  ".join(parts))

@@ -1,4 +1,4 @@
-"""What a network's frozen layers make of each example: computed once, cached on disk and mapped into memory."""
+"""The outputs of a network's frozen layers are computed once, cached on disk and mapped into memory."""
 
 import hashlib
 import math
@@ -20,7 +20,7 @@ _KEPT_BYTES = 4_000_000_000
 _VALUE_BYTES = 4
 
 FeatureFunction = Callable[[Examples], Iterator[np.ndarray]]
-"""Yields the features of some examples, a batch at a time."""
+"""Such a function yields the features of some examples, a batch at a time."""
 
 
 def _folder() -> Path:
@@ -28,7 +28,7 @@ def _folder() -> Path:
 
 
 def room_for_values(examples: int) -> float:
-    """How many numbers an example may keep: half of the cache's disk, counting what would be dropped for them."""
+    """Returns how many numbers each example may keep, if all may fill half of the free and cached space."""
     existing = next(path for path in (_folder(), *_folder().absolute().parents) if path.exists())
     room = shutil.disk_usage(existing).free + sum(path.stat().st_size for path in _folder().glob("*.bin"))
     return room / 2 / (_VALUE_BYTES * examples) if os.access(existing, os.W_OK) else 0
@@ -38,13 +38,15 @@ def _make_room(size: int) -> None:
     """Drops the entries that were used longest ago. A process that has one mapped keeps its copy."""
     with suppress(OSError):
         for path in sorted(_folder().glob("*.bin"), key=lambda path: -path.stat().st_mtime):
-            if (size := size + path.stat().st_size) > _KEPT_BYTES:
+            size += path.stat().st_size
+            if size > _KEPT_BYTES:
                 path.unlink()
 
 
 def _cached(examples: Examples, shape: Shape, maker: str, compute: FeatureFunction) -> np.ndarray:
     key = hashlib.sha256(f"{maker} {examples.fingerprint()}".encode()).hexdigest()
-    path, size = _folder() / f"{key[:32]}.bin", _VALUE_BYTES * len(examples) * math.prod(shape)
+    path = _folder() / f"{key[:32]}.bin"
+    size = _VALUE_BYTES * len(examples) * math.prod(shape)
     if path.is_file() and path.stat().st_size == size:
         path.touch()
     else:
@@ -59,11 +61,12 @@ def _cached(examples: Examples, shape: Shape, maker: str, compute: FeatureFuncti
 def as_features(
     splits: Mapping[str, Examples], shape: Shape, maker: str, compute: FeatureFunction
 ) -> dict[str, Examples]:
-    """`maker` stands for all that decides the features. Parts of one store share an entry, so any split finds it."""
+    """`maker` stands for all that decides the features. Splits of one store share an entry, however it is cut."""
     features = {}
     for store in dict.fromkeys(id(examples.store) for examples in splits.values()):
         sharing = {split: examples for split, examples in splits.items() if id(examples.store) == store}
-        rows, first = np.unique(np.concatenate([own.rows for own in sharing.values()])), next(iter(sharing.values()))
+        first = next(iter(sharing.values()))
+        rows = np.unique(np.concatenate([own.rows for own in sharing.values()]))
         values = _cached(replace(first, rows=rows, y=np.empty((len(rows), 0))), shape, maker, compute)
 
         def name_of(row: int, first: Examples = first, rows: np.ndarray = rows) -> str:

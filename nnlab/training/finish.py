@@ -61,7 +61,7 @@ def _onnx_copy(keras: KerasModel, weights: Weights, train: Examples) -> OnnxMode
 
 
 def finish(job: Job, context: "Context", fitted: Fitted, writer: RunWriter) -> tuple[Predictor, dict[str, np.ndarray]]:
-    """Also returns the logits of the held-out splits."""
+    """Saves the model, and returns its predictor with the logits of the held-out splits."""
     state, recipe, splits = fitted.state, job.recipe, job.dataset.splits
     if recipe.keeps_best:
         _say_what_is_kept(state, recipe)

@@ -54,7 +54,8 @@ def past_frozen_layers(network: "Network", dataset: Dataset, context: "Context")
 
     def compute(examples: Examples) -> Iterator[np.ndarray]:
         notice(f"Running the frozen layers once, on {counted(len(examples), 'example')}.")
-        function, elapsed = _function_of(frozen, weights, context), stopwatch()
+        function = _function_of(frozen, weights, context)
+        elapsed = stopwatch()
         batch_size = max(frozen.plan.inference_batch_size, _GPU_BATCH if context.device.kind == "gpu" else 1)
         with progress("Frozen layers", len(examples)) as advance:
             for batch in examples.map(function, batch_size, thread_budget()):

@@ -86,7 +86,7 @@ def _plan_stages(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, list
 
 
 def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> Head:
-    """Also makes the other checks that need the data."""
+    """Returns the head, after making the checks that need the data."""
     plan, source = stages[0].plan, data_of(file.config).source
     head = dataset.preprocessor.head_for(plan, file.config.train, source, dataset.hint_for_units)
     check_memory(file, plan, len(dataset.train))

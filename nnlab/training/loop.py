@@ -2,9 +2,11 @@
 
 import copy
 import math
+import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,6 @@ from nnlab.preprocessing.heads.base import Head
 from nnlab.runs.checkpoint import Checkpoint, Epoch, TrainState, Weights
 from nnlab.training.epoch_lines import EpochLines
 from nnlab.training.schedule import Sampler, learning_rates
-from nnlab.training.signals import noting_signals
 
 if TYPE_CHECKING:
     from nnlab.backend.context import Context
@@ -41,6 +42,19 @@ class Callbacks:
     """This takes the place of the line that is printed for each epoch."""
 
 
+@contextmanager
+def _noting_signals(stop: threading.Event) -> Iterator[None]:
+    """Ctrl-C and SIGTERM only set `stop`, so that the loop can act on them between two steps."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 class Loop:
     def __init__(
         self,
@@ -53,13 +67,8 @@ class Loop:
         callbacks: Callbacks,
     ) -> None:
         """The network must already hold the weights of `start`."""
-        self._context, self._plan, self._head, self._recipe, self._dataset = (
-            context,
-            network.plan,
-            head,
-            recipe,
-            dataset,
-        )
+        self._context, self._plan, self._head = context, network.plan, head
+        self._recipe, self._dataset = recipe, dataset
         self._stepper = context.build_stepper(network, head, recipe, dataset)
         self._sampler = Sampler(recipe, len(dataset.train))
         self._state, self._best = copy.deepcopy(start.state), start.best
@@ -79,7 +88,7 @@ class Loop:
     def run(self) -> tuple[TrainState, Weights]:
         """Trains to the end, and returns the weights to keep."""
         total, done = self._end_step - self._first_step, self._state.step - self._first_step
-        with noting_signals(self._stop), progress("Training", total, done) as advance:
+        with _noting_signals(self._stop), progress("Training", total, done) as advance:
             try:
                 self._train(advance)
             except Interrupted:
@@ -112,7 +121,7 @@ class Loop:
         return min(steps_per_call, per_epoch - step % per_epoch)
 
     def _run_steps(self, count: int) -> float:
-        """Returns the seconds that they took."""
+        """Runs the next `count` steps, and returns the seconds that they took."""
         started, first = time.perf_counter(), self._state.step
         batches = [self._sampler.batch(step) for step in range(first, first + count)]
         in_stage = np.arange(first, first + count) - self._first_step

@@ -31,6 +31,6 @@ def learning_rates(recipe: Recipe, steps: np.ndarray, total: int) -> np.ndarray:
     schedule = recipe.schedule
     usual_warmup = 0.25 if schedule.type == "one_cycle" else 0
     warmup = int(total * (usual_warmup if schedule.warmup is None else schedule.warmup))
-    fallen = (steps - warmup) / (total - warmup)
-    after = {"constant": 1.0, "cosine": (1 + np.cos(np.pi * fallen)) / 2, "one_cycle": 1 - fallen}[schedule.type]
+    decayed = (steps - warmup) / (total - warmup)
+    after = {"constant": 1.0, "cosine": (1 + np.cos(np.pi * decayed)) / 2, "one_cycle": 1 - decayed}[schedule.type]
     return np.asarray(recipe.optimizer.learning_rate * np.where(steps < warmup, (steps + 1) / max(warmup, 1), after))

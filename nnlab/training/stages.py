@@ -1,4 +1,4 @@
-"""A run's one or two stages: the config's recipe, then any fine-tuning."""
+"""A run has one or two stages: the config's recipe, and then any fine-tuning."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ class Stage:
     plan: Plan
     recipe: Recipe
     key: KeyPath = ("train",)
-    """The config sets this stage here."""
+    """This is the place in the config that sets this stage."""
 
     @property
     def repeats_its_inputs(self) -> bool:
@@ -33,12 +33,11 @@ def stages_of(plan: Plan, recipe: Recipe) -> list[Stage]:
     if (tuning := recipe.fine_tune) is None:
         return [Stage(plan, recipe)]
     key = ("train", "fine_tune")
-    if tuning.blocks > (frozen := len(frozen_blocks(plan.nodes))):
+    frozen = len(frozen_blocks(plan.nodes))
+    if tuning.blocks > frozen:
         fix = f"Set blocks: {frozen} or fewer." if frozen else "Remove it, or start from a Pretrained layer."
-        raise SettingError(
-            key,
-            f"this frees {counted(tuning.blocks, 'frozen block')}, but the model has {frozen or 'none'}. {fix}",
-        )
+        blocks = counted(tuning.blocks, "frozen block")
+        raise SettingError(key, f"this frees {blocks}, but the model has {frozen or 'none'}. {fix}")
     optimizer = recipe.optimizer.model_copy(update={"learning_rate": tuning.learning_rate})
     augment = tuning.augment or recipe.augment
     changes = {"optimizer": optimizer, "epochs": tuning.epochs, "schedule": _FINE_TUNING_SCHEDULE, "augment": augment}
@@ -53,5 +52,5 @@ def choose_threads(plan: Plan, batch_size: int, cores: int) -> Threads:
 
 
 def threads_for(stage: Stage, examples: int) -> Threads:
-    predictor = stage.plan.part(frozen_prefix(stage.plan) if stage.repeats_its_inputs else 0)
-    return choose_threads(predictor, min(stage.recipe.batch_size, examples), thread_budget())
+    stepped = stage.plan.part(frozen_prefix(stage.plan) if stage.repeats_its_inputs else 0)
+    return choose_threads(stepped, min(stage.recipe.batch_size, examples), thread_budget())

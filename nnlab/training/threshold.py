@@ -1,4 +1,4 @@
-"""For two classes: the probability from which to answer with the one that matters, chosen on validation."""
+"""A threshold is the probability from which the positive one of two classes is the answer."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from nnlab.preprocessing.tasks import positive_class
 
 
 def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y: np.ndarray) -> Threshold | None:
-    """For a recall, the most precise threshold that reaches it; for a precision, the one that finds most."""
+    """Returns the most precise threshold that reaches a recall, or the most sensitive that reaches a precision."""
     index = positive_class(goal, target.names, target.prior)
     name, is_positive = target.names[index], y == index
     if not is_positive.any():
@@ -17,8 +17,8 @@ def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y
         return None
     # An example counts as positive at each level up to its own.
     levels, level_of = np.unique(outputs[:, index], return_inverse=True)
-    hits, claims = (np.bincount(level_of, weights)[::-1].cumsum()[::-1] for weights in (is_positive, None))
-    recall, precision = hits / is_positive.sum(), hits / claims
+    hits, predicted = (np.bincount(level_of, weights)[::-1].cumsum()[::-1] for weights in (is_positive, None))
+    recall, precision = hits / is_positive.sum(), hits / predicted
     if goal.recall:
         chosen = np.lexsort((precision, recall >= goal.recall))[-1]
     else:
@@ -26,9 +26,8 @@ def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y
         chosen = np.lexsort((precision, recall, np.minimum(precision, goal.precision)))[-1]
     # Halfway down to the next example, so that rounding moves none across.
     probability = float(levels[chosen] + (levels[chosen - 1] if chosen else 0)) / 2
-    missed = (
-        f"No threshold reaches a precision of {goal.precision}. " if precision[chosen] < (goal.precision or 0) else ""
-    )
+    has_missed = goal.precision and precision[chosen] < goal.precision
+    missed = f"No threshold reaches a precision of {goal.precision}. " if has_missed else ""
     notice(
         f"{missed}Answering {name} from a probability of {probability:.3g}: on validation, recall "
         f"{recall[chosen]:.1%} and precision {precision[chosen]:.1%}."

@@ -1,4 +1,4 @@
-"""Lower layers from a trained run."""
+"""A network can take its lower layers from a trained run."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +24,7 @@ def _is_finished_with(path: Path, checksum: str) -> bool:
 
 
 def with_source_run(file: ConfigFile, train: Callable[[ConfigFile], Run]) -> ConfigFile:
-    """The config with `transfer.run` naming a run folder, which `train` makes if need be."""
+    """Returns the config with `transfer.run` naming a run folder, which `train` makes if need be."""
     if (transfer := file.config.model.transfer) is None:
         return file
     path = file.origin.resolve(_KEY, transfer.run)
@@ -37,13 +37,12 @@ def with_source_run(file: ConfigFile, train: Callable[[ConfigFile], Run]) -> Con
             raise SettingError(_KEY, f"{transfer.run} itself transfers layers. Train it, and name its run folder here.")
         if find_cluster():
             raise SettingError(_KEY, f"with several workers, train {transfer.run} first and name its run folder here.")
-        wanted = settings_checksum(to_yaml(source.config))
-        found = next((run for run in latest_runs(f"{source.name}-*") if _is_finished_with(run, wanted)), None)
-        notice(
-            f"Taking the lower layers from {found}."
-            if found
-            else f"Training {source.name} first, for its lower layers."
-        )
+        checksum = settings_checksum(to_yaml(source.config))
+        found = next((run for run in latest_runs(f"{source.name}-*") if _is_finished_with(run, checksum)), None)
+        if found:
+            notice(f"Taking the lower layers from {found}.")
+        else:
+            notice(f"Training {source.name} first, for its lower layers.")
         path = (found or train(source).path).absolute()
     resolved = transfer.model_copy(update={"run": str(path)})
     return file.changed(model=file.config.model.model_copy(update={"transfer": resolved}))

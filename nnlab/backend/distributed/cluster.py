@@ -1,4 +1,4 @@
-"""This process's place among several workers, from the standard TF_CONFIG variable."""
+"""The standard TF_CONFIG variable gives this process its place in a cluster of workers."""
 
 import json
 import os
@@ -31,7 +31,7 @@ class Cluster:
 
 
 def find_cluster() -> Cluster | None:
-    """None for a process that trains alone."""
+    """Returns None for a process that trains alone."""
     if not (text := os.environ.get("TF_CONFIG", "").strip()) or text == "{}":
         return None
     try:
@@ -51,27 +51,27 @@ def find_cluster() -> Cluster | None:
 
 
 def patience() -> float:
-    """How many seconds to wait for another worker."""
+    """Returns how many seconds to wait for another worker."""
     chosen = os.environ.get("NNLAB_WORKER_TIMEOUT", "")
     return float(chosen) if chosen.isdecimal() and int(chosen) else 120
 
 
 def _receive_others(port: int, count: int, left: Callable[[], float]) -> None:
-    with socket.create_server(("", port)) as door, ExitStack() as open_lines:
-        lines = []
+    with socket.create_server(("", port)) as server, ExitStack() as stack:
+        connections = []
         for _ in range(count):
-            door.settimeout(left())
-            lines.append(open_lines.enter_context(door.accept()[0]))
-        door.close()  # TensorFlow needs the port next.
-        for line in lines:
-            line.sendall(_GO)
+            server.settimeout(left())
+            connections.append(stack.enter_context(server.accept()[0]))
+        server.close()  # TensorFlow needs the port next.
+        for connection in connections:
+            connection.sendall(_GO)
 
 
 def _call_chief(host: str, port: int, left: Callable[[], float]) -> None:
     while True:
         timeout = left()
-        with suppress(OSError), socket.create_connection((host, port), timeout) as line:
-            if line.recv(len(_GO)) == _GO:
+        with suppress(OSError), socket.create_connection((host, port), timeout) as connection:
+            if connection.recv(len(_GO)) == _GO:
                 return
         time.sleep(0.2)
 

@@ -18,7 +18,7 @@ from nnlab.runs.checkpoint import Checkpoint, pack_checkpoint, unpack_checkpoint
 
 
 class _WorkerStepper(DistributedStepper):
-    """Its every wait for the other workers is bounded."""
+    """This stepper never waits for the other workers without a time limit."""
 
     def __init__(self, learner: Learner, examples: Examples, workers: Workers) -> None:
         super().__init__(learner, examples, workers.device.strategy)

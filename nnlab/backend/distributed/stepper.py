@@ -1,4 +1,4 @@
-"""Steps a network on several GPUs or machines with `tf.distribute`. `batch_size` is the batch of them all."""
+"""`tf.distribute` runs the steps on several GPUs or machines, which share each batch of `batch_size`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from nnlab.preprocessing.examples import Examples
 
 class DistributedStepper(Stepper):
     def __init__(self, learner: Learner, examples: Examples, strategy: Any) -> None:
-        # Scoring and calibration run on each machine alone, so they are free to happen at different steps.
+        # Validation and calibration run on each machine alone, so they are free to happen at different steps.
         super().__init__(learner, examples, PlainKernels())
         self._strategy, self._replicas = strategy, strategy.num_replicas_in_sync
         self._graph: Any = None
@@ -30,17 +30,15 @@ class DistributedStepper(Stepper):
         copies = tf.where(is_shared, 1.0, float(self._replicas))
         batch = Batch(*(array[start + first : start + last] for array in inputs))
         examples = tf.cast(size, tf.float32)
+        stream = RandomStream(step, size, (first, last))
         with tf.GradientTape() as tape:
-            outcome = self._learner.outcome(
-                batch, RandomStream(step, size, (first, last)), PlainKernels(synchronized=True)
-            )
+            outcome = self._learner.outcome(batch, stream, PlainKernels(synchronized=True))
             loss = outcome.loss / (examples * copies) + self._learner.penalty() / self._replicas
         gradients = list(map(tf.convert_to_tensor, tape.gradient(loss, self._trainable)))
         if limit := self._learner.recipe.update_rule.clipnorm:
             # Keras would clip each replica's part; the limit is on their sum.
-            gradients = [
-                tf.clip_by_norm(total, limit) / self._replicas for total in context.all_reduce("SUM", gradients)
-            ]
+            totals = context.all_reduce("SUM", gradients)
+            gradients = [tf.clip_by_norm(total, limit) / self._replicas for total in totals]
         update_moving_statistics(outcome)
         self._optimizer.apply(gradients)  # This sums them over the replicas.
         return tf.stack([loss * examples, outcome.correct / copies])
@@ -57,9 +55,8 @@ class DistributedStepper(Stepper):
         inputs = self._learner.gather(self._examples, np.concatenate(batches))
         rest = (np.cumsum([0, *map(len, batches)], dtype=np.int32), rates.astype(np.float32))
         if self._graph is None:
-            self._graph = traced(
-                self._steps, Batch(*map(any_length, inputs)), *map(any_length, rest), tf.TensorSpec((), tf.int32)
-            )
+            signature = (Batch(*map(any_length, inputs)), *map(any_length, rest), tf.TensorSpec((), tf.int32))
+            self._graph = traced(self._steps, *signature)
         return np.asarray(self._graph(*tf.nest.map_structure(tf.constant, (inputs, *rest, np.int32(first_step)))))
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:

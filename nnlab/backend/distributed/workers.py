@@ -1,6 +1,7 @@
-"""Several workers that train one model: joining, agreeing on the job, and noticing that one is lost."""
+"""The workers of a cluster join, agree on the job, exchange values, and notice when one is lost."""
 
 import faulthandler
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,25 +19,6 @@ from nnlab.errors import Failure, InputError, listing
 Result = TypeVar("Result")
 
 
-def _bounded(work: Callable[[], Result], complaint: str) -> Result:
-    """A call that waits for a missing worker may never return, so it runs in a thread that can be left behind."""
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return outcome.result(patience())
-    except tf.errors.ResourceExhaustedError:
-        raise
-    except (TimeoutError, tf.errors.OpError) as error:
-        raise Failure(complaint) from error
-
-
 class Workers:
     def __init__(self, cluster: Cluster, device: Device) -> None:
         self._cluster = cluster
@@ -50,20 +32,33 @@ class Workers:
                 raise Failure(f"The workers could not connect: {error.message.partition(chr(10))[0]}") from error
             finally:
                 faulthandler.cancel_dump_traceback_later()
-        self.device = replace(
-            device, name=f"{len(cluster.addresses)} workers, here on {device.name}", strategy=strategy
-        )
+        name = f"{len(cluster.addresses)} workers, here on {device.name}"
+        self.device = replace(device, name=name, strategy=strategy)
 
     def together(self, work: Callable[[], Result]) -> Result:
-        return _bounded(
-            work,
-            f"A worker was lost: one of {self._cluster.others} stopped, or did not answer for {patience():g} s. "
-            "To go on from the last checkpoint, run nnlab resume on the chief, and the same command as before on the "
-            "others.",
-        )
+        """A call that waits for a missing worker may never return, so it runs in a thread that can be left behind."""
+        outcome: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        try:
+            return outcome.result(patience())
+        except tf.errors.ResourceExhaustedError:
+            raise
+        except (TimeoutError, tf.errors.OpError) as error:
+            raise Failure(
+                f"A worker was lost: one of {self._cluster.others} stopped, or did not answer for {patience():g} s. "
+                "To go on from the last checkpoint, run nnlab resume on the chief, and the same command as before on "
+                "the others."
+            ) from error
 
     def _from_each(self, own: np.ndarray) -> np.ndarray:
-        """Every worker's array, joined in order along the first axis."""
+        """Returns every worker's array, joined in order along the first axis."""
         strategy = self.device.strategy
         local = len(strategy.extended.worker_devices)
 
@@ -77,11 +72,10 @@ class Workers:
 
     def check_agreement(self, checksums: dict[str, str]) -> None:
         own = np.array([[int(checksum[:15], 16) for checksum in checksums.values()]])
-        differs = (everyone := self._from_each(own)) != everyone[0]
+        everyone = self._from_each(own)
+        differs = everyone != everyone[0]
         if differs.any():
-            whose = listing(
-                [address for address, row in zip(self._cluster.addresses, differs, strict=True) if row.any()]
-            )
+            whose = listing([self._cluster.addresses[rank] for rank in np.flatnonzero(differs.any(axis=1))])
             what = " and ".join(name for name, column in zip(checksums, differs.T, strict=True) if column.any())
             raise InputError(f"The {what} on {whose} and on the chief differ. Give every worker the same.")
 
@@ -89,10 +83,10 @@ class Workers:
         return int(self._from_each(np.array([number])).min())
 
     def from_chief(self, content: bytes) -> bytes:
-        padded = content.ljust(-(-len(content) // 8) * 8) if self._cluster.is_chief else b""
-        joined = self._from_each(
-            np.append(len(content) if self._cluster.is_chief else 0, np.frombuffer(padded, np.int64))
-        )
+        """Sends the chief's bytes to every worker, as their length followed by 64-bit words."""
+        own = content if self._cluster.is_chief else b""
+        words = np.frombuffer(own.ljust(math.ceil(len(own) / 8) * 8), np.int64)
+        joined = self._from_each(np.append(len(own), words))
         return joined[1:].tobytes()[: joined[0]]
 
     def share_out(self, work: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:

@@ -1,9 +1,8 @@
-"""JAX as a backend: its devices and its stepper. Nothing here imports TensorFlow."""
+"""This backend finds JAX's devices and builds its stepper. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable
 
 import jax
-import numpy as np
 
 from nnlab.backend.base import Backend
 from nnlab.backend.context import Context
@@ -11,7 +10,6 @@ from nnlab.backend.device import Device, Gpu, explain_no_gpu
 from nnlab.backend.distributed.cluster import Cluster
 from nnlab.backend.framework import native_output_hidden
 from nnlab.backend.jax.stepper import JaxStepper, compile_for_batches
-from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.stepper import Stepper
@@ -25,16 +23,17 @@ jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 class JaxBackend(Backend):
-    name, version, kernels = "jax", jax.__version__, PlainKernels()
+    name = "jax"
+    version = jax.__version__
+    kernels = PlainKernels()
+    compile = staticmethod(compile_for_batches)
 
     def find_gpus(self) -> list[Gpu]:
         with native_output_hidden():
             found = [one for one in jax.devices() if one.platform == "gpu"]
-        capabilities = [str(getattr(one, "compute_capability", "")).partition(".")[0] for one in found]
-        return [
-            Gpu(one.device_kind, int(major) if major.isdigit() else 0)
-            for one, major in zip(found, capabilities, strict=True)
-        ]
+        majors = [str(getattr(one, "compute_capability", "")).partition(".")[0] for one in found]
+        capabilities = [int(major) if major.isdigit() else 0 for major in majors]
+        return [Gpu(one.device_kind, capability) for one, capability in zip(found, capabilities, strict=True)]
 
     def why_no_gpu(self) -> str:
         return explain_no_gpu("JAX has no CUDA plug-in; run pip install 'jax[cuda12]'")
@@ -59,9 +58,6 @@ class JaxBackend(Backend):
 
     def build_stepper(self, learner: Learner, examples: Examples, device: Device, threads: Threads) -> Stepper:
         return JaxStepper(learner, examples)
-
-    def compile(self, function: Callable[[Tensor], Tensor], network: Network) -> Callable[[np.ndarray], Tensor]:
-        return compile_for_batches(function, network)
 
     def join_cluster(self, cluster: Cluster, compute: Compute, checksums: dict[str, str]) -> Context:
         raise InputError("TF_CONFIG names several workers, which run on tf.distribute. Use --backend tensorflow.")

@@ -1,4 +1,4 @@
-"""Steps a network with JAX: each stretch of steps is one compiled loop over the variables' values."""
+"""JAX runs all the steps of a call as one compiled loop over the variables' values."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ from nnlab.backend.step.stepper import Stepper
 from nnlab.preprocessing.examples import Examples
 
 State = tuple[list[Tensor], list[Tensor], list[Tensor]]
-"""The values of the trainable variables, the other variables, and the optimizer's."""
+"""A state holds the values of the trainable variables, the other variables, and the optimizer's."""
 
 
 def _values(variables: Sequence[Any]) -> list[Tensor]:
@@ -56,17 +56,14 @@ class JaxStepper(Stepper):
 
     def _steps(self, state: State, inputs: StepsInput) -> tuple[State, Tensor]:
         capacity, size = inputs.rows.shape
-        rate_slot = next(
-            slot for slot, variable in enumerate(self._optimizer.variables) if variable.name == "learning_rate"
-        )
+        rate_slot = [variable.name for variable in self._optimizer.variables].index("learning_rate")
+        loss_and_gradients = jax.value_and_grad(self._loss, has_aux=True)
 
         def body(index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
             (trainable, fixed, optimizer), sums = carried
             batch = Batch(*(array[inputs.rows[index]] for array in inputs.data))
             stream = RandomStream(inputs.first_step + index, size)
-            (loss, (correct, fixed)), gradients = jax.value_and_grad(self._loss, has_aux=True)(
-                trainable, fixed, batch, stream
-            )
+            (loss, (correct, fixed)), gradients = loss_and_gradients(trainable, fixed, batch, stream)
             optimizer = [*optimizer[:rate_slot], inputs.rates[index], *optimizer[rate_slot + 1 :]]
             trainable, optimizer = self._optimizer.stateless_apply(optimizer, gradients, trainable)
             return (trainable, fixed, optimizer), sums.at[index].set(ops.stack([loss * size, correct]))

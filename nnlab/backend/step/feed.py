@@ -1,4 +1,4 @@
-"""Batches for a compiled stretch of steps, whose shapes must not change from call to call."""
+"""A feed supplies the batches of a compiled loop of steps, whose shapes must not change between calls."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +19,7 @@ MOST_STEPS = 2048
 class StepsInput(NamedTuple):
     data: Batch
     rows: Tensor
-    """For each step, its rows of `data`. Padded, as `rates` is; only the first `count` steps are run."""
+    """These are each step's rows of `data`. They are padded, as `rates` is; only `count` steps are run."""
     rates: Tensor
     first_step: Tensor
     count: Tensor
@@ -41,21 +41,18 @@ class Feed:
         rows = np.resize(np.array(batches, np.int32), (capacity, len(batches[0])))
         data = self._resident or self._send(rows.ravel())
         rows = rows if self._resident else np.arange(rows.size, dtype=np.int32).reshape(rows.shape)
-        rest = (
-            rows,
-            np.resize(rates.astype(np.float32), capacity),
-            np.array(first_step, np.int32),
-            np.array(len(batches), np.int32),
-        )
-        return StepsInput(data, *map(self._to_device, rest))
+        rates = np.resize(rates.astype(np.float32), capacity)
+        counters = np.array(first_step, np.int32), np.array(len(batches), np.int32)
+        return StepsInput(data, *map(self._to_device, (rows, rates, *counters)))
 
     def _pieces(self, batches: Sequence[np.ndarray]) -> Iterator[tuple[slice, int]]:
         for size, span in equal_runs(list(map(len, batches))):
-            most = (
-                MOST_STEPS if self._resident else np.clip(_PIECE_BYTES // (size * self._example_bytes), 1, MOST_STEPS)
-            )
-            is_last_of_epoch = size < min(self._learner.recipe.batch_size, len(self._examples))
-            capacity = 1 if is_last_of_epoch else int(most)
+            if size < min(self._learner.recipe.batch_size, len(self._examples)):
+                capacity = 1  # Only an epoch's last batch is short.
+            elif self._resident:
+                capacity = MOST_STEPS
+            else:
+                capacity = int(np.clip(_PIECE_BYTES // (size * self._example_bytes), 1, MOST_STEPS))
             for start in range(span.start, span.stop, capacity):
                 yield slice(start, min(start + capacity, span.stop)), capacity
 

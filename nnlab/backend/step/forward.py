@@ -1,4 +1,4 @@
-"""The forward pass over a network's own Keras weights, up to the scores."""
+"""The forward pass runs on a network's own Keras weights, and ends at the logits."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from nnlab.backend.network import Network
-from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
 from nnlab.model.layers.catalogue import Output
@@ -23,29 +23,26 @@ def _activate(node: Node, x: Tensor) -> Tensor:
 
 
 class Pass(Wiring):
-    """One pass of one batch, or of one shard of it.
-
-    `measure` uses the batch's statistics as `train` does, but drops nothing.
-    """
+    """A pass takes one batch, or one shard. The mode `measure` uses batch statistics like `train`, but no dropout."""
 
     def __init__(
         self,
         network: Network,
-        kernels: Kernels,
+        kernels: PlainKernels,
         mode: Literal["train", "measure", "infer"],
         stream: RandomStream | None = None,
     ) -> None:
         self._network, self._kernels, self._mode, self._stream = network, kernels, mode, stream
         self.statistics: list[tuple[Any, Tensor, Tensor]] = []
-        """Each BatchNormalization layer that was met, with its batch's mean and variance."""
+        """This lists each BatchNormalization layer that was met, with its batch's mean and variance."""
         self.auxiliary_logits: list[tuple[float, Tensor]] = []
-        """Each auxiliary output's loss weight and scores."""
+        """This lists each auxiliary output's loss weight and logits."""
 
     def logits(self, x: Tensor) -> Tensor:
         return self.through(logit_nodes(self._network.plan.nodes), x)
 
     def through(self, nodes: Sequence[Node], x: Tensor) -> Tensor:
-        """From the network's raw input."""
+        """Takes the network's raw input through these nodes."""
         if corner := rewrites.used_corner(nodes):
             x = x[:, : corner[0], : corner[1]]
         return ops.cast(self.chain(nodes, self.scaled(x)), "float32")
@@ -90,11 +87,10 @@ class Pass(Wiring):
             return self.layer(node, ops.concatenate([x, x]), pool)[:1]
         if isinstance(settings, Dense | Conv2D):
             x, kernel = ops.cast(x, layer.compute_dtype), ops.cast(layer.kernel, layer.compute_dtype)
-            x = (
-                self._kernels.convolve(x, kernel, settings.window)
-                if isinstance(settings, Conv2D)
-                else self._kernels.multiply(x, kernel)
-            )
+            if isinstance(settings, Conv2D):
+                x = self._kernels.convolve(x, kernel, settings.window)
+            else:
+                x = self._kernels.multiply(x, kernel)
             x = self.layer(pool, x) if pool else x
             x = self._kernels.add_bias(x, ops.cast(layer.bias, layer.compute_dtype)) if settings.use_bias else x
             return _activate(node, x)

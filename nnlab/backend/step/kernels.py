@@ -1,7 +1,7 @@
-"""The heavy operations, in `keras.ops`. A backend may put faster ones of its own in their place."""
+"""The heavy operations are written here in `keras.ops`. A backend may override them with faster ones."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from keras import ops
@@ -15,19 +15,6 @@ class Normalized(NamedTuple):
     output: Tensor
     mean: Tensor
     variance: Tensor
-
-
-class Kernels(Protocol):
-    def convolve(self, x: Tensor, kernel: Tensor, window: Window) -> Tensor: ...
-
-    def multiply(self, x: Tensor, kernel: Tensor) -> Tensor: ...
-
-    def add_bias(self, x: Tensor, bias: Tensor) -> Tensor: ...
-
-    def normalize_batch(self, x: Tensor, layer: Any) -> Normalized: ...
-
-    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
-        """Pixel (x, y) shows the input at (a·x + b·y + c, d·x + e·y + f), for each image's a to f. Edges extend."""
 
 
 class PlainKernels:
@@ -53,7 +40,8 @@ class PlainKernels:
         return Normalized(ops.cast(output, x.dtype), mean, variance)
 
     def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
-        # By gathering, since XLA cannot compile TensorFlow's own affine transform.
+        """Pixel (x, y) shows the input at (a·x + b·y + c, d·x + e·y + f), for each image's a to f. Edges extend."""
+        # This gathers pixels, since XLA cannot compile TensorFlow's own affine transform.
         height, width, channels = images.shape[1:]
         y, x = np.indices((height, width), np.float32).reshape(2, 1, -1)
         a, b, c, d, e, f = (value[:, None] for value in maps)

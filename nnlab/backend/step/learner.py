@@ -1,4 +1,4 @@
-"""What a training step computes, whatever the backend: the loss of a batch."""
+"""A learner computes the loss of a batch, in the same way on every backend."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from keras import ops
 from nnlab.backend.network import Network
 from nnlab.backend.step.augment import augment
 from nnlab.backend.step.forward import Pass
-from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.config.recipe import Augment, Recipe
 from nnlab.model.layers.base import Shape
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Sums over the examples."""
+    """The loss and the count of correct answers are sums over the examples."""
 
     loss: Tensor
     correct: Tensor
@@ -58,7 +58,7 @@ class Learner:
             weights = np.take(_class_weights(self.recipe, self.head.target), y)
         return Batch(examples.x(picked), targets, weights.astype(np.float32))
 
-    def outcome(self, batch: Batch, stream: RandomStream, kernels: Kernels) -> Outcome:
+    def outcome(self, batch: Batch, stream: RandomStream, kernels: PlainKernels) -> Outcome:
         x = batch.x
         if self.image_shape and self.recipe.augment != Augment():
             x = augment(x, self.image_shape, self.recipe.augment, stream, self.recipe.seed, kernels)
@@ -71,7 +71,7 @@ class Learner:
         return Outcome(loss, self.head.count_correct(ops.stop_gradient(logits), batch.targets, ops), forward.statistics)
 
     def penalty(self) -> Tensor:
-        """The regularizers' part of a step's loss."""
+        """Returns what the regularizers add to a step's loss."""
         return sum(weight.regularizer(weight) for weight in self.network.model.trainable_weights if weight.regularizer)
 
 

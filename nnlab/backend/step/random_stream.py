@@ -1,4 +1,4 @@
-"""A step's random numbers: drawn for the whole batch, from a seed and the step's number alone.
+"""A step's random numbers are drawn for the whole batch, from a seed and the step's number alone.
 
 So they need no saved state, and are the same however the batch is split over cores or machines.
 """
@@ -28,7 +28,7 @@ class RandomStream:
     step: Tensor
     batch_size: Tensor
     span: tuple[Tensor, Tensor] | None = None
-    """The part of the batch at hand, if not all."""
+    """These are the bounds of the shard at hand, or None for the whole batch."""
     drawn: dict[int, Tensor] = field(default_factory=dict)
 
     def shard(self, start: Tensor, stop: Tensor) -> "RandomStream":
@@ -43,5 +43,5 @@ class RandomStream:
         return self._draw(seed, lambda key: keras.random.uniform((self.batch_size, count), seed=key))
 
     def dropout_mask(self, seed: int, shape: Shape, rate: float) -> Tensor:
-        """The mask that a Keras layer with this seed draws on its call number `step`."""
+        """Returns the mask that a Keras layer with this seed draws on its call number `step`."""
         return self._draw(seed, lambda key: keras.random.dropout(ops.ones((self.batch_size, *shape)), rate, seed=key))

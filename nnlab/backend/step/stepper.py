@@ -12,7 +12,7 @@ from keras import ops
 
 from nnlab.backend.network import fill_variables, keras_object, read_variables
 from nnlab.backend.step.forward import Pass
-from nnlab.backend.step.kernels import Kernels, Tensor
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.preprocessing.examples import Examples
 from nnlab.runs.checkpoint import Weights
@@ -25,9 +25,9 @@ _VALUES_PER_CALL = 8_000_000
 class Stepper(ABC):
     """A Keras network and a Keras optimizer hold all of its state."""
 
-    def __init__(self, learner: Learner, examples: Examples, kernels: Kernels, inference_threads: int = 1) -> None:
+    def __init__(self, learner: Learner, examples: Examples, kernels: PlainKernels, threads: int = 1) -> None:
         self._learner, self._examples, self._kernels = learner, examples, kernels
-        self._network, self._inference_threads = learner.network, inference_threads
+        self._network, self._inference_threads = learner.network, threads
         self._trainable = self._network.model.trainable_weights
         self._optimizer = keras_object(keras.optimizers, learner.recipe.update_rule)
         self._optimizer.build(self._trainable)
@@ -41,7 +41,7 @@ class Stepper(ABC):
 
     @abstractmethod
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
-        """A function of one batch of inputs, which reads the weights as they are when it is called."""
+        """Compiles a function of one batch of inputs, which reads the weights as they are at each call."""
 
     @cached_property
     def _logits(self) -> Callable[[np.ndarray], Any]:
@@ -79,12 +79,12 @@ class Stepper(ABC):
         return {str(index): variable for index, variable in enumerate(self._optimizer.variables)}
 
     @cached_property
-    def _passed_over(self) -> Weights:
-        """The weights of frozen layers that come before the stepped ones, which need reading only once."""
+    def _frozen_weights(self) -> Weights:
+        """Returns the weights of the frozen layers before the stepped ones, which need reading only once."""
         return read_variables(self._network.other_variables())
 
     def weights(self) -> Weights:
-        return self._passed_over | self._network.weights()
+        return self._frozen_weights | self._network.weights()
 
     def optimizer_state(self) -> Weights:
         return read_variables(self._optimizer_variables())

@@ -1,11 +1,10 @@
-"""TensorFlow as a backend: its devices, and the stepper for each."""
+"""This backend finds TensorFlow's devices, and chooses the stepper for each."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
 import tensorflow as tf
 
 from nnlab.backend.base import Backend
@@ -16,7 +15,6 @@ from nnlab.backend.distributed.context import ClusterContext
 from nnlab.backend.distributed.stepper import DistributedStepper
 from nnlab.backend.distributed.workers import Workers
 from nnlab.backend.framework import native_output_hidden
-from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.stepper import Stepper
@@ -31,7 +29,10 @@ from nnlab.preprocessing.examples import Examples
 
 
 class TensorFlowBackend(Backend):
-    name, version, kernels = "tensorflow", tf.__version__, CpuKernels()
+    name = "tensorflow"
+    version = tf.__version__
+    kernels = CpuKernels()
+    compile = staticmethod(compile_for_batches)
 
     def find_gpus(self) -> list[Gpu]:
         with native_output_hidden():
@@ -82,9 +83,6 @@ class TensorFlowBackend(Backend):
         if device.strategy:
             return DistributedStepper(learner, examples, device.strategy)
         return XlaStepper(learner, examples) if device.kind == "gpu" else CpuStepper(learner, examples, threads.shards)
-
-    def compile(self, function: Callable[[Tensor], Tensor], network: Network) -> Callable[[np.ndarray], Tensor]:
-        return compile_for_batches(function, network)
 
     def join_cluster(self, cluster: Cluster, compute: Compute, checksums: dict[str, str]) -> Context:
         threads = Threads(shards=2, per_operation=thread_budget())

@@ -1,4 +1,4 @@
-"""TensorFlow's quickest ways to the heavy operations on a CPU."""
+"""These kernels are TensorFlow's quickest ways to do the heavy operations on a CPU."""
 
 import math
 from typing import Any
@@ -10,15 +10,13 @@ from keras import ops
 from nnlab.backend.step.kernels import Normalized, PlainKernels, Tensor
 from nnlab.model.layers.spatial import Window
 
-_plain = PlainKernels()
-
 # Measured: with this many filters a matrix product repays copying the patches, while they stay in the cache.
 _MANY_FILTERS = 64
 _CACHED_VALUES = 3_000_000
 
 
 def _patches(x: Tensor, window: Window) -> Tensor:
-    """A row for each place of the window, holding the pixels under it."""
+    """Returns a row for each place of the window, holding the pixels under it."""
     pads = window.pads(tuple(x.shape[1:]))
     x = tf.pad(x, [(0, 0), *pads, (0, 0)]) if np.any(pads) else x
     height, width, channels = x.shape[1:]
@@ -50,9 +48,10 @@ def _pass_gradient_on(_operation: Any, upstream: Tensor) -> Tensor:
     return upstream
 
 
-class CpuKernels:
+class CpuKernels(PlainKernels):
     def __init__(self, examples: int | None = None) -> None:
         """`examples` is how many a training pass takes at once."""
+        super().__init__()
         self._examples = examples
 
     def convolve(self, x: Tensor, kernel: Tensor, window: Window) -> Tensor:
@@ -61,18 +60,18 @@ class CpuKernels:
             copied = self._examples * math.prod(x.shape[1:]) * math.prod(window.size) / math.prod(window.strides)
             if copied <= _CACHED_VALUES:
                 return _convolve_with_product_gradient(x, tf.convert_to_tensor(kernel), window)
-        return _plain.convolve(x, kernel, window)
+        return super().convolve(x, kernel, window)
 
     def multiply(self, x: Tensor, kernel: Tensor) -> Tensor:
         # Snapshot keeps TensorFlow from fusing the bias in: that kernel rearranges the weights at every call.
-        return tf.raw_ops.Snapshot(input=_plain.multiply(x, kernel))
+        return tf.raw_ops.Snapshot(input=super().multiply(x, kernel))
 
     def add_bias(self, x: Tensor, bias: Tensor) -> Tensor:
         return tf.nn.bias_add(x, bias)
 
     def normalize_batch(self, x: Tensor, layer: Any) -> Normalized:
         if len(x.shape) != 4 or layer.axis % 4 != 3:
-            return _plain.normalize_batch(x, layer)
+            return super().normalize_batch(x, layer)
         channels = x.shape[-1]
         gamma = layer.gamma.value if layer.scale else tf.ones(channels)
         beta = layer.beta.value if layer.center else tf.zeros(channels)

@@ -1,4 +1,4 @@
-"""Steps a network with TensorFlow on a CPU: many steps in one graph call, a batch in shards side by side."""
+"""On a CPU, TensorFlow runs many steps in one graph call, and the shards of a batch side by side."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""A Keras optimizer's update as one TensorFlow kernel a weight. Keras still owns the state."""
+"""A Keras optimizer's update runs as one TensorFlow kernel for each weight. Keras still owns the state."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from nnlab.config.recipe import SGD, Adam, GradientOptimizers
 def can_fuse(settings: GradientOptimizers) -> bool:
     is_variant = getattr(settings, "amsgrad", False) or getattr(settings, "centered", False)
     # The RMSprop kernel needs a momentum slot, which Keras makes only when momentum is set.
-    lacks_slot = settings.type == "RMSprop" and not settings.slots > 1
+    lacks_slot = settings.type == "RMSprop" and settings.slots <= 1
     return not is_variant and not lacks_slot and settings.clipnorm is None
 
 

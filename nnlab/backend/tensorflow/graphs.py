@@ -1,4 +1,4 @@
-"""What TensorFlow's steppers share: tracing, and a loop of steps inside one graph."""
+"""TensorFlow's steppers share these ways to trace a function and to loop over steps inside one graph."""
 
 from collections.abc import Callable
 from functools import cache
@@ -29,7 +29,7 @@ def compile_for_batches(function: Callable[[Tensor], Any], network: Network) -> 
 
 
 def repeated(step: Callable[[Tensor], Tensor], count: Tensor, capacity: Tensor) -> Tensor:
-    """The two sums of each of `count` steps, in `capacity` rows."""
+    """Runs `count` steps, and returns each one's summed loss and correct answers in `capacity` rows."""
 
     def body(index: Tensor, sums: Any) -> tuple[Tensor, Any]:
         return index + 1, sums.write(index, step(index))

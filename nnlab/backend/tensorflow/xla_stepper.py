@@ -1,4 +1,4 @@
-"""Steps a network with TensorFlow on a GPU: each stretch of steps is one XLA program."""
+"""On a GPU, TensorFlow runs all the steps of a call as one XLA program."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
