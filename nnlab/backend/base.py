@@ -39,6 +39,9 @@ class Backend(ABC):
     def use_cpu(self, threads: Threads) -> Device: ...
 
     @abstractmethod
+    def check_gpu_count(self, found: list[Gpu], count: int) -> None: ...
+
+    @abstractmethod
     def use_gpus(self, found: list[Gpu], count: int) -> Device: ...
 
     @abstractmethod
@@ -62,9 +65,11 @@ class Backend(ABC):
     def join_cluster(self, cluster: Cluster, compute: Compute, checksums: dict[str, str]) -> Context: ...
 
     def usable_gpus(self, compute: Compute) -> list[Gpu]:
-        """Refuses to go on without a GPU if one was asked for."""
+        """Refuses to go on without the GPUs that were asked for."""
         found = [] if compute.device == "cpu" else self.find_gpus()
-        if not found and (compute.device == "gpu" or compute.gpus > 1):
+        if found:
+            self.check_gpu_count(found, compute.gpus)
+        elif compute.device == "gpu" or compute.gpus > 1:
             reason = "--device cpu was given too" if compute.device == "cpu" else self.why_no_gpu()
             raise InputError(f"A GPU was asked for, but no GPU can be used, because {reason}.")
         return found

@@ -119,7 +119,7 @@ def prepare(
 
     borrowed = source.record.preprocessing if source else None
     dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, borrowed, must_validate)
-    if not stages:
+    if backbone or not stages:  # Fetching a backbone pins its layer, which changes the plan.
         file, stages = _plan_stages(file, dataset.preprocessor.model_shape)
     file = file.with_absolute_paths(BUILT_IN)
     head = _checked_head(file, stages, dataset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -42,7 +42,10 @@ class ClusterContext(Context):
 
     def from_chief(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
         content = self.workers.from_chief(pack_checkpoint(checkpoint) if checkpoint else b"")
-        return unpack_checkpoint(content) if content else None
+        if not content:
+            return None
+        shared = unpack_checkpoint(content)
+        return replace(shared, origin=checkpoint.origin) if checkpoint else shared
 
     def agree_on(self, steps_per_call: int) -> int:
         return self.workers.least(steps_per_call)

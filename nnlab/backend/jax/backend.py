@@ -42,9 +42,11 @@ class JaxBackend(Backend):
         jax.config.update("jax_platforms", "cpu")
         return Device.cpu()
 
-    def use_gpus(self, found: list[Gpu], count: int) -> Device:
+    def check_gpu_count(self, found: list[Gpu], count: int) -> None:
         if count > 1:
             raise InputError("--gpus: several GPUs run on tf.distribute. Use --backend tensorflow.")
+
+    def use_gpus(self, found: list[Gpu], count: int) -> Device:
         return Device.gpu(found[0])
 
     def use_full_precision(self) -> None:

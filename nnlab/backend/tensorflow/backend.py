@@ -54,9 +54,11 @@ class TensorFlowBackend(Backend):
             tf.config.set_visible_devices([], "GPU")
         return Device.cpu()
 
-    def use_gpus(self, found: list[Gpu], count: int) -> Device:
+    def check_gpu_count(self, found: list[Gpu], count: int) -> None:
         if count > len(found):
             raise InputError(f"--gpus {count}: TensorFlow finds only {counted(len(found), 'GPU')}.")
+
+    def use_gpus(self, found: list[Gpu], count: int) -> Device:
         chosen = tf.config.list_physical_devices("GPU")[:count]
         with suppress(RuntimeError):
             tf.config.set_visible_devices(chosen, "GPU")
