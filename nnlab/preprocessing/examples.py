@@ -1,4 +1,4 @@
-"""Encoded examples, ready for a model."""
+"""Encoded examples are ready for a model."""
 
 import hashlib
 import mmap
@@ -25,17 +25,17 @@ def release_pages(store: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of a store. Splits share one store, which may be a mapped file larger than memory."""
+    """Examples are some rows of a store. Splits share one store, which may be a mapped file larger than memory."""
 
     store: np.ndarray
     rows: np.ndarray
     shape: Shape
-    """The shape in which the model takes one example."""
+    """The model takes one example in this shape."""
     y: np.ndarray
-    """A target for each of `rows`; no columns if there are no labels."""
+    """Each of `rows` has a target here. Without labels, the array has no columns."""
     name_of: Callable[[int], str]
     digests: np.ndarray | None = None
-    """Stands in for the store's content in the fingerprint."""
+    """These stand in for the store's content in the fingerprint."""
 
     def __len__(self) -> int:
         return len(self.rows)

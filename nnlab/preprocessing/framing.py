@@ -1,4 +1,4 @@
-"""MNIST-like images are one light object centred on black. A drawing is brought to that form."""
+"""MNIST-like images are one light object centred on black. A drawing is reframed to match."""
 
 from typing import Literal
 
@@ -8,19 +8,19 @@ from PIL import Image
 from nnlab.settings import Settings, Share
 
 _INK = 24
-"""Darker than this, of 255, is background."""
+"""A pixel darker than this, out of 255, is background."""
 
 
 class Framing(Settings):
-    """The form of MNIST-like images: one light object, centred on black."""
+    """A framing says how large the object is in MNIST-like images, and how it is centred."""
 
     extent: Share
-    """The object's longer side, as a share of the image's."""
+    """The object's longer side is this share of the image's."""
     centre: Literal["mass", "box"]
 
 
 def _ink_spans(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each image's first inked row and column, and one past its last."""
+    """Returns each image's first inked row and column, and one past its last."""
     lines = [images.max(axis=axis) > _INK for axis in (2, 1)]
     first = np.stack([line.argmax(axis=1) for line in lines], axis=1)
     return first, np.stack([line.shape[1] - line[:, ::-1].argmax(axis=1) for line in lines], axis=1)
@@ -46,7 +46,7 @@ def is_framed(images: np.ndarray, framing: Framing, tolerance: float = 0.08) -> 
 
 
 def find_framing(images: np.ndarray) -> Framing | None:
-    """The form that nearly all of these grey images share, if they share one."""
+    """Returns the framing that nearly all of these grey images share, if they share one."""
     for centre in ("mass", "box"):
         framing = Framing(extent=float(np.median(_extents(images))), centre=centre)
         if min(images.shape[1:]) >= 16 and is_framed(images, framing, tolerance=0.04).mean() >= 0.95:
@@ -55,7 +55,7 @@ def find_framing(images: np.ndarray) -> Framing | None:
 
 
 def reframe(image: Image.Image, framing: Framing, height: int, width: int) -> tuple[np.ndarray, str]:
-    """The grey image in the training images' form, and what was done to it, if anything."""
+    """Returns the grey image framed as the training images are, and what was done to it, if anything."""
     pixels = np.asarray(image)
     if pixels.shape == (height, width) and is_framed(pixels[None], framing)[0]:
         return pixels, ""

@@ -1,4 +1,4 @@
-"""From labels as read to the task, its names, and the array that the network learns from."""
+"""Labels as read tell the task and the names of the classes."""
 
 import re
 import unicodedata
@@ -30,17 +30,16 @@ def labels_from_text(texts: Sequence[str], codes: np.ndarray, column: str = "") 
     names: dict[str, str] = {}
     for index in sorted(range(len(texts)), key=lambda index: (-counts[index], texts[index])):
         names.setdefault(keys[index], texts[index])
-    if column and (
-        respelt := [f"{text} as {names[key]}" for text, key in zip(texts, keys, strict=True) if text != names[key]]
-    ):
+    respelt = [f"{text} as {names[key]}" for text, key in zip(texts, keys, strict=True) if text != names[key]]
+    if column and respelt:
         notice(f"In {quoted(column)}, reading {listing(respelt, 5)}.")
     order = {key: index for index, key in enumerate(sorted(names, key=lambda key: (natural_order(key), key)))}
     merged = np.array([order[key] for key in keys], int)[codes]
-    return Labels(merged, tuple(names[key] for key in order), (column,) * bool(column))
+    return Labels(merged, tuple(names[key] for key in order), (column,) if column else ())
 
 
 def positions_in(names: Sequence[str], found: Sequence[str]) -> np.ndarray:
-    """Each found name's index in `names`, or -1."""
+    """Returns each found name's index in `names`, or -1."""
     index_of = {name_key(name): index for index, name in enumerate(names)}
     exact = {name: index for index, name in enumerate(names)}
     return np.array([exact.get(name, index_of.get(name_key(name), -1)) for name in found], int)
@@ -56,7 +55,7 @@ def is_zero_or_one(values: np.ndarray) -> np.ndarray:
 
 
 def evident_task(raw: Raw) -> Task | None:
-    """The task, where the labels leave no doubt. Whole numbers may be classes or amounts."""
+    """Returns the task if the labels leave no doubt. Whole numbers may be classes or amounts."""
     labels = labels_of(raw)
     if labels.classes:
         return "classification"
@@ -72,24 +71,25 @@ def evident_task(raw: Raw) -> Task | None:
 
 def task_for(raw: Raw, model: Model, loss: str | None) -> Task:
     """Where the labels leave doubt, the network's last layer tells what the user means."""
-    task, last = evident_task(raw), model.layers[-1]
+    last = model.layers[-1]
     wants_amounts = loss in AMOUNT_LOSSES and last.output_activation not in ("softmax", "sigmoid")
     if wants_amounts and not labels_of(raw).classes:
         return "regression"
-    if task:
+    if task := evident_task(raw):
         return task
     has_one_output = last.unit_count == 1 and last.output_activation in ("linear", "relu", "softplus")
     return "regression" if has_one_output and "entropy" not in (loss or "") else "classification"
 
 
 def as_classes(raw: Raw) -> Labels:
-    """Integer labels and one-hot rows, as named classes."""
+    """Turns integer labels and one-hot rows into named classes."""
     labels = labels_of(raw)
     if labels.classes:
         return labels
     values, rows = labels.values, raw.rows
     if values.shape[1] > 1:
-        if len(wrong := rows[~is_zero_or_one(values[rows]).all(axis=1) | (values[rows].sum(axis=1) != 1)]):
+        wrong = rows[~is_zero_or_one(values[rows]).all(axis=1) | (values[rows].sum(axis=1) != 1)]
+        if len(wrong):
             raise InputError(f"{raw.where(wrong[0])}: a one-hot label has one 1 and otherwise 0; this has not.")
         return Labels(values.argmax(axis=1), labels.columns or tuple(map(str, range(values.shape[1]))))
     numbers = np.unique(values[rows, 0])
@@ -107,13 +107,15 @@ def check_class_count(names: Sequence[str], origin: str) -> None:
 
 def only_classes(raw: Raw, chosen: Sequence[str]) -> Raw:
     labels = as_classes(raw)
-    others = np.flatnonzero((positions_in(chosen, labels.classes) < 0)[labels.values])
-    if len(others := np.union1d(others, raw.skipped)) == len(labels.values):
+    is_other = positions_in(chosen, labels.classes) < 0
+    others = np.union1d(np.flatnonzero(is_other[labels.values]), raw.skipped)
+    if len(others) == len(labels.values):
         raise InputError(f"{raw.origin} has no example of {listing(chosen)}, the classes in data.classes.")
     notice(f"Keeping the {counted(len(labels.values) - len(others), 'example')} of {listing(chosen)} in {raw.origin}.")
     return replace(raw, skipped=others)
 
 
 def check_classes_exist(chosen: Sequence[str], names: Sequence[str]) -> None:
-    for name in np.array(chosen)[positions_in(names, chosen) < 0]:
-        raise SettingError(("data", "classes"), f"the data has no class {quoted(name)}.")
+    absent = np.array(chosen)[positions_in(names, chosen) < 0]
+    if len(absent):
+        raise SettingError(("data", "classes"), f"the data has no class {quoted(absent[0])}.")

@@ -1,4 +1,4 @@
-"""What every reader is asked, and what it returns."""
+"""Every reader returns its examples and their labels in these records."""
 
 import unicodedata
 from collections.abc import Callable
@@ -15,7 +15,7 @@ MAX_CATEGORIES = 2000
 @dataclass(frozen=True)
 class Labels:
     values: np.ndarray
-    """Indices into `classes` if there are any; otherwise numbers, a column a target."""
+    """These are indices into `classes` if there are any, and otherwise numbers, with a column for each target."""
     classes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
 
@@ -27,26 +27,26 @@ class Labels:
 
 @dataclass(frozen=True)
 class Raw:
-    """Examples as read: parsed, but not yet split or encoded."""
+    """Raw examples are parsed, but not yet split or encoded."""
 
     origin: str
     encoder: Encoder
     inputs: Any
-    """An array; for a `Table`, a polars frame of parsed columns."""
+    """The inputs are an array or, for a table, a polars frame of parsed columns."""
     labels: Labels | None
     name_of: Callable[[int], str]
-    """An example's id in predictions."""
+    """This gives an example's id in predictions."""
     place_of: Callable[[int], str] | None = None
-    """Where to find an example, for errors, if its id does not tell."""
+    """This tells an error message where to find an example, if its id does not."""
     skipped: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     hashes: np.ndarray | None = None
-    """A number an example, equal for identical examples."""
+    """Identical examples have the same number here."""
     groups: np.ndarray | None = None
-    """A number an example, equal within a group."""
+    """The examples of one group have the same number here."""
     target_columns: tuple[str, ...] = ()
     is_for_backbone: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
-    """A table's columns that are not worth learning from, and why."""
+    """These columns of a table are not worth learning from, each for the reason given."""
 
     @property
     def rows(self) -> np.ndarray:
@@ -57,9 +57,9 @@ class Raw:
 
 
 RawSplits = dict[str, Raw]
-"""By part: train, and validation and test where the source has its own."""
+"""The keys are train, and also validation and test where the source has its own."""
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, spacing or Unicode form."""
+    """Returns a key that is equal for names that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -46,9 +46,8 @@ def check_last_layers(plan: Plan) -> None:
             twice = f", and {final} is applied again" if final else ""
             raise SettingError(node.path, f"this {activation} is not the last layer{twice}. Keep one, at the very end.")
     if last.layer.output_activation == "softmax" and last.shape[-1] == 1:
-        raise SettingError(
-            last.path, "a softmax over one unit is always 1. Use activation: sigmoid, or a unit for each class."
-        )
+        problem = "a softmax over one unit is always 1. Use activation: sigmoid, or a unit for each class."
+        raise SettingError(last.path, problem)
 
 
 def positive_class(goal: ThresholdGoal, names: Sequence[str], shares: Sequence[float]) -> int:
@@ -56,9 +55,8 @@ def positive_class(goal: ThresholdGoal, names: Sequence[str], shares: Sequence[f
         return int(shares[1] <= shares[0])
     matches = [index for index, name in enumerate(names) if name.casefold() == goal.positive.casefold()]
     if not matches:
-        raise SettingError(
-            ("train", "threshold", "positive"), f"there is no such class. {suggest(goal.positive, names)}"
-        )
+        problem = f"there is no such class. {suggest(goal.positive, names)}"
+        raise SettingError(("train", "threshold", "positive"), problem)
     return names.index(goal.positive) if goal.positive in names else matches[0]
 
 
@@ -103,23 +101,21 @@ class TaskRules(ABC):
         return units == len(names)
 
     def _check_threshold(self, goal: ThresholdGoal, names: Sequence[str], source: str) -> None:
-        raise SettingError(
-            ("train", "threshold"), f"this is for two classes, but {source} has a {self.name} task. Remove it."
-        )
+        problem = f"this is for two classes, but {source} has a {self.name} task. Remove it."
+        raise SettingError(("train", "threshold"), problem)
 
     @abstractmethod
     def _choose(self, plan: Plan, recipe: Recipe, names: Sequence[str]) -> Objective: ...
 
 
-def _probability_objective(
-    plan: Plan, recipe: Recipe, fitting: str, what: str, mse_follows: Sequence[str]
-) -> Objective:
-    """`fitting` is the activation that gives the right probabilities for `what`."""
-    units, last, final = plan.output_shape[0], plan.nodes[-1], _probability_activation(plan)
+def _probability_objective(plan: Plan, recipe: Recipe, fitting: str, what: str, for_mse: Sequence[str]) -> Objective:
+    """`fitting` is the activation that gives the right probabilities for `what`. mse may follow those in `for_mse`."""
+    units, last = plan.output_shape[0], plan.nodes[-1]
+    final = _probability_activation(plan)
     loss = recipe.loss or "cross_entropy"
     if last.layer.logit_activation in STEP_ACTIVATIONS:
         return Objective("perceptron", units, "sign")
-    if loss == "mse" and final and final in mse_follows:
+    if loss == "mse" and final and final in for_mse:
         return Objective("mse", units, final)
     if loss in AMOUNT_LOSSES:
         raise SettingError(
@@ -129,12 +125,10 @@ def _probability_objective(
         )
     if loss.endswith("_crossentropy") and (loss == "binary_crossentropy") != (fitting == "sigmoid"):
         raise SettingError(("train", "loss"), f"{loss} does not fit {what}. Leave loss out, or use cross_entropy.")
-    if final != fitting and last.layer.output_activation != "linear":
-        raise SettingError(
-            last.path,
-            f"with {what}, probabilities come from {fitting}, not {last.layer.output_activation}. "
-            f"Set activation: {fitting}.",
-        )
+    activation = last.layer.output_activation
+    if final != fitting and activation != "linear":
+        problem = f"with {what}, probabilities come from {fitting}, not {activation}. Set activation: {fitting}."
+        raise SettingError(last.path, problem)
     return Objective("cross_entropy", units, fitting)
 
 

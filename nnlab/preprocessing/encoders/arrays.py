@@ -15,15 +15,18 @@ from nnlab.settings import Size
 _VALUES_AT_ONCE = 4_000_000
 
 
-class ArrayEncoder(Encoder):
+class _NumbersEncoder(Encoder):
     kind: Literal["numbers"] = "numbers"
     shape: Annotated[tuple[Size, ...], Field(min_length=1)]
-    tokens: None = None
 
     takes = "arrays of numbers"
 
     def for_tokens(self, vocabulary_size: int) -> Encoder:
         return TokenEncoder(shape=self.shape, tokens=vocabulary_size)
+
+
+class ArrayEncoder(_NumbersEncoder):
+    tokens: None = None
 
     def fit_scaling(self, train: Examples) -> Scaling:
         batch_size = max(1, _VALUES_AT_ONCE // train.store[0].size)
@@ -40,16 +43,9 @@ class ArrayEncoder(Encoder):
         return Scaling(mean=tuple(origin + total / count), std=tuple(std))
 
 
-class TokenEncoder(Encoder):
-    kind: Literal["numbers"] = "numbers"
-    shape: Annotated[tuple[Size, ...], Field(min_length=1)]
+class TokenEncoder(_NumbersEncoder):
     tokens: Size
     """Every value is a whole number below this."""
-
-    takes = "arrays of numbers"
-
-    def for_tokens(self, vocabulary_size: int) -> Encoder:
-        return TokenEncoder(shape=self.shape, tokens=vocabulary_size)
 
     def check_accepts(self, raw: Raw) -> None:
         values = np.asarray(raw.inputs).reshape(len(raw.inputs), -1)

@@ -22,7 +22,7 @@ _HASHED_AT_ONCE = 1000
 class Encoder(Settings):
     """A reader makes one that knows only the examples' shape, and `fit` learns the rest.
 
-    The methods here suit examples that are arrays. Other kinds replace them.
+    The methods here suit examples that are arrays. Other kinds override them.
     """
 
     kind: str
@@ -80,6 +80,10 @@ class Encoder(Settings):
     def sample(self, random: np.random.Generator, strength: np.ndarray, scaling: Scaling) -> np.ndarray:
         """Makes up valid input of the shape of `strength`, whose values run from 0 for faint to 1 for strong."""
         return np.asarray(2 * random.normal(size=strength.shape) * strength * scaling.std + scaling.mean)
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def image_shape(self) -> Shape | None:

@@ -21,7 +21,7 @@ _LARGEST_FEATURE = 1e30
 
 
 class ColumnEncoder(Settings):
-    """The methods here suit a column of numbers. Other kinds replace them."""
+    """The methods here suit a column of numbers. Other kinds override them."""
 
     name: str
     kind: ColumnKind
@@ -95,9 +95,8 @@ class ColumnEncoder(Settings):
         """Tells the page of `serve` how to ask for a cell."""
 
     def _feature_details(self) -> list[dict[str, Any]]:
-        return [
-            {"mean": mean, "scale": scale} for mean, scale in zip(self.scaling.mean, self.scaling.scale, strict=True)
-        ]
+        pairs = zip(self.scaling.mean, self.scaling.scale, strict=True)
+        return [{"mean": mean, "scale": scale} for mean, scale in pairs]
 
     def export_description(self) -> list[dict[str, Any]]:
         features = [{"column": self.name, "kind": self.kind} | details for details in self._feature_details()]

@@ -52,6 +52,10 @@ class ImageEncoder(Encoder):
         return np.asarray(random.uniform(0, self.white, strength.shape) * strength)
 
     @property
+    def column_names(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
     def image_shape(self) -> Shape:
         return self.shape
 

@@ -29,6 +29,10 @@ class TableEncoder(Encoder):
     def shape(self) -> Shape:
         return (sum(column.width for column in self.columns),)
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
     def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
         pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
         return self.model_copy(update={"columns": tuple(column.fit(values, standardize) for column, values in pairs)})
@@ -39,7 +43,7 @@ class TableEncoder(Encoder):
     def transform(self, raw: Raw) -> np.ndarray:
         if not isinstance(raw.encoder, TableEncoder):
             self.check_accepts(raw)
-        count, (width,) = len(raw.inputs), self.shape
+        count, width = len(raw.inputs), self.shape[0]
         check_unpacked_size(Path(raw.origin), 8 * count * width)
         by_feature = np.zeros((width, count), np.float32)
         start = 0

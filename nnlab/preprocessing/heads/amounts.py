@@ -13,14 +13,12 @@ from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import labels_of
 from nnlab.preprocessing.raw import Raw
 
-_OUTPUT_RANGES = {
-    "sigmoid": (0, 1), "tanh": (-1, 1), "softsign": (-1, 1), "relu6": (0, 6), "relu": (0, np.inf),
-    "softplus": (0, np.inf),
-}  # fmt: skip
+_OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
+_OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}
 _MOST_CHARTED = 3
 
 
-def _errors(outputs: np.ndarray, y: np.ndarray) -> Metrics:
+def _regression_metrics(outputs: np.ndarray, y: np.ndarray) -> Metrics:
     squared, variance = ((outputs - y) ** 2).mean(axis=0), y.var(axis=0)
     # R² is undefined for a target that does not vary.
     r2 = float(np.mean(1 - squared / variance)) if variance.all() else None
@@ -60,7 +58,8 @@ class AmountHead(Head):
                 f"the targets run from {y.min():g} to {y.max():g}, which a last activation of {activation} cannot "
                 "give. Remove that activation.",
             )
-        mean, scaling = tuple(y.mean(axis=0)), None
+        mean = tuple(y.mean(axis=0))
+        scaling = None
         if standardize and activation == "linear":
             scaling = Scaling(mean=mean, std=tuple(y.std(axis=0)))
         elif standardize and high == np.inf:
@@ -85,9 +84,11 @@ class AmountHead(Head):
         return outputs
 
     def _task_metrics(self, outputs: np.ndarray, y: np.ndarray) -> Metrics:
-        return _errors(outputs, y) | {
-            "baseline": {"rule": "always the training mean"} | _errors(np.array([self.target.prior]), y),
-            "per_target": {name: _errors(outputs[:, [i]], y[:, [i]]) for i, name in enumerate(self.target.names)},
+        return _regression_metrics(outputs, y) | {
+            "baseline": {"rule": "always the training mean"} | _regression_metrics(np.array([self.target.prior]), y),
+            "per_target": {
+                name: _regression_metrics(outputs[:, [i]], y[:, [i]]) for i, name in enumerate(self.target.names)
+            },
         }
 
     def answers(self, decided: np.ndarray) -> list[Any]:

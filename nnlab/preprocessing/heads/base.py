@@ -55,7 +55,7 @@ class Head(ABC):
 
     @classmethod
     def hint_for_units(cls, raw: Raw, y: np.ndarray, names: Sequence[str], units: int) -> str:
-        """Says what in the data may be at fault if the last layer's units do not match the names."""
+        """Says what in the data may be wrong if the last layer's units do not match the names."""
         return ""
 
     @property
@@ -144,7 +144,7 @@ class Head(ABC):
 
 
 def headline(metrics: Metrics) -> Metrics:
-    """Leaves out the tables."""
+    """Returns the metrics without their tables."""
     return {key: value for key, value in metrics.items() if not key.startswith(("per_", "confusion"))}
 
 

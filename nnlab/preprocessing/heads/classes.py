@@ -49,10 +49,8 @@ class ClassHead(ProbabilityHead):
         y = positions_in(names, labels.classes)[labels.values]
         unknown = raw.rows[y[raw.rows] < 0]
         if len(unknown):
-            name = labels.classes[labels.values[unknown[0]]]
-            raise InputError(
-                f"{raw.where(unknown[0])}: {quoted(name)} is not a class of the training data. {suggest(name, names)}"
-            )
+            place, name = raw.where(unknown[0]), labels.classes[labels.values[unknown[0]]]
+            raise InputError(f"{place}: {quoted(name)} is not a class of the training data. {suggest(name, names)}")
         return np.asarray(y)
 
     @classmethod

@@ -19,13 +19,13 @@ class Threshold(Settings):
 class Target(Settings):
     task: Task
     names: Annotated[tuple[str, ...], Field(min_length=1)]
-    """The classes, the labels, or the quantities predicted."""
+    """These name the classes, the labels, or the amounts that are predicted."""
     prior: tuple[float, ...]
-    """Each one's mean over the training rows: what the trivial baseline predicts."""
+    """The baseline predicts these, which are each name's mean over the training rows."""
     scaling: Scaling | None = None
-    """For regression: the network learns scaled targets, and the saved model scales them back."""
+    """In regression the network learns targets scaled by this, and the saved model scales them back."""
     numbered: bool = False
-    """Whether integer labels mean the classes in this order, as those of a published set do."""
+    """If true, integer labels mean the classes in this order, as those of a published set do."""
     threshold: Threshold | None = None
 
     @model_validator(mode="after")
