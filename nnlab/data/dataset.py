@@ -1,4 +1,4 @@
-"""From a config's `data` section to training, validation and test examples."""
+"""A config's `data` section becomes training, validation and test examples."""
 
 from dataclasses import dataclass
 
@@ -59,7 +59,7 @@ def _fit_encoder(raw: Raw, rows: np.ndarray, model: Model) -> Encoder:
 def load_dataset(
     config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None, must_validate: bool = False
 ) -> Dataset:
-    """With a run's `known` encoding, nothing is fitted again.
+    """Reads, splits and encodes the data. With a run's `known` preprocessor, nothing is fitted again.
 
     With a `borrowed` one, inputs are prepared as its run's layers learnt to take them.
     """

@@ -1,4 +1,4 @@
-"""Seeded, stratified splits that keep copies and groups on one side."""
+"""Splits are drawn from a seed, are stratified, and keep copies and groups on one side."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def join_groups(keys: Sequence[np.ndarray], count: int) -> np.ndarray:
-    """A number a row, equal for rows that any of the keys links, directly or through other rows."""
+    """Returns a number for each row, equal for rows that any of the keys links, directly or through other rows."""
     group = np.arange(count)
     memberships = [np.unique(key, return_inverse=True)[1] for key in keys]
     while True:
@@ -23,7 +23,7 @@ def join_groups(keys: Sequence[np.ndarray], count: int) -> np.ndarray:
 def draw(
     rows: np.ndarray, count: int, strata: np.ndarray, groups: np.ndarray, random: np.random.RandomState, spare: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `count` of the rows, in whole groups and in the strata's proportions; and the rest.
+    """Returns about `count` of the rows, in whole groups and in the strata's proportions, and then the rest.
 
     With `spare`, the last group of every stratum stays in the rest.
     """

@@ -1,4 +1,4 @@
-"""Decides which rows are trained on, which validate and which test."""
+"""This module decides which rows are trained on, which validate and which test."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from nnlab.preprocessing.raw import Raw, RawSplits
 
 
 class TooFewExamples(SettingError):
-    """None can be held out."""
+    """There are so few examples that none can be held out."""
 
 
 def _copies(raw: Raw) -> np.ndarray:
@@ -30,7 +30,7 @@ def _links(raw: Raw, with_copies: bool) -> list[np.ndarray]:
 
 
 def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool) -> np.ndarray:
-    """The training part's rows, less those with a copy or a group-mate in a part that the user held out."""
+    """Returns the training rows, less those with a copy or a group-mate in a split that the user held out."""
     rows = splits["train"].rows
     for split, held in list(splits.items())[1:]:
         for ours, theirs in zip(links, _links(held, with_copies), strict=False):
@@ -49,7 +49,7 @@ def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool
 def partition(
     splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe, must_validate: bool
 ) -> dict[str, tuple[str, np.ndarray]]:
-    """For train, validation and test: the source's part that it comes from, and its rows there."""
+    """Returns, for train, validation and test, the source's split that it comes from and its rows there."""
     pool = splits["train"]
     with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
     links = _links(pool, with_copies)

@@ -1,4 +1,4 @@
-"""The built-in sets, described without loading them, so that `summary` needs no data files."""
+"""The built-in sets are described here without loading them, so that `summary` needs no data files."""
 
 from dataclasses import dataclass
 

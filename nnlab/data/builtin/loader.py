@@ -1,4 +1,4 @@
-"""Loads a built-in set."""
+"""A built-in set is generated, unpacked from the package, or taken from its published files."""
 
 import lzma
 from pathlib import Path

@@ -1,10 +1,9 @@
-"""Full MNIST and Fashion-MNIST: found on this machine or downloaded, and checked either way."""
+"""Full MNIST and Fashion-MNIST are found on this machine or downloaded, and are checked either way."""
 
 import hashlib
 import os
 import shlex
 import urllib.request
-from collections.abc import Iterator, Sequence
 from http.client import HTTPException
 from pathlib import Path
 
@@ -25,7 +24,7 @@ FILES = {
     ("test", "images"): "t10k-images-idx3-ubyte",
     ("test", "labels"): "t10k-labels-idx1-ubyte",
 }
-# Of the unpacked bytes, since copies are compressed differently; in the order of FILES.
+# These follow the order of FILES. They hash the unpacked bytes, since copies are compressed differently.
 _SHA256 = {
     "mnist": (
         "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
@@ -71,19 +70,15 @@ def _read_copy(name: str, place: Path) -> Arrays | None:
     return {key: _checked(name, key, read_idx(path), path) for key, path in files.items()}
 
 
-def _other_copies(name: str) -> Iterator[Path]:
-    yield cache_folder() / name
-    keras_cache = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras") / "datasets"
-    yield from [keras_cache / "mnist.npz"] if name == "mnist" else [keras_cache / "fashion-mnist", _DEBIAN_COPY]
-
-
 def find_copy(name: str) -> Arrays | None:
     """A damaged copy under NNLAB_DATA is an error, since the user chose it; any other is passed over."""
     if chosen := os.environ.get("NNLAB_DATA"):
         for folder in dict.fromkeys([name, name.replace("_", "-")]):
             if arrays := _read_copy(name, Path(chosen).expanduser() / folder):
                 return arrays
-    for place in _other_copies(name):
+    keras_cache = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras") / "datasets"
+    others = [keras_cache / "mnist.npz"] if name == "mnist" else [keras_cache / "fashion-mnist", _DEBIAN_COPY]
+    for place in [cache_folder() / name, *others]:
         try:
             if arrays := _read_copy(name, place):
                 return arrays
@@ -103,19 +98,17 @@ def _fetch(address: str, file: Path) -> None:
         raise InputError(f"{address}: {getattr(error, 'reason', error)}") from error
 
 
-def _ways_out(name: str, addresses: Sequence[str]) -> str:
+def _ways_out(name: str, address: str) -> str:
     folder = shlex.quote(str(cache_folder() / name))
-    ways = [
-        ("Train on the small sample in the package", f"{MissingSet.COMMAND} data.source={name}_sample"),
-        (f"Name a folder that holds {name}/ with its four IDX files", "export NNLAB_DATA=/path/to/folder"),
-        (
-            "Fetch the files by another route",
-            f"curl --create-dirs --output-dir {folder} -fO '{addresses[0]}{{{','.join(FILES.values())}}}.gz'",
-        ),
-    ]
+    files = ",".join(FILES.values())
+    ways = {
+        "Train on the small sample in the package": f"{MissingSet.COMMAND} data.source={name}_sample",
+        f"Name a folder that holds {name}/ with its four IDX files": "export NNLAB_DATA=/path/to/folder",
+        "Fetch the files by another route": f"curl --create-dirs --output-dir {folder} -fO '{address}{{{files}}}.gz'",
+    }
     if name == "fashion_mnist":
-        ways.append(("On Debian or Ubuntu", "sudo apt-get install dataset-fashion-mnist"))
-    return "".join(f"\n{way}:\n  {line}" for way, line in ways)
+        ways["On Debian or Ubuntu"] = "sudo apt-get install dataset-fashion-mnist"
+    return "".join(f"\n{way}:\n  {line}" for way, line in ways.items())
 
 
 def download(name: str) -> Arrays:
@@ -132,4 +125,5 @@ def download(name: str) -> Arrays:
             return arrays
         except InputError as failure:
             failures += f"\n  {failure}"
-    raise MissingSet(f"{name} is not on this machine, and the download failed:{failures}{_ways_out(name, addresses)}")
+    advice = _ways_out(name, addresses[0])
+    raise MissingSet(f"{name} is not on this machine, and the download failed:{failures}{advice}")

@@ -1,4 +1,4 @@
-"""Small seeded sets that need no files."""
+"""The toy sets are small and generated from a seed, so they need no files."""
 
 from collections.abc import Callable
 from itertools import product
@@ -40,7 +40,8 @@ def _regions(count: int, random: np.random.RandomState) -> Pair:
 
 def _tokens(count: int, random: np.random.RandomState) -> Pair:
     """Tokens 1 and 2 each appear once among others. Only their order tells the class."""
-    x, places = random.randint(3, 10, (count, 12)), random.rand(count, 12).argsort(axis=1)[:, :2]
+    x = random.randint(3, 10, (count, 12))
+    places = random.rand(count, 12).argsort(axis=1)[:, :2]
     np.put_along_axis(x, places, np.array([[1, 2]]), axis=1)
     return x, places[:, 0] > places[:, 1]
 

@@ -1,4 +1,4 @@
-"""Examples that are arrays already: .npz, .npy and folders of IDX files."""
+"""This reader takes examples that are arrays already: .npz, .npy and folders of IDX files."""
 
 import math
 import re
@@ -35,10 +35,14 @@ def _read_npy(path: Path) -> np.ndarray:
         return np.lib.format.open_memmap(path, mode="r")
 
 
-def chunks(x: np.ndarray) -> Iterator[np.ndarray]:
-    """Runs of rows small enough to work on without copying a mapped file into memory."""
+def _chunks(x: np.ndarray) -> Iterator[np.ndarray]:
+    """Returns runs of rows that are small enough to work on without copying a mapped file into memory."""
     step = max(1, 4_000_000 // max(1, math.prod(x.shape[1:])))
     return (x[start : start + step] for start in range(0, len(x), step))
+
+
+def _is_whole(x: np.ndarray) -> bool:
+    return x.dtype.kind in "iub" or all((chunk == np.round(chunk)).all() for chunk in _chunks(x))
 
 
 def _words(name: str) -> list[str]:
@@ -46,18 +50,18 @@ def _words(name: str) -> list[str]:
 
 
 def split_of(name: str) -> str | None:
-    """For names such as test, training_set and seg_val."""
+    """Returns the split that a name such as test, training_set or seg_val stands for."""
     return next((_SPLIT_NAMES[word] for word in _words(name) if word in _SPLIT_NAMES), None)
 
 
 def _role_of(name: str) -> tuple[str, str] | None:
-    """(part, x or y) for names such as x_train, train_labels and y."""
+    """Returns the split, and x or y, for a name such as x_train, train_labels or y."""
     roles = [_ROLES[word] for word in _words(name) if word in _ROLES]
     return (split_of(name) or "train", roles[-1]) if roles else None
 
 
 def _by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]:
-    """Of y and y_pred, the plainer name wins."""
+    """Returns the name that plays each role. Of y and y_pred, the plainer name wins."""
     rivals: dict[tuple[str, str], list[str]] = {}
     for name in sorted(names, key=lambda name: (len(_words(name)), name)):
         if role := _role_of(name):
@@ -66,7 +70,8 @@ def _by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]
         if others and len(_words(others[0])) == len(_words(first)):
             raise InputError(f"{origin}: {first} and {others[0]} could play the same part. Rename or remove one.")
     chosen = {role: found[0] for role, found in rivals.items()}
-    if chosen and (unused := sorted(set(names) - set(chosen.values()))):
+    unused = sorted(set(names) - set(chosen.values()))
+    if chosen and unused:
         notice(f"Not read, in {origin}: {listing(unused)}.")
     return chosen
 
@@ -77,13 +82,15 @@ def holds_npy_files(folder: Path) -> bool:
 
 def _named_arrays(path: Path, labelled: bool) -> dict[tuple[str, str], np.ndarray]:
     if path.is_dir():
-        found = {(split, _ROLES[kind]): read_idx(file) for (split, kind), file in idx_files(path).items()}
-        files = _by_role([file.stem for file in path.glob("[!.]*.npy")], path) if not found else {}
-        return found or {role: _read_npy(path / f"{name}.npy") for role, name in files.items()}
+        if files := idx_files(path):
+            return {(split, _ROLES[kind]): read_idx(file) for (split, kind), file in files.items()}
+        roles = _by_role([file.stem for file in path.glob("[!.]*.npy")], path)
+        return {role: _read_npy(path / f"{name}.npy") for role, name in roles.items()}
     if path.suffix.lower() == ".npy":
-        found, wanted = {("train", "x"): _read_npy(path)}, (split_of(path.stem) or "train", "y")
+        found = {("train", "x"): _read_npy(path)}
+        y_role = (split_of(path.stem) or "train", "y")
         names = [file.stem for file in path.parent.glob("[!.]*.npy") if labelled and file != path]
-        if name := _by_role([name for name in names if _role_of(name) == wanted], path.parent).get(wanted):
+        if name := _by_role([name for name in names if _role_of(name) == y_role], path.parent).get(y_role):
             notice(f"Taking the labels of {path.name} from {name}.npy.")
             found["train", "y"] = _read_npy(path.with_name(f"{name}.npy"))
         return found
@@ -102,9 +109,9 @@ def _named_arrays(path: Path, labelled: bool) -> dict[tuple[str, str], np.ndarra
 def find_encoder(x: np.ndarray, request: ReadRequest) -> Encoder:
     """Images hold whole numbers from 0 to 255, or fractions from 0 to 1."""
     shape = image_shape(x.shape[1:], request.model_shape)
-    if shape and np.nanmin(x) >= 0 and (brightest := float(np.nanmax(x))) <= 255:
-        is_whole = x.dtype.kind in "iub" or all((chunk == np.round(chunk)).all() for chunk in chunks(x))
-        if is_whole or brightest <= 1:
+    if shape and np.nanmin(x) >= 0:
+        brightest = float(np.nanmax(x))
+        if brightest <= 1 or (brightest <= 255 and _is_whole(x)):
             # Small ranges, such as the 0 to 16 of 8×8 digits, would come out nearly black on a scale of 255.
             white = 255.0 if brightest > 64 else max(brightest, 1.0)
             return ImageEncoder.model_validate({"shape": shape, "white": white})
@@ -113,9 +120,8 @@ def find_encoder(x: np.ndarray, request: ReadRequest) -> Encoder:
 
 def conform(x: np.ndarray, encoder: Encoder, origin: str) -> np.ndarray:
     if not can_reshape(x.shape[1:], encoder.shape):
-        raise InputError(
-            f"{origin}: each example is {show_shape(x.shape[1:])}, but this model takes {show_shape(encoder.shape)}."
-        )
+        found, expected = show_shape(x.shape[1:]), show_shape(encoder.shape)
+        raise InputError(f"{origin}: each example is {found}, but this model takes {expected}.")
     if isinstance(encoder, ImageEncoder):
         darkest, brightest = float(np.nanmin(x)), float(np.nanmax(x))
         if darkest < 0 or brightest > 255:
@@ -123,7 +129,9 @@ def conform(x: np.ndarray, encoder: Encoder, origin: str) -> np.ndarray:
                 f"{origin} holds values from {darkest:g} to {brightest:g}, but this model takes raw pixels from 0 "
                 f"to {encoder.white:g}."
             )
-        white = 1.0 if x.dtype.kind in "fb" and 0 < brightest <= 1 else 255.0 if brightest > 64 else encoder.white
+        white = 255.0 if brightest > 64 else encoder.white
+        if x.dtype.kind in "fb" and 0 < brightest <= 1:
+            white = 1.0
         if white != encoder.white:
             notice(f"{origin} holds pixels from 0 to {white:g}; bringing them to 0 to {encoder.white:g}.")
             x = x * np.float32(encoder.white / white)
@@ -150,8 +158,9 @@ def array_examples(x: np.ndarray, y: np.ndarray | None, origin: str, request: Re
     if encoder and not request.labelled and x.size == math.prod(encoder.shape) and can_reshape(x.shape, encoder.shape):
         x = x[None]
     x = x[:, None] if x.ndim == 1 else x
-    if x.ndim == 4 and x.shape[1] in (1, 3) and x.shape[3] > 4 and not (encoder and encoder.shape == x.shape[1:]):
-        x = np.moveaxis(x, 1, 3) if request.model_shape != x.shape[1:] else x  # PyTorch puts channels first.
+    is_expected = x.shape[1:] == request.model_shape or (encoder and encoder.shape == x.shape[1:])
+    if x.ndim == 4 and x.shape[1] in (1, 3) and x.shape[3] > 4 and not is_expected:
+        x = np.moveaxis(x, 1, 3)  # PyTorch puts channels first.
     if y is not None and (y.ndim == 0 or len(y) != len(x)):
         raise InputError(f"{origin} has {len(x):,} examples, but {len(y) if y.ndim else 1:,} labels.")
 
@@ -160,7 +169,7 @@ def array_examples(x: np.ndarray, y: np.ndarray | None, origin: str, request: Re
 
     problems = Problems(origin, "example", name_of)
     if x.dtype.kind == "f":
-        finite = [(np.abs(chunk.astype(np.float64)) <= _FLOAT32_LIMIT).reshape(len(chunk), -1) for chunk in chunks(x)]
+        finite = [(np.abs(chunk.astype(np.float64)) <= _FLOAT32_LIMIT).reshape(len(chunk), -1) for chunk in _chunks(x)]
         problems.add(np.flatnonzero(~np.concatenate([part.all(axis=1) for part in finite])), "it holds NaN or infinity")
     labels = None if y is None else _labels(y, origin, problems)
     skipped = problems.settle(len(x), request.data.skip_bad)

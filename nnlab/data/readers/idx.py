@@ -1,4 +1,4 @@
-"""The IDX format of MNIST and its relatives."""
+"""MNIST and its relatives are published in the IDX format."""
 
 import gzip
 import math
@@ -15,7 +15,7 @@ _NAME = re.compile(r"(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\
 
 
 def idx_header(array: np.ndarray) -> bytes:
-    """The bytes before the values of an array of unsigned bytes."""
+    """Returns the header that an IDX file has for an array of unsigned bytes."""
     return struct.pack(f">HBB{array.ndim}I", 0, 0x08, array.ndim, *array.shape)
 
 
@@ -36,9 +36,10 @@ def read_idx(path: Path) -> np.ndarray:
 
 
 def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """A folder's IDX files, by (train or test, images or labels). An unpacked file wins over its .gz."""
+    """Returns a folder's IDX files by (train or test, images or labels). An unpacked file wins over its .gz."""
     found: dict[tuple[str, str], Path] = {}
     for path in sorted(folder.glob("[!.]*"), reverse=True):
-        if (match := _NAME.search(path.name)) and path.is_file():
+        match = _NAME.search(path.name)
+        if match and path.is_file():
             found["train" if match[1].lower() == "train" else "test", match[2].lower()] = path
     return found

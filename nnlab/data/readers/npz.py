@@ -1,4 +1,4 @@
-"""NumPy's .npz archives, read without pickle and within the limit on unpacked size."""
+"""NumPy's .npz archives are read without pickle, and within the limit on unpacked size."""
 
 from pathlib import Path
 

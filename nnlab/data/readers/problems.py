@@ -1,4 +1,4 @@
-"""Faults in the data, gathered so that the user sees them all at once."""
+"""Errors in the data are gathered, so that the user sees them all at once."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from nnlab.console import notice
 from nnlab.errors import BadExamples, counted
 
+Rows = Sequence[int] | np.ndarray
 _MOST_LISTED = 100
 
 
@@ -19,13 +20,7 @@ class Problems:
         self._reasons: Counter[str] = Counter()
         self._lines: list[tuple[int, str]] = []
 
-    def add(
-        self,
-        rows: Sequence[int] | np.ndarray,
-        reason: str,
-        detail: Callable[[int], str] | None = None,
-        is_minor: bool = False,
-    ) -> None:
+    def add(self, rows: Rows, reason: str, detail: Callable[[int], str] | None = None, is_minor: bool = False) -> None:
         """Minor problems alone are listed and skipped without asking."""
         if len(rows):
             self._are_minor &= is_minor
@@ -34,7 +29,7 @@ class Problems:
             self._lines += [(int(row), detail(int(row)) if detail else reason) for row in rows[:_MOST_LISTED]]
 
     def settle(self, total: int, skip: bool) -> np.ndarray:
-        """The rows to leave out; or, unless the user chose to skip them, an error that lists them."""
+        """Returns the rows to leave out, or raises an error that lists them if they may not be skipped."""
         if not self._rows:
             return np.empty(0, int)
         rows = np.unique(np.concatenate(self._rows))
@@ -49,6 +44,5 @@ class Problems:
         way_out = "\nMend them, or leave them out: --skip-bad, or data.skip_bad=true for train."
         if any("is not a number" in reason for reason in self._reasons):
             way_out += "\nIf a column holds categories, say so: --column NAME=category, or data.columns."
-        raise BadExamples(
-            f"{self._origin}: {share} cannot be used:\n" + "\n".join(lines), way_out * (len(rows) < total)
-        )
+        message = "\n".join([f"{self._origin}: {share} cannot be used:", *lines])
+        raise BadExamples(message, way_out if len(rows) < total else "")

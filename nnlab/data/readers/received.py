@@ -1,4 +1,4 @@
-"""Examples that arrive in memory, as a request's do: image files' bytes, and rows parsed from JSON."""
+"""A request's examples arrive in memory, as the bytes of image files or as rows parsed from JSON."""
 
 import io
 import math
@@ -27,29 +27,26 @@ _ORIGIN = "the request"
 @dataclass(frozen=True)
 class Upload:
     name: str
-    """Only ever shown; it is not a path."""
+    """The name is only ever shown, and never used as a path."""
     content: bytes
 
 
-def _check_sizes(uploads: Sequence[Upload]) -> None:
+def read_uploads(uploads: Sequence[Upload], request: ReadRequest) -> Raw:
+    encoder = image_encoder(request, _ORIGIN)
     counts = [pixel_count(io.BytesIO(upload.content)) for upload in uploads]
     if max(counts) > MOST_PIXELS:
         raise TooLarge(f"{uploads[int(np.argmax(counts))].name} has more than {MOST_PIXELS:,} pixels, the limit.")
     if sum(counts) > MOST_PIXELS_IN_ALL:
         raise TooLarge(f"The images have more than {MOST_PIXELS_IN_ALL:,} pixels in all, the limit.")
-
-
-def read_uploads(uploads: Sequence[Upload], request: ReadRequest) -> Raw:
-    encoder = image_encoder(request, _ORIGIN)
-    _check_sizes(uploads)
     decoded = Decoded(np.zeros((len(uploads), *encoder.shape), np.uint8), np.zeros(len(uploads), np.uint64), {}, {})
     for index, upload in enumerate(uploads):
         try:
             decoded.pixels[index], change = read_image(io.BytesIO(upload.content), encoder)
         except UnreadableImage as error:
             decoded.errors[index] = str(error)
-        else:
-            decoded.changes.update({index: change} if change else {})
+            continue
+        if change:
+            decoded.changes[index] = change
     return decoded_examples([upload.name for upload in uploads], decoded, encoder, None, _ORIGIN, request)
 
 
@@ -57,8 +54,9 @@ def _cell(name: str, value: Any, is_number: bool) -> str | None:
     if isinstance(value, list | dict):
         raise InputError(f"{quoted(name)} must be one value, not a {'list' if isinstance(value, list) else 'mapping'}.")
     # With an exponent, 1.234 cannot be taken for a thousand where the training file had decimal commas.
-    is_decimal = is_number and isinstance(value, float) and math.isfinite(value)
-    return None if value is None else f"{value:.17e}" if is_decimal else str(value)
+    if is_number and isinstance(value, float) and math.isfinite(value):
+        return f"{value:.17e}"
+    return None if value is None else str(value)
 
 
 def _named_rows(rows: Sequence[dict[str, Any]], request: ReadRequest) -> Raw:
@@ -68,14 +66,12 @@ def _named_rows(rows: Sequence[dict[str, Any]], request: ReadRequest) -> Raw:
     names = list(dict.fromkeys(name for row in rows for name in row))
     if len(names) > MAX_COLUMNS or len(names) * len(rows) > 2 * sum(map(len, rows)) + MAX_COLUMNS:
         raise TooLarge(f"The rows have {len(names):,} different columns. Give every row the same ones.")
-    spelling: dict[str, str] = {}
-    for name in names:
-        spelling.setdefault(column_key(name), name)
+    keys = {name: column_key(name) for name in names}
+    first_spelling = {keys[name]: name for name in reversed(names)}
     columns = request.encoder.columns if isinstance(request.encoder, TableEncoder) else ()
     wordy = {column_key(column.name) for column in columns if column.kind != "number"}
-    keys = {name: column_key(name) for name in names}
     cells = [
-        {spelling[keys[name]]: _cell(name, value, keys[name] not in wordy) for name, value in row.items()}
+        {first_spelling[keys[name]]: _cell(name, value, keys[name] not in wordy) for name, value in row.items()}
         for row in rows
     ]
     if any(len(own) < len(row) for own, row in zip(cells, rows, strict=True)):
@@ -89,19 +85,17 @@ def read_json_rows(rows: Sequence[Any], request: ReadRequest) -> Raw:
     if len(rows) > MOST_ROWS:
         raise TooLarge(f"The request has {len(rows):,} rows; the limit is {MOST_ROWS:,}.")
     if isinstance(request.encoder, TableEncoder):
-        names = [column.name for column in request.encoder.columns]
+        names = request.encoder.column_names
         if any(not isinstance(row, dict | list) or (isinstance(row, list) and len(row) != len(names)) for row in rows):
             raise InputError(f"Each row must be an object, or a list of {len(names)} values: {', '.join(names)}.")
-        return _named_rows(
-            [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows], request
-        )
-    if getattr(request.encoder, "columns", ()) and all(isinstance(row, dict) for row in rows):
+        rows = [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows]
+    if request.encoder.column_names and all(isinstance(row, dict) for row in rows):
         return _named_rows(rows, request)
     try:
         x = np.array(rows)
     except ValueError:
         x = np.array(None)
     if x.dtype.kind not in "iufb":
-        advice = ", or upload an image" * (request.encoder.kind == "pixels")
+        advice = ", or upload an image" if request.encoder.image_shape else ""
         raise InputError(f"Each row must be a list of {show_shape(request.encoder.shape)} numbers{advice}.")
     return replace(array_examples(x, None, _ORIGIN, request), name_of=lambda row: str(row + 1))

@@ -11,12 +11,12 @@ from nnlab.preprocessing.encoders.base import Encoder
 class ReadRequest:
     data: Data
     encoder: Encoder | None = None
-    """The form that the inputs must take; None lets the reader find it."""
+    """The inputs must suit this encoder. With None, the reader finds one."""
     model_shape: Shape | None = None
     labelled: bool = True
     image_side: int | None = None
     for_backbone: bool | None = False
-    """Whether image files are to suit a pretrained network; None says so only of those that are photos."""
+    """If true, image files are sized for a pretrained network. With None, they are only if they are photos."""
 
     def with_encoder(self, encoder: Encoder) -> "ReadRequest":
         return replace(self, encoder=encoder)

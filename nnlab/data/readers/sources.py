@@ -1,4 +1,4 @@
-"""Chooses the reader for a source."""
+"""Each source is handed to the reader of its format."""
 
 import os
 from pathlib import Path
@@ -54,7 +54,7 @@ def read_source(source: str, request: ReadRequest) -> RawSplits:
     return splits
 
 
-def read_split(source: str, request: ReadRequest, wanted: str) -> Raw:
-    """The part of that name if the source has one, else its last."""
+def read_split(source: str, request: ReadRequest, split: str) -> Raw:
+    """Returns the source's split of that name if it has one, and otherwise its last."""
     splits = read_source(source, request)
-    return splits.get(wanted) or list(splits.values())[-1]
+    return splits.get(split) or list(splits.values())[-1]

@@ -1,4 +1,4 @@
-"""One example typed on the command line."""
+"""One example can be typed on the command line."""
 
 import math
 import re
@@ -29,7 +29,7 @@ def read_typed(text: str, request: ReadRequest) -> Raw:
     if isinstance(request.encoder, TableEncoder):
         from nnlab.data.readers.tables.reader import read_typed_row
 
-        raw = read_typed_row(text, request)
+        raw = read_typed_row(text, request.encoder.column_names, request)
     else:
         values = typed_numbers(text, math.prod(request.encoder.shape), "--input")
         raw = array_examples(values.reshape(1, *request.encoder.shape), None, "--input", request)

@@ -1,4 +1,4 @@
-"""One image file, read as a person sees it and brought to a model's size."""
+"""An image file is read as a person sees it, and brought to a model's size."""
 
 import warnings
 from typing import IO
@@ -10,7 +10,7 @@ from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.framing import reframe
 
 MAX_PIXELS = 250_000_000
-# Named, so that no file can reach a decoder that starts another program, as EPS does.
+# The formats are named, so that no file can reach a decoder that starts another program, as EPS does.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 # HEIC is listed so that a phone's photos are reported as unreadable, not passed over.
 SUFFIXES = (
@@ -25,18 +25,20 @@ warnings.filterwarnings("ignore", module="PIL")
 
 
 class UnreadableImage(Exception):
-    """Its text says why, without the file's name."""
+    """The message says why the image cannot be read, without naming the file."""
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     values = np.nan_to_num(np.asarray(image, np.float32))
     brightest = float(values.max())
-    white = 65535 if image.mode.startswith("I;16") or brightest > 255 else 1 if brightest <= 1 else 255
+    white = 1 if brightest <= 1 else 255
+    if image.mode.startswith("I;16") or brightest > 255:
+        white = 65535
     return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
 
 
 def _on_background(image: Image.Image) -> Image.Image:
-    """On white, as on a page; but on black if all that is drawn is itself white."""
+    """Puts a transparent image on white, as on a page, or on black if all that is drawn is itself white."""
     image = image.convert("RGBA")
     drawn = np.asarray(image.convert("L"))[np.asarray(image.getchannel("A")) > 127]
     colour = "black" if drawn.size and drawn.min() > 200 else "white"
@@ -44,7 +46,7 @@ def _on_background(image: Image.Image) -> Image.Image:
 
 
 def pixel_count(file: IO[bytes]) -> int:
-    """From the header alone; 0 if that cannot be read, which reading the image will then explain."""
+    """Counts the pixels from the header alone. A bad header gives 0, and reading the image then explains it."""
     try:
         with Image.open(file, formats=_FORMATS) as opened:
             return opened.width * opened.height
@@ -55,7 +57,7 @@ def pixel_count(file: IO[bytes]) -> int:
 
 
 def open_image(file: str | IO[bytes], mode: str, side: int) -> Image.Image:
-    """Upright, opaque and in 8 bits. A JPEG is decoded no larger than `side` needs."""
+    """Returns the image upright, opaque and in 8 bits. A JPEG is decoded no larger than `side` needs."""
     try:
         with Image.open(file, formats=_FORMATS) as opened:
             opened.draft(None, (side, side))
@@ -72,7 +74,7 @@ def open_image(file: str | IO[bytes], mode: str, side: int) -> Image.Image:
 
 
 def read_image(file: str | IO[bytes], encoder: ImageEncoder) -> tuple[np.ndarray, str]:
-    """Pixels from 0 to 255 in the form's shape, and how the image was reframed, if it was."""
+    """Returns pixels from 0 to 255 in the encoder's shape, and how the image was reframed, if it was."""
     height, width, channels = encoder.shape
     image = open_image(file, "L" if channels == 1 else "RGB", _DRAWING_SIDE if encoder.framing else max(height, width))
     if encoder.framing:

@@ -1,4 +1,4 @@
-"""Examples that are image files: loose, a folder a class, or named in a table."""
+"""Image files may lie loose, lie in a folder for each class, or be named in a table."""
 
 import os
 from collections import Counter
@@ -29,19 +29,19 @@ _MAX_MODEL_PIXELS = 4096 * 4096
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            found = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _CLUTTER]
+            return [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _CLUTTER]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}.") from error
-    return found
 
 
 def image_files(folder: str | Path) -> list[str]:
-    """Every image in a folder and those below it, by name. Other files are counted aloud."""
+    """Returns every image in a folder and those below it, sorted by name. A notice lists the other files."""
     images, others = [], []
     pending, seen = [str(folder)], set()
     while pending:
         current = pending.pop()
-        if (real := os.path.realpath(current)) in seen:
+        real = os.path.realpath(current)
+        if real in seen:
             continue
         seen.add(real)
         for entry in _entries(current):
@@ -56,35 +56,32 @@ def image_files(folder: str | Path) -> list[str]:
     return sorted(images)
 
 
-def _sample(files: Sequence[str]) -> list[tuple[tuple[int, int], bool]]:
-    """Of some files: the size, where that is small, and whether there is colour."""
-    found = []
+def _usual_shape(files: Sequence[str], request: ReadRequest) -> tuple[tuple[int, int, int], bool]:
+    """Returns a shape that suits a sample of the images, and whether it is meant for a backbone."""
+    sizes = []
+    channels = 1
     for file in files[:: max(1, len(files) // 64)]:
         with suppress(UnreadableImage):
             image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE)
-            found.append((image.size[::-1], bool(np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8)))
-    return found
-
-
-def _usual_shape(files: Sequence[str], request: ReadRequest) -> tuple[tuple[int, int, int], bool]:
-    """The images' own size if they share a small one, and grey if none has colour; and whether it is for a backbone."""
-    sample, chosen_side = _sample(files), request.image_side
-    sizes, channels = {size for size, _ in sample}, 3 if any(has_colour for _, has_colour in sample) else 1
-    are_large = 2 * sum(min(size) >= _SMALLEST_PHOTO for size, _ in sample) > len(sample)
+            sizes.append((image.height, image.width))
+            if np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8:  # The image has colour.
+                channels = 3
+    chosen_side = request.image_side
+    are_large = 2 * sum(min(size) >= _SMALLEST_PHOTO for size in sizes) > len(sizes)
     is_large = are_large and (chosen_side or _PHOTO_SIDE) >= _SMALLEST_PHOTO
     longest = max(map(max, sizes), default=1)
     if request.for_backbone or (request.for_backbone is None and is_large):
         # A backbone halves the size five times, so small images are enlarged.
         side = chosen_side or (_PHOTO_SIDE if longest > _LARGEST_DEFAULT_SIDE else 2 * _LARGEST_DEFAULT_SIDE)
         return (side, side, 3), True
-    if len(sizes) == 1 and longest <= _LARGEST_DEFAULT_SIDE and not chosen_side:
-        return (*sizes.pop(), channels), False
+    if len(set(sizes)) == 1 and longest <= _LARGEST_DEFAULT_SIDE and not chosen_side:
+        return (*sizes[0], channels), False
     side = chosen_side or min(longest, _LARGEST_DEFAULT_SIDE)
     return (side, side, channels), False
 
 
 def image_encoder(request: ReadRequest, origin: str) -> ImageEncoder:
-    """Of a trained model."""
+    """Returns the trained model's encoder, and refuses a model that does not take images."""
     assert request.encoder
     if not isinstance(request.encoder, ImageEncoder):
         raise InputError(f"{origin}: this model takes {request.encoder.takes}, not images.")
@@ -94,13 +91,12 @@ def image_encoder(request: ReadRequest, origin: str) -> ImageEncoder:
 def _encoder_for(files: Sequence[str], request: ReadRequest, origin: str) -> tuple[ImageEncoder, bool]:
     if request.encoder:
         return image_encoder(request, origin), False
-    wanted = request.model_shape or ()
-    shape, is_for_backbone = (wanted, False) if len(wanted) > 1 else _usual_shape(files, request)
+    given = request.model_shape or ()
+    shape, is_for_backbone = (given, False) if len(given) > 1 else _usual_shape(files, request)
     shape = (*shape, 1) if len(shape) == 2 else shape
     if shape[2:] not in ((1,), (3,)) or shape[0] * shape[1] > _MAX_MODEL_PIXELS:
-        raise SettingError(
-            ("model", "input"), "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
-        )
+        problem = "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
+        raise SettingError(("model", "input"), problem)
     return ImageEncoder.model_validate({"shape": shape, "resize": request.data.resize}), is_for_backbone
 
 

@@ -1,4 +1,4 @@
-"""Many image files as one array, cached on disk and mapped into memory."""
+"""Many image files become one array, which is cached on disk and mapped into memory."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -74,9 +74,8 @@ def _read_cache(path: Path, signature: str, shape: tuple[int, ...]) -> Decoded |
         digests = np.frombuffer(file.read(8 * shape[0]), np.uint64)
         notes = json.loads(file.read(100 * _CHUNK_BYTES) if file.peek(1)[:1] == b"{" else "")
         if notes["signature"] == signature:
-            errors, changes = (
-                {int(index): text for index, text in notes[key].items()} for key in ("faults", "changes")
-            )
+            errors = {int(index): text for index, text in notes["faults"].items()}
+            changes = {int(index): text for index, text in notes["changes"].items()}
             return Decoded(np.memmap(file, np.uint8, "r", shape=shape), digests, errors, changes)
     return None
 
@@ -87,8 +86,7 @@ def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Dec
     threads = usable_cores() if stamps[:, 0].mean() > _THREADED_FILE_BYTES else 1
     fresh = Decoded(np.empty(0), np.zeros(len(files), np.uint64), {}, {})
     if len(files) < _WORTH_CACHING:
-        pixels = np.concatenate(list(_decode(files, encoder, threads, fresh)))
-        return Decoded(pixels, fresh.digests, fresh.errors, fresh.changes)
+        return replace(fresh, pixels=np.concatenate(list(_decode(files, encoder, threads, fresh))))
 
     entry = hashlib.sha256(repr((_CACHE_VERSION, os.path.realpath(source), encoder.model_dump())).encode()).hexdigest()
     path = cache_folder() / "images" / f"{entry[:32]}.bin"
@@ -103,4 +101,4 @@ def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Dec
                 file.write(chunk.data)
             file.write(fresh.digests.data)
             file.write(json.dumps({"signature": signature, "faults": fresh.errors, "changes": fresh.changes}).encode())
-    return Decoded(np.memmap(path, np.uint8, "r", shape=shape), fresh.digests, fresh.errors, fresh.changes)
+    return replace(fresh, pixels=np.memmap(path, np.uint8, "r", shape=shape))

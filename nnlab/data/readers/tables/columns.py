@@ -1,4 +1,4 @@
-"""What kind of thing a column holds, whether it is worth learning from, and its parsed values."""
+"""This module finds each column's kind, parses its values, and judges whether it is worth learning from."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -16,9 +16,8 @@ from nnlab.preprocessing.raw import name_key
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]
 # Among names these may be names: a class "none", or the blood type "-".
 _MISSING_AMONG_VALUES = [*_MISSING, "none", "missing", "-", "--", "–", "—", "."]
-_BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0) | dict.fromkeys(
-    ["false", "no", "n", "f", "0", "0.0"], 0.0
-)
+_BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
+_BOOLEANS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
 _ID_NAME = re.compile(
     r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
     r"|[a-z]I[dD]$"
@@ -35,7 +34,7 @@ def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
 
 
 def as_text(cells: pl.Series, spell: Callable[[str], str] | None = None) -> pl.Series:
-    """Trimmed, null where missing, and with 3.0 as 3, whichever program wrote it."""
+    """Returns the cells as trimmed text, null where missing, and with 3.0 as 3, whichever program wrote it."""
     distinct = cells.unique()
     text = distinct.cast(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "$1")
     text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1").set(is_missing(distinct, "category"), None)
@@ -45,7 +44,7 @@ def as_text(cells: pl.Series, spell: Callable[[str], str] | None = None) -> pl.S
 
 
 def _mostly(cells: pl.Series, parsed: pl.Series) -> bool:
-    """Whether the cells that do not parse look like slips, not like further categories."""
+    """Says whether the cells that do not parse look like slips, not like further categories."""
     good, bad = cells.filter(parsed.is_not_null()), cells.filter(parsed.is_null())
     are_slips = len(bad) <= max(3, len(cells) // 10) or bad.n_unique() <= 5 < 20 < good.n_unique()
     is_scale = good.n_unique() <= 20 and len(bad) >= 3 * bad.n_unique() > 0  # Such as 0, 1, 2, 3+.
@@ -70,7 +69,7 @@ def find_kind(cells: pl.Series) -> ColumnKind:
 
 
 def are_codes(cells: pl.Series) -> bool:
-    """Whether classes that look like numbers must stay text: 1.1 is not 1.10, and None is a class."""
+    """Says whether classes that look like numbers must stay text: 1.1 is not 1.10, and None is a class."""
     return bool(as_text(cells.unique()).str.contains(r"\.[0-9]*[1-9]|^(?i:none)$").any())
 
 
@@ -79,7 +78,7 @@ def looks_like_id(name: str) -> bool:
 
 
 def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> str | None:
-    """`values` are parsed. Learning from an id would be learning the order of the file."""
+    """Says why a parsed column should not be learnt from. An id, for one, would teach the order of the file."""
     present = values.drop_nulls()
     if present.is_empty():
         return "it is empty"
@@ -88,14 +87,11 @@ def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> 
     if is_alone or kind in ("boolean", "date"):
         return None
     is_whole = kind == "category" or (present == present.round()).all()
-    if is_whole and looks_like_id(values.name) and (distinct := present.n_unique()) > min(50, len(present) // 2):
-        return "it is an id" if distinct == len(present) else "it is an id (data.group keeps its rows together)"
+    if is_whole and looks_like_id(values.name) and present.n_unique() > min(50, len(present) // 2):
+        return "it is an id" if present.is_unique().all() else "it is an id (data.group keeps its rows together)"
     if kind == "category":
-        return (
-            "nearly every row differs, like a name or free text"
-            if present.n_unique() > max(20, len(present) // 2)
-            else None
-        )
+        is_free_text = present.n_unique() > max(20, len(present) // 2)
+        return "nearly every row differs, like a name or free text" if is_free_text else None
     is_counter = len(present) > 10 and present[0] in (0, 1) and (present.diff().drop_nulls() == 1).all()
     return "it only counts the rows" if is_counter else None
 
@@ -103,7 +99,7 @@ def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> 
 def parse_columns(
     grid: Grid, kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
 ) -> dict[str, pl.Series]:
-    """Categories as text and all else as numbers; null where a cell is missing or does not parse."""
+    """Returns categories as text and all else as numbers, with null where a cell is missing or does not parse."""
     parsed = orders.parse([grid.columns[name] for name, kind in kinds.items() if kind == "date"])
     for name, kind in kinds.items():
         cells = grid.columns[name]
@@ -119,9 +115,9 @@ def parse_columns(
 def add_bad_cells(cells: pl.Series, values: pl.Series, kind: ColumnKind, problems: Problems) -> None:
     if kind != "category":
         suspects = (values.abs() > _LARGEST).fill_null(True).arg_true()
-        wanted = {"number": "a number", "boolean": "yes or no", "date": "a date"}[kind]
+        expected = {"number": "a number", "boolean": "yes or no", "date": "a date"}[kind]
         problems.add(
             suspects.filter(~is_missing(cells.gather(suspects), kind)).to_numpy(),
-            f"{quoted(cells.name)} is not {wanted}",
-            lambda row: f"{quoted(cells.name)} is {quoted(cells[row])}, which is not {wanted}",
+            f"{quoted(cells.name)} is not {expected}",
+            lambda row: f"{quoted(cells.name)} is {quoted(cells[row])}, which is not {expected}",
         )

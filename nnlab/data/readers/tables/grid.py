@@ -1,4 +1,4 @@
-"""A table file's cells, under their column names, with each row's number in the file."""
+"""A grid holds a table file's cells under their column names, with each row's number in the file."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -23,11 +23,11 @@ _HEAD_CHARACTERS = 2_000_000
 class Grid:
     origin: str
     columns: dict[str, pl.Series]
-    """Text as it stands in the file, or the file's own types."""
+    """The cells are text as it stands in the file, or have the file's own types."""
     row_numbers: np.ndarray
     separator: str = ","
     overlong: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    """Rows with more cells than the header has."""
+    """These rows have more cells than the header has."""
     has_header: bool = True
 
     def __len__(self) -> int:
@@ -37,7 +37,7 @@ class Grid:
         return f"{Path(self.origin).name} row {self.row_numbers[row]}"
 
     def find(self, names: Collection[str], role: str) -> list[str]:
-        """The grid's own spelling of each name."""
+        """Returns the grid's own spelling of each name."""
         own = {column_key(name): name for name in self.columns}
         if missing := [name for name in names if column_key(name) not in own]:
             advice = suggest(missing[0], [name for name in self.columns if name not in names] or self.columns)
@@ -94,17 +94,16 @@ def _read_text(path: Path, known_names: Collection[str]) -> Grid:
     head = text[:_HEAD_CHARACTERS]
     rows = layout.first_rows(head, separator)
     start, has_header = layout.find_start(rows, known_names)
-    width = len(layout.name_columns(rows[start] if has_header else [""] * len(rows[start]), str(path)))
+    header = rows[start] if has_header else None
+    width = len(layout.name_columns(header or [""] * len(rows[start]), str(path)))
     check_unpacked_size(path, 16 * width * text.count("\n"))
-    # One column more than the header has, to catch rows with too many cells.
+    # One column more than the header has catches rows with too many cells.
     names = [str(index) for index in range(width + 1)]
     above = head[: layout.offset_of_row(head, separator, start + has_header)]
     body = text.replace(above, f"{separator.join(names)}\n", 1).encode()
     del text
     frame = pl.read_csv(body, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-    return _assemble(
-        str(path), rows[start] if has_header else None, frame.get_columns(), start + has_header + 1, separator
-    )
+    return _assemble(str(path), header, frame.get_columns(), start + has_header + 1, separator)
 
 
 def _cell_text(cell: Any) -> str:
@@ -162,5 +161,5 @@ def read_grid(path: Path, known_names: Collection[str], sheet: str | None) -> Gr
             if path.suffix.lower() in _WORKBOOKS:
                 return _read_workbook(path, known_names, sheet)
             return _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_text(path, known_names)
-        except pl.exceptions.PanicException as panic:  # Not an Exception, so `reading` would let it through.
+        except pl.exceptions.PanicException as panic:  # It is no Exception, so `reading` would let it through.
             raise ValueError(str(panic)) from None

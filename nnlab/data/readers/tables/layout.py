@@ -1,4 +1,4 @@
-"""Where a table starts in a file as people save it, and what its columns are called."""
+"""This module finds where a table starts in a file as people save it, and what its columns are called."""
 
 import csv
 import io
@@ -28,7 +28,7 @@ def _span(row: Sequence[str]) -> int:
 
 
 def _usual(counts: Collection[int]) -> int:
-    """The commonest count; of equally common ones, the largest."""
+    """Returns the commonest count, and the largest of equally common ones."""
     return max(Counter(counts).items(), key=lambda item: (item[1], item[0]), default=(0, 0))[0]
 
 
@@ -38,7 +38,7 @@ def first_rows(text: str, separator: str) -> list[list[str]]:
 
 
 def offset_of_row(text: str, separator: str, row: int) -> int:
-    """Where a row starts; a quoted cell above it may span lines."""
+    """Returns the position at which a row starts. A quoted cell above it may span lines."""
     stream = io.StringIO(text, newline="")
     list(islice(csv.reader(stream, delimiter=separator), row))
     return stream.tell()
@@ -49,7 +49,8 @@ def with_regular_quotes(text: str, separator: str) -> str:
     other = f"[^{re.escape(separator)}\\n]"
     if re.fullmatch(f'(?:[^"]*+(?<!{other})"[^"]*+(?:""[^"]*+)*+"(?!{other}))*+[^"]*+', text):
         return text
-    table = csv.writer(regular := io.StringIO(), delimiter=separator, lineterminator="\n")
+    regular = io.StringIO()
+    table = csv.writer(regular, delimiter=separator, lineterminator="\n")
     for number, row in enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1):
         if any("\n" in cell for cell in row):
             raise ValueError(f"a quotation mark in row {number} is not closed on that line")
@@ -58,7 +59,7 @@ def with_regular_quotes(text: str, separator: str) -> str:
 
 
 def find_separator(text: str) -> str:
-    """The one that splits the most rows evenly. A tie goes against the comma, which is also a decimal mark."""
+    """Returns the separator that splits the most rows evenly. The comma, also a decimal mark, loses a tie."""
 
     def even_rows(separator: str) -> int:
         lengths = [len(row) for row in first_rows(text, separator) if _span(row)]
@@ -82,7 +83,7 @@ def _is_header(row: Sequence[str], below: Rows) -> bool:
 
 
 def find_start(rows: Rows, known_names: Collection[str]) -> tuple[int, bool]:
-    """The first row of the table proper, below any title, and whether it is a header."""
+    """Returns the first row of the table proper, below any title, and whether it is a header."""
     width = _usual([_span(row) for row in rows if _span(row) > 1]) or 1
     known = {column_key(name) for name in known_names}
     filled = [{column_key(cell) for cell in row if cell.strip()} for row in rows]
@@ -92,12 +93,11 @@ def find_start(rows: Rows, known_names: Collection[str]) -> tuple[int, bool]:
     if named[best] > 1 or (named[best] and sum(map(bool, named)) < 3):
         return best, True
     margin = min(next(index for index, cell in enumerate(row) if cell.strip()) for row in rows if _span(row))
-    full = [
-        index
-        for index, row in enumerate(rows)
-        if _span(row) >= width and sum(bool(cell.strip()) for cell in row) >= 0.65 * (width - margin)
-    ] or [next(index for index, row in enumerate(rows) if _span(row))]
-    return full[0], _is_header(rows[full[0]], rows[full[0] + 1 :])
+    for index, row in enumerate(rows):
+        if _span(row) >= width and sum(bool(cell.strip()) for cell in row) >= 0.65 * (width - margin):
+            return index, _is_header(row, rows[index + 1 :])
+    first = next(index for index, row in enumerate(rows) if _span(row))
+    return first, _is_header(rows[first], rows[first + 1 :])
 
 
 def name_columns(header: Sequence[str], origin: str) -> list[str]:
@@ -108,6 +108,7 @@ def name_columns(header: Sequence[str], origin: str) -> list[str]:
         names[0] = "index"  # pandas and R leave their row names' column unnamed.
     seen: dict[str, int] = {}
     for number, name in enumerate(names, 1):
-        if (first := seen.setdefault(column_key(name), number)) != number:
+        first = seen.setdefault(column_key(name), number)
+        if first != number:
             raise InputError(f"{origin}: columns {first} and {number} are both named {quoted(name)}. Rename one.")
     return names

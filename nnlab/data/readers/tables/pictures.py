@@ -1,4 +1,4 @@
-"""Tables that stand for images: a column a pixel, or a column of file names."""
+"""A table may stand for images, with a column for each pixel or with a column of file names."""
 
 import math
 import os
@@ -16,39 +16,38 @@ from nnlab.data.readers.tables.columns import as_text, looks_like_id
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.errors import InputError, quoted
 from nnlab.model.layers.base import Shape, show_shape
-from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import natural_order
 from nnlab.preprocessing.raw import name_key
 
 _PIXEL_NAME = re.compile(r"(pixel|pix|px)[ _]?[0-9]+([ _][0-9]+)?|[0-9]+x[0-9]+", re.IGNORECASE)
-_NO_FIT = (False, False, False)
 _FEWEST_PIXELS = 64
 _FEWEST_UNNAMED_PIXELS = 256
 
 
-def _square(count: int) -> Shape | None:
-    sides = {channels: math.isqrt(count // channels) for channels in (1, 3)}
-    return next(((side, side, channels) for channels, side in sides.items() if side * side * channels == count), None)
-
-
 def pixel_columns(grid: Grid, candidates: Sequence[str], request: ReadRequest) -> tuple[list[str], Shape] | None:
-    """The pixels' columns in order, and the image's shape; None for an ordinary table."""
+    """Returns the pixels' columns in order and the image's shape, or None for an ordinary table."""
     encoder = request.encoder
-    if isinstance(encoder, ImageEncoder) and encoder.columns:
-        return grid.find(encoder.columns, "a pixel"), encoder.shape
+    if isinstance(encoder, TableEncoder):
+        return None
+    if encoder and encoder.column_names:
+        return grid.find(encoder.column_names, "a pixel"), encoder.shape
     named = sorted(filter(_PIXEL_NAME.fullmatch, candidates), key=natural_order)
     names = named if len(named) >= _FEWEST_PIXELS else list(candidates)
     if encoder:
-        if encoder.kind != "table" and len(names) != math.prod(encoder.shape):
-            raise InputError(
-                f"{grid.origin} has {len(names):,} columns of input, but this model takes {show_shape(encoder.shape)}."
-            )
-        return None if encoder.kind == "table" else (names, encoder.shape)
-    wanted = request.model_shape
-    if wanted and len(wanted) == 3 and math.prod(wanted) == len(names):
-        return names, wanted
-    is_likely = names is named or (not grid.has_header and len(names) >= _FEWEST_UNNAMED_PIXELS)
-    return (names, shape) if is_likely and (shape := _square(len(names))) else None
+        if len(names) != math.prod(encoder.shape):
+            expected = show_shape(encoder.shape)
+            raise InputError(f"{grid.origin} has {len(names):,} columns of input, but this model takes {expected}.")
+        return names, encoder.shape
+    given = request.model_shape
+    if given and len(given) == 3 and math.prod(given) == len(names):
+        return names, given
+    if names is named or (not grid.has_header and len(names) >= _FEWEST_UNNAMED_PIXELS):
+        for channels in (1, 3):
+            side = math.isqrt(len(names) // channels)
+            if side * side * channels == len(names):
+                return names, (side, side, channels)
+    return None
 
 
 def _spellings(relative_path: str) -> set[str]:
@@ -69,32 +68,27 @@ class ImageNames:
 
     def _matches(self, cell: str | None) -> list[str]:
         parts = name_key((cell or "").replace("\\", "/")).split("/")
-        found = next(filter(None, (self._known.get("/".join(parts[skip:])) for skip in range(len(parts)))), [])
-        return [file for file in found if file.endswith(f"/{cell}")] or found if len(found) > 1 else found
+        for skip in range(len(parts)):
+            if found := self._known.get("/".join(parts[skip:])):
+                return [file for file in found if file.endswith(f"/{cell}")] or found
+        return []
 
     def column(self, grid: Grid, candidates: Sequence[str]) -> str:
         """Row numbers match 1.jpg, 2.jpg… by chance, so any other column that mostly matches comes first."""
-
-        def fit(name: str) -> tuple[bool, bool, bool]:
-            cells = as_text(grid.columns[name].head(200)).to_list()
-            hits = {cell for cell in cells if cell and self._matches(cell)}
-            counts_rows = name == "index" or any(
-                cells == [str(first + n) for n in range(len(cells))] for first in (0, 1)
-            )
-            return (
-                (2 * len(hits) >= len(cells), any("." in cell for cell in hits), not counts_rows) if hits else _NO_FIT
-            )
-
-        fits = {name: fit(name) for name in candidates}
-        best = [name for name in fits if fits[name] == max(fits.values()) != _NO_FIT]
+        samples = {name: as_text(grid.columns[name].head(200)).to_list() for name in candidates}
+        fits = {}
+        for name, cells in samples.items():
+            if hits := {cell for cell in cells if cell and self._matches(cell)}:
+                is_counter = any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1))
+                has_suffixes = any("." in cell for cell in hits)
+                fits[name] = (2 * len(hits) >= len(cells), has_suffixes, name != "index" and not is_counter)
+        best = [name for name, fit in fits.items() if any(fit) and fit == max(fits.values())]
         if not best:
-            raise InputError(
-                f"No column of {grid.origin} names the images in {self._folder}. Check the folder (--images)."
-            )
-        if len({repr([self._matches(cell) for cell in as_text(grid.columns[name].head(200))]) for name in best}) > 1:
-            raise InputError(
-                f"{grid.origin}: either {' or '.join(best)} could name the images. Leave one out with --ignore."
-            )
+            problem = f"No column of {grid.origin} names the images in {self._folder}."
+            raise InputError(f"{problem} Check the folder (--images).")
+        if len({repr([self._matches(cell) for cell in samples[name]]) for name in best}) > 1:
+            rivals = " or ".join(best)
+            raise InputError(f"{grid.origin}: either {rivals} could name the images. Leave one out with --ignore.")
         return best[0]
 
     def files(self, column: pl.Series, problems: Problems) -> list[str]:

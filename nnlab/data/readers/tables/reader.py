@@ -1,7 +1,7 @@
-"""From a grid to examples: which columns are targets, which are inputs, and which rows cannot be used."""
+"""This reader decides which of a grid's columns are targets, which are inputs, and which rows cannot be used."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +28,7 @@ from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import labels_from_text
 from nnlab.preprocessing.raw import Labels, Raw
 
-_USUAL_TARGETS = ("target", "label", "labels", "class", "y")
+_USUAL_TARGETS = ("target", "label", "labels", "class")
 
 
 class _Reader:
@@ -36,15 +36,11 @@ class _Reader:
         self.grid, self.request, self.data = grid, request, request.data
         self.problems = Problems(grid.origin, "row", grid.place_of)
         self.problems.add(grid.overlong, "it has more cells than the header")
-        encoder = request.encoder
-        decimal, date_order = (
-            (encoder.decimal, encoder.date_order) if isinstance(encoder, TableEncoder) else (None, None)
-        )
-        self.marks = DecimalMarks(grid.origin, grid.columns.values(), grid.separator, self.data.decimal, decimal)
-        self.orders = DateOrders(grid.origin, self.data.date_order, date_order)
-        self.stated = dict(
-            zip(self.own(self.data.columns, "in data.columns"), self.data.columns.values(), strict=False)
-        )
+        trained = request.encoder if isinstance(request.encoder, TableEncoder) else None
+        self.marks = DecimalMarks(grid, self.data.decimal, trained.decimal if trained else None)
+        self.orders = DateOrders(grid.origin, self.data.date_order, trained.date_order if trained else None)
+        names = self.own(self.data.columns, "in data.columns")
+        self.stated = dict(zip(names, self.data.columns.values(), strict=False))
 
     @cached_property
     def image_names(self) -> ImageNames:
@@ -57,8 +53,8 @@ class _Reader:
         candidates = [name for name in self.grid.columns if column_key(name) not in others]
         return self.image_names.column(self.grid, candidates) if self.data.images else None
 
-    def own(self, names: Sequence[str] | dict[str, ColumnKind], role: str) -> list[str]:
-        """Later files need not have the columns that training only set aside."""
+    def own(self, names: Collection[str], role: str) -> list[str]:
+        """Returns the grid's spelling of each name. Later files need not have columns that training set aside."""
         if not self.request.encoder:
             return self.grid.find(names, role)
         spelt = {column_key(name): name for name in self.grid.columns}
@@ -68,9 +64,11 @@ class _Reader:
         return self.stated.get(name) or columns.find_kind(self.grid.columns[name])
 
     def parse(self, kinds: dict[str, ColumnKind], required: str = "") -> dict[str, pl.Series]:
-        """Notes the cells that do not parse and, if they are `required` as something, the empty ones."""
+        """Parses columns. If they are `required` as a target or an input, bad and empty cells become problems."""
         parsed = columns.parse_columns(self.grid, kinds, self.marks, self.orders)
-        for name, values in parsed.items() if required else ():
+        if not required:
+            return parsed
+        for name, values in parsed.items():
             columns.add_bad_cells(self.grid.columns[name], values, kinds[name], self.problems)
             if values.has_nulls():
                 empty = columns.is_missing(self.grid.columns[name], kinds[name]).arg_true().to_numpy()
@@ -78,19 +76,14 @@ class _Reader:
         return parsed
 
     def targets(self) -> list[str]:
+        if self.data.target and self.request.labelled:
+            return self.grid.find(self.data.target, "the target")
         if self.data.target:
-            return (
-                self.grid.find(self.data.target, "the target")
-                if self.request.labelled
-                else self.own(self.data.target, "")
-            )
+            return self.own(self.data.target, "")
         names = [name for name in self.grid.columns if name != self.file_column]
-        keys = list(map(column_key, names))
-        usual = [
-            name
-            for name, key in zip(names, keys, strict=True)
-            if key in _USUAL_TARGETS and (key != "y" or "x" not in keys)
-        ]
+        # Beside an x, a y is a coordinate.
+        keys = _USUAL_TARGETS if "x" in map(column_key, names) else (*_USUAL_TARGETS, "y")
+        usual = [name for name in names if column_key(name) in keys]
         if not usual and self.file_column:
             usual = [name for name in names if not columns.looks_like_id(name)]
         if len(usual) == 1 and not self.request.encoder:
@@ -117,9 +110,8 @@ class _Reader:
             codes = text.replace_strict(spellings, range(len(spellings)), default=0, return_dtype=pl.Int64)
             return labels_from_text(spellings, codes.to_numpy(), names[0])
         if wordy := [name for name in names if kinds[name] not in ("number", "boolean")]:
-            raise InputError(
-                f"Several targets must each be numbers, or yes and no, but {quoted(wordy[0])} holds other text."
-            )
+            name = quoted(wordy[0])
+            raise InputError(f"Several targets must each be numbers, or yes and no, but {name} holds other text.")
         values = np.column_stack([column.to_numpy() for column in self.parse(kinds, "target").values()])
         return Labels(np.nan_to_num(values), columns=tuple(names))
 
@@ -130,14 +122,16 @@ class _Reader:
         return lambda row: str(row + 1) if ids is None else str(ids[row])
 
     def features(self, candidates: list[str]) -> tuple[TableEncoder, dict[str, pl.Series], dict[str, str]]:
-        encoder, left_out = self.request.encoder, {}
+        """Returns the encoder, the parsed input columns, and the reason for each column that is left out."""
+        encoder = self.request.encoder
+        left_out = {}
         if isinstance(encoder, TableEncoder):
-            names = self.grid.find([column.name for column in encoder.columns], "an input of this model")
+            names = self.grid.find(encoder.column_names, "an input of this model")
             kinds = {name: column.kind for name, column in zip(names, encoder.columns, strict=True)}
+            parsed = self.parse(kinds)
         else:
             kinds = {name: self.kind(name) for name in candidates}
-        parsed = self.parse(kinds)
-        if not isinstance(encoder, TableEncoder):
+            parsed = self.parse(kinds)
             for name in [name for name in kinds if name not in self.stated]:
                 if reason := columns.reason_to_leave_out(parsed[name], kinds[name], is_alone=len(kinds) == 1):
                     left_out[name] = reason
@@ -151,16 +145,17 @@ class _Reader:
         return encoder, parsed, left_out
 
     def pixel_examples(self, names: list[str], shape: Shape, labels: Labels | None) -> Raw:
-        grid, frame = self.grid, pl.DataFrame(self.parse(dict.fromkeys(names, "number"), "input"))
+        grid = self.grid
+        frame = pl.DataFrame(self.parse(dict.fromkeys(names, "number"), "input"))
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         x = np.nan_to_num(frame.cast(pl.Float32).to_numpy(order="c")).reshape(-1, *shape)
         encoder = self.request.encoder or find_encoder(x, self.request)
-        assert not isinstance(encoder, TableEncoder)
         if isinstance(encoder, ImageEncoder) and not self.request.encoder:
             encoder = encoder.model_copy(update={"columns": tuple(names)})
         x = conform(x, encoder, grid.origin)
-        if isinstance(encoder, ImageEncoder) and (x == (as_bytes := x.astype(np.uint8))).all():
-            x = as_bytes
+        if isinstance(encoder, ImageEncoder):
+            as_bytes = x.astype(np.uint8)
+            x = as_bytes if (x == as_bytes).all() else x
         name_of = self.name_of([name for name in grid.columns if name not in set(names)])
         return Raw(grid.origin, encoder, x, labels, name_of, grid.place_of, skipped)
 
@@ -168,9 +163,8 @@ class _Reader:
         grid = self.grid
         if self.file_column:
             files = self.image_names.files(grid.columns[self.file_column], self.problems)
-            return replace(
-                image_examples(files, labels, grid.origin, self.request, self.problems), place_of=grid.place_of
-            )
+            raw = image_examples(files, labels, grid.origin, self.request, self.problems)
+            return replace(raw, place_of=grid.place_of)
         check_names_no_images(grid, candidates)
         if found := pixel_columns(grid, candidates, self.request):
             return self.pixel_examples(*found, labels)
@@ -179,9 +173,8 @@ class _Reader:
             notice(f"Leaving out the column {quoted(name)}: {reason}.")
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         name_of = self.name_of([name for name in grid.columns if name not in parsed])
-        return Raw(
-            grid.origin, encoder, pl.DataFrame(parsed), labels, name_of, grid.place_of, skipped, left_out=left_out
-        )
+        inputs = pl.DataFrame(parsed)
+        return Raw(grid.origin, encoder, inputs, labels, name_of, grid.place_of, skipped, left_out=left_out)
 
     def read(self) -> Raw:
         targets = self.targets()
@@ -197,38 +190,26 @@ class _Reader:
         return replace(raw, target_columns=tuple(targets))
 
 
-def _expected_names(request: ReadRequest) -> list[str]:
-    encoder = request.encoder
-    inputs = (
-        [column.name for column in encoder.columns]
-        if isinstance(encoder, TableEncoder)
-        else getattr(encoder, "columns", ())
-    )
-    return [*request.data.target, *inputs]
-
-
 def read_table(path: Path, request: ReadRequest) -> Raw:
-    return _Reader(read_grid(path, _expected_names(request), request.data.sheet), request).read()
+    inputs = request.encoder.column_names if request.encoder else ()
+    return _Reader(read_grid(path, [*request.data.target, *inputs], request.data.sheet), request).read()
 
 
 def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: ReadRequest) -> Raw:
-    """Rows given by column name, read exactly as a file's would be."""
+    """Reads rows that are given by column name, exactly as a file's would be read."""
     names = dict.fromkeys(name for row in rows for name in row)
     cells = {name: pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names}
     return _Reader(Grid(origin, cells, np.arange(len(rows)) + 1), request).read()
 
 
-def read_typed_row(text: str, request: ReadRequest) -> Raw:
-    """`5.1,red` in the order of the model's columns, or `width=5.1,colour=red` in any."""
-    assert isinstance(request.encoder, TableEncoder)
-    cells = next(
-        csv.reader([" ".join(text.splitlines())], delimiter=";" if ";" in text else ",", skipinitialspace=True)
-    )
-    names = [column.name for column in request.encoder.columns]
+def read_typed_row(text: str, names: Sequence[str], request: ReadRequest) -> Raw:
+    """Reads `5.1,red` in the order of the model's column `names`, or `width=5.1,colour=red` in any order."""
+    separator = ";" if ";" in text else ","
+    cells = next(csv.reader([" ".join(text.splitlines())], delimiter=separator, skipinitialspace=True))
     if cells and all("=" in cell for cell in cells):
-        names, cells = ([cell.partition("=")[side].strip() for cell in cells] for side in (0, 2))
+        names = [cell.partition("=")[0].strip() for cell in cells]
+        cells = [cell.partition("=")[2].strip() for cell in cells]
     if len(cells) != len(names):
-        raise InputError(
-            f"--input: this model takes {counted(len(names), 'value')} ({listing(names, 30)}), but found {len(cells)}."
-        )
+        expected = f"{counted(len(names), 'value')} ({listing(names, 30)})"
+        raise InputError(f"--input: this model takes {expected}, but found {len(cells)}.")
     return read_rows([dict(zip(names, cells, strict=True))], "--input", request)
