@@ -1,4 +1,4 @@
-"""A network and a recipe sized to the data: one rule for each kind of input."""
+"""A starter is a network and a recipe that are sized to the data, by one rule for each kind of input."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from nnlab.preprocessing.tasks import TaskRules
 Section = dict[str, Any]
 
 _IMAGE_MULTIPLY_ADDS = 1.5e12
-"""Forward work over a whole run: a few minutes on a laptop."""
+"""A whole run's forward passes may take this much work, which is a few minutes on a laptop."""
 _MOST_PHOTOS_FOR_RESNET50 = 5000
 
 
@@ -22,7 +22,7 @@ class Starter:
     train: Section
     validation: float
     fine_tune: Section | None = None
-    """A second stage to offer."""
+    """The config offers this second stage."""
 
 
 def _power_of_two(value: float, least: int, most: int) -> int:
@@ -34,10 +34,12 @@ def _epochs(steps: int, examples: int, batch_size: int, least: int, most: int) -
 
 
 def _validation_share(examples: int) -> float:
-    return 0.15 if examples < 10_000 else 0.1 if examples < 100_000 else 0.05
+    if examples < 10_000:
+        return 0.15
+    return 0.1 if examples < 100_000 else 0.05
 
 
-def _head(task: TaskRules, outputs: int) -> Section:
+def _output_layer(task: TaskRules, outputs: int) -> Section:
     activation = task.usual_activation
     return {"type": "Dense", "units": outputs} | ({"activation": activation} if activation else {})
 
@@ -46,7 +48,7 @@ def _for_features(shape: tuple[int, ...], task: TaskRules, outputs: int, example
     width = _power_of_two(max(4 * math.prod(shape), 2 * outputs), 64, 256 if examples > 1000 else 128)
     # A prior on the weights counts for less the more examples there are to overrule it.
     penalty = {"kernel_regularizer": {"type": "L2", "l2": float(f"{(1 if task.has_labels else 3) / examples:.1g}")}}
-    layers: list[Section] = [{"type": "Flatten"}] * (len(shape) > 1)
+    layers: list[Section] = [{"type": "Flatten"}] if len(shape) > 1 else []
     layers += [{"type": "Dense", "units": width, "activation": "silu"} | penalty] * 2
     batch_size = _power_of_two(examples / 100, 32, 512)
     epochs = _epochs(6000, examples, batch_size, 6, 300)
@@ -58,7 +60,7 @@ def _for_features(shape: tuple[int, ...], task: TaskRules, outputs: int, example
         "early_stopping": {"patience": max(3, epochs // 3)},
     }
     note = "Two hidden layers. The L2 penalty holds them back on little data, and fades with more."
-    return Starter(note, [*layers, _head(task, outputs) | penalty], train, _validation_share(examples))
+    return Starter(note, [*layers, _output_layer(task, outputs) | penalty], train, _validation_share(examples))
 
 
 def _one_cycle(examples: int, work: int) -> Section:
@@ -75,10 +77,12 @@ def _one_cycle(examples: int, work: int) -> Section:
 
 
 def _for_windows(shape: tuple[int, ...], task: TaskRules, outputs: int, examples: int) -> Starter:
-    """Images or sequences: convolve and halve until little is left."""
-    rank, sizes, channels = f"{len(shape) - 1}D", shape[:-1], shape[-1]
+    """Returns a network for images or sequences, which convolves and halves until little is left."""
+    sizes, channels = shape[:-1], shape[-1]
+    rank = f"{len(sizes)}D"
+    filters = 16 if min(sizes) >= 16 else 32
     layers: list[Section] = []
-    filters, work = 16 if min(sizes) >= 16 else 32, 0
+    work = 0
     while min(sizes) >= 4 and (max(sizes) > 4 or filters <= 64):
         layers += [
             {"type": f"Conv{rank}", "filters": filters, "kernel_size": 3, "padding": "same", "use_bias": False},
@@ -87,8 +91,9 @@ def _for_windows(shape: tuple[int, ...], task: TaskRules, outputs: int, examples
             {"type": "ReLU"},
         ]
         work += math.prod(sizes) * 3 ** len(sizes) * channels * filters
-        sizes, channels, filters = tuple(size // 2 for size in sizes), filters, min(2 * filters, 128)
-    layers += [{"type": "Flatten"}, {"type": "Dropout", "rate": 0.2}, _head(task, outputs)]
+        sizes = tuple(size // 2 for size in sizes)
+        channels, filters = filters, min(2 * filters, 128)
+    layers += [{"type": "Flatten"}, {"type": "Dropout", "rate": 0.2}, _output_layer(task, outputs)]
     note = "Each block finds patterns with a convolution, then halves the size."
     return Starter(note, layers, _one_cycle(examples, work), _validation_share(examples))
 
@@ -103,7 +108,7 @@ def _augmentation(image_shape: Shape, task: TaskRules) -> Section:
 
 
 def choose_backbone(photos: int) -> str:
-    """The better network while one pass over the photos takes a few minutes on a laptop."""
+    """Returns the better backbone, as long as one pass over the photos takes only a few minutes on a laptop."""
     return f"timm/resnet{50 if photos <= _MOST_PHOTOS_FOR_RESNET50 else 18}.a1_in1k"
 
 
@@ -114,7 +119,7 @@ def for_backbone(backbone: str, task: TaskRules, outputs: int, examples: int) ->
         # A large epsilon keeps features that seldom fire from being blown up into noise.
         {"type": "BatchNormalization", "epsilon": 0.1},
         {"type": "Dense", "units": 256, "activation": "gelu"},
-        _head(task, outputs),
+        _output_layer(task, outputs),
     ]
     batch_size = _power_of_two(examples / 50, 16, 32)
     epochs = _epochs(800, examples, batch_size, 5, 40)
