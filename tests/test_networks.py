@@ -1,4 +1,4 @@
-"""The documents' other networks."""
+"""The shipped networks beyond the MLP and the CNN: gates, perceptrons, branches, sequences and transfer."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ def on_test_set(*arguments):
     return nnlab("train", *arguments, "--json").json["test"]
 
 
-def test_xnor_gates_gives_the_documents_table_with_no_training():
+def test_xnor_gates_gives_its_truth_table_with_no_training():
     lines = nnlab("predict", "xnor_gates", "--test-index", "0-3", "--json").lines
     assert {line["id"]: line["prediction"] for line in lines} == {"0,0": "1", "0,1": "0", "1,0": "0", "1,1": "1"}
     sums = [nnlab("trace", "xnor_gates", "--input", line["id"], "--json").json["layers"][1]["sums"] for line in lines]

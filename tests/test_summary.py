@@ -13,7 +13,7 @@ from nnlab.workflows.summary import confirm, work_out
 COUNTS = {"mnist_mlp": 238_510, "fashion_cnn": 93_322, "onehot_10_3_10": 73, "softmax_toy": 9, "mnist_linear": 203_530}
 
 
-def test_the_documents_counts_with_the_mission_models_first():
+def test_shipped_configs_have_their_known_counts_with_the_main_models_first():
     lines = nnlab("summary", "--json").lines
     assert [line["name"] for line in lines[:4]] == list(COUNTS)[:4]
     assert {line["name"]: line["params"] for line in lines}.items() >= COUNTS.items()

@@ -43,7 +43,7 @@ def test_the_toys_reach_their_marks(name, least):
 
 
 @pytest.mark.parametrize(("name", "least"), [("mnist_mlp", 0.973), ("fashion_cnn", 0.90)])
-def test_the_documents_models_reach_their_marks(name, least, everything):
+def test_the_main_models_reach_their_marks(name, least, everything):
     result = nnlab_process("train", name, "--json").json
     assert record_of(result["run"])["examples"] == {"train": 60_000, "test": 10_000}
     assert result["test"]["accuracy"] >= least

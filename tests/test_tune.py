@@ -154,7 +154,7 @@ def test_a_missing_extra_gives_the_line_that_installs_it(module, arguments):
     assert done.stderr.endswith(f" -m pip install 'nnlab[{arguments[0]}]'\n")
 
 
-def test_twenty_trials_beat_the_documents_recipe(everything):
+def test_twenty_trials_beat_the_shipped_recipe(everything):
     search = nnlab("tune", "mnist_mlp", "train.optimizer.learning_rate=1e-4", "--json").json
     tuned, usual = (nnlab("train", config, "--json").json["test"] for config in (search["best"], "mnist_mlp"))
     assert tuned["accuracy"] > usual["accuracy"], json.dumps(search)
