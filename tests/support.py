@@ -2,8 +2,12 @@
 
 import contextlib
 import csv
+import importlib
+import inspect
 import io
 import json
+import pkgutil
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -55,6 +59,16 @@ def refusal(*arguments, status=2):
     return nnlab(*arguments, status=status).err
 
 
+def use_export(lines, row=None):
+    """Returns what an export's lines print, and their `output`, in a process that cannot import nnlab."""
+    lines = re.sub(r"^row = .*$", lambda _: f"row = {row!r}", lines, flags=re.MULTILINE) if row else lines
+    script = f"import sys; sys.modules['nnlab'] = None; from math import nan\n{lines}\nprint(output.tolist())"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    answer, output = done.stdout.splitlines()
+    return answer, json.loads(output)
+
+
 def write_config(layers, data=None, train=None, path="net.yaml", **model):
     sections = {"data": data, "model": model | {"layers": layers}, "train": train}
     Path(path).write_text(yaml.safe_dump(sections, sort_keys=False, allow_unicode=True))
@@ -103,3 +117,15 @@ def load(source, seed=0, **data):
 
     sections = {"data": {"source": source} | data, "model": {"layers": ["Flatten"]}, "train": {"seed": seed}}
     return load_dataset(Config.model_validate(sections))
+
+
+def concrete_subclasses(base):
+    """Finds them in every module beside the base's own, imported or not."""
+    package = importlib.import_module(base.__module__.rpartition(".")[0])
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+
+    def descendants(parent):
+        return {one for child in parent.__subclasses__() for one in (child, *descendants(child))}
+
+    return {one for one in descendants(base) if not inspect.isabstract(one)}
