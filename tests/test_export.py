@@ -1,9 +1,5 @@
 """Exports, in their own runtimes, through the lines that the command prints."""
 
-import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +8,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 from stacks import EXAMPLES, parse_layer
-from support import ROOT, dense, nnlab, read_csv, refusal, write_config
+from support import ROOT, dense, nnlab, read_csv, refusal, use_export, write_config
 
 from nnlab.config.file import load_config
 from nnlab.export import formats
@@ -24,16 +20,6 @@ from nnlab.workflows.trained import from_config
 
 FORMATS = ["onnx", "litert", "savedmodel"]
 SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
-
-
-def use(lines, row=None):
-    """What the lines print, and their `output`, in a process that cannot import nnlab."""
-    lines = re.sub(r"^row = .*$", lambda _: f"row = {row!r}", lines, flags=re.MULTILINE) if row else lines
-    script = f"import sys; sys.modules['nnlab'] = None; from math import nan\n{lines}\nprint(output.tolist())"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    answer, output = done.stdout.splitlines()
-    return answer, json.loads(output)
 
 
 @pytest.mark.parametrize(("form", "resize"), zip(FORMATS, ["crop", "pad", "stretch"], strict=True))
@@ -49,7 +35,7 @@ def test_the_printed_lines_take_an_original_photo(form, resize):
     sideways[0x0112] = 6
     Image.fromarray(load_sample_images().images[1]).save("image.jpg", exif=sideways)
 
-    answer, output = use(nnlab("export", "run", "--format", form, "-o", "it's here/m").out)
+    answer, output = use_export(nnlab("export", "run", "--format", form, "-o", "it's here/m").out)
     own = nnlab("predict", "run", "image.jpg", "--json").json
     assert (answer, output) == (own["prediction"], pytest.approx(list(own["probabilities"].values()), abs=1e-5))
 
@@ -70,10 +56,10 @@ def test_the_printed_lines_take_an_original_row(form, target, last, recipe):
         "train", write_config([dense(5, "tanh"), last], {"source": "t.csv", "target": target}, recipe), "--out", "run"
     )
     lines, predicted = nnlab("export", "run", "--format", form).out, nnlab("predict", "run", "t.csv", "--json").lines
-    assert np.isfinite(use(lines)[1]).all()
+    assert np.isfinite(use_export(lines)[1]).all()
     for number in (3, 4):  # The first has an empty cell.
         row = {name: cell or float("nan") for name, cell in read_csv("t.csv")[number].items()}  # As pandas gives it.
-        (answer, output), own = use(lines, row), predicted[number]
+        (answer, output), own = use_export(lines, row), predicted[number]
         if target == "price":
             assert output == [pytest.approx(own["prediction"], 1e-5)]
         else:

@@ -14,8 +14,9 @@ from support import assert_same_weights, dense, nnlab, read_csv, record_of, refu
 from nnlab.errors import Interrupted
 from nnlab.model.frozen import frozen_prefix
 from nnlab.model.plan import make_plan
+from nnlab.preprocessing.examples import Examples
 from nnlab.runs.writer import RunWriter
-from nnlab.training import frozen_pass
+from nnlab.training import feature_cache, frozen_pass
 
 FROZEN = {"trainable": False}
 CONVOLUTION = {"type": "Conv2D", "filters": 12, "kernel_size": 5, "activation": "relu"} | FROZEN
@@ -77,6 +78,34 @@ def test_features_are_reused_only_for_the_same_weights_and_examples(digits_run):
     assert {path.stat().st_mode & 0o077 for path in Path(os.environ["NNLAB_CACHE"], "features").iterdir()} == {0}
 
 
+def test_the_feature_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("NNLAB_CACHE", str(tmp_path))
+    x = np.arange(20, dtype=np.float32).reshape(10, 2)
+    examples, folder = Examples(x, np.arange(10), (2,), np.zeros(10), str), tmp_path / "features"
+    monkeypatch.setattr(feature_cache, "_KEPT_BYTES", 3 * x.nbytes)
+
+    def use(factor):
+        """Returns whether it had to compute, and the factors that are cached afterwards."""
+        for path in folder.glob("*"):  # A minute passes.
+            os.utime(path, (path.stat().st_mtime - 60,) * 2)
+        computed = []
+
+        def compute(examples):
+            computed.append(factor)
+            yield factor * examples.x(slice(None))
+
+        features = feature_cache.as_features({"train": examples}, (2,), f"times {factor}", compute)["train"]
+        np.testing.assert_array_equal(features.x(slice(None)), factor * x)
+        return bool(computed), sorted(np.fromfile(path, np.float32)[1] for path in folder.iterdir())
+
+    assert [use(factor) for factor in (1, 2, 3)] == [(True, [1]), (True, [1, 2]), (True, [1, 2, 3])]
+    assert use(1) == (False, [1, 2, 3])
+    assert use(4) == (True, [1, 3, 4])
+    assert use(2) == (True, [1, 2, 4])
+    monkeypatch.setattr(feature_cache, "_KEPT_BYTES", 1)
+    assert use(5) == (True, [5])
+
+
 @pytest.fixture
 def two_stages():
     normalized = [CONVOLUTION, {"type": "BatchNormalization"} | FROZEN, "MaxPooling2D"]
@@ -98,6 +127,33 @@ def test_fine_tuning_frees_only_the_upper_blocks_and_must_improve_validation(two
         np.testing.assert_allclose(weights_of("ruined")[name], values, atol=1e-6)  # Their thread counts differ.
     assert "has gone on to fine-tuning" in refusal("resume", "tuned", "train.epochs=9")
     assert "frees 5 frozen blocks, but the model has 2" in refusal("train", two_stages, "train.fine_tune.blocks=5")
+
+
+def test_fine_tunings_own_augmentation_changes_only_the_second_stage():
+    recipe = {"epochs": 2, "fine_tune": {"blocks": 1, "epochs": 1, "learning_rate": 1e-12}}
+    config = write_config(
+        [dense(32, **FROZEN), dense(10)], DATA, recipe | {"optimizer": {"type": "Adam", "learning_rate": 0.03}}
+    )
+    nnlab("train", config, "--out", "plain")
+    nnlab("train", config, "train.fine_tune.augment.shift=4", "--out", "shifted")
+    plain, shifted = (
+        np.array([[row["loss"], row["val_loss"]] for row in read_csv(f"{run}/history.csv")], float)
+        for run in ("plain", "shifted")
+    )
+    np.testing.assert_array_equal(shifted[:2], plain[:2])
+    # At this rate the weights stand still, so only other images can give another loss. Validation's are never moved.
+    assert shifted[2, 0] > plain[2, 0] + 0.5
+    assert shifted[2, 1] == pytest.approx(plain[1, 1], 1e-5)
+
+
+def test_fine_tunings_augmentation_is_for_images():
+    config = write_config(
+        [dense(4, **FROZEN), dense(3)], "blobs", {"fine_tune": {"blocks": 1, "augment": {"shift": 1}}}
+    )
+    assert "train.fine_tune.augment: this is for images, and blobs holds none" in refusal(
+        "train", config, "data.validation=0.2"
+    )
+    assert not Path("runs").exists()
 
 
 def test_a_run_resumes_exactly_from_either_stage(two_stages, monkeypatch):

@@ -15,7 +15,18 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 from sklearn.datasets import load_sample_images
 from stacks import parse_layer
-from support import ROOT, dense, nnlab, nnlab_process, probabilities, record_of, refusal, weights_of, write_config
+from support import (
+    ROOT,
+    dense,
+    nnlab,
+    nnlab_process,
+    probabilities,
+    record_of,
+    refusal,
+    use_export,
+    weights_of,
+    write_config,
+)
 
 from nnlab.config.file import load_config
 from nnlab.inference.grad_cam import heat_maps
@@ -135,6 +146,32 @@ def test_a_run_holds_its_backbone_and_its_normalization(photo_run, photos, local
     np.testing.assert_allclose(probabilities(nnlab("predict", photo_run, "p.png", "--json")), by_keras, atol=1e-5)
     shutil.copytree(photo_run, "run")
     assert nnlab("resume", "run", "train.epochs=21", "--json").json["epochs"] == 21
+
+
+def test_an_export_holds_the_backbone_and_its_normalization(photo_run, photos):
+    shutil.copy(photos / "flower/0.jpg", "image.jpg")
+    answer, output = use_export(nnlab("export", photo_run).out)
+    own = nnlab("predict", photo_run, "image.jpg", "--json").json
+    assert answer == own["prediction"] == "flower"
+    np.testing.assert_allclose(np.log(output), np.log(list(own["probabilities"].values())), atol=1e-4)
+
+
+def test_tuning_runs_the_backbone_once_and_leaves_it_as_it_is(photos, local_backbone, tmp_path, monkeypatch):
+    monkeypatch.setenv("NNLAB_CACHE", str(tmp_path / "cache"))
+    recipe = {"epochs": 5, "optimizer": {"type": "Adam", "learning_rate": 1e-7}}
+    layers = [pretrained(local_backbone), *HEAD]
+    config = write_config(layers, {"source": str(photos), "validation": 0.3}, recipe, input=[32, 32, 3])
+    result = nnlab("tune", config, "--trials", 2, "--json")
+    best, written = result.json["results"]
+    assert (best["trial"], written["trial"], written["settings"]["learning_rate"]) == (2, 1, 1e-7)
+    assert best["val_loss"] < written["val_loss"]
+    assert len(list(Path("cache/features").iterdir())) == 1
+
+    again = nnlab("train", result.json["best"], "--out", "run", "--json")
+    assert "Running the frozen layers" not in again.err
+    assert again.json["validation"]["loss"] == pytest.approx(best["val_loss"], 1e-3)
+    published = load_file(local_backbone / "model.safetensors")["conv1.weight"]
+    np.testing.assert_array_equal(weights_of("run")["layers.0.layers.1.kernel"], published.transpose(2, 3, 1, 0))
 
 
 def test_grad_cam_equals_one_made_with_plain_keras(photo_run, photos):

@@ -4,10 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
 from support import ROOT, nnlab, record_of
 
 from nnlab.runs.record import FORMAT_VERSION
+from nnlab.workflows.trained import open_trained
 
 TASKS = ["images", "binary", "multilabel", "regression"]
 
@@ -31,3 +34,15 @@ def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     Path(run, "weights.npz").unlink()
     assert nnlab("resume", run, *["train.epochs=4"] * (task in TASKS), "--json").json["epochs"] == 4
     assert record_of(run)["format_version"] == FORMAT_VERSION
+
+
+@pytest.mark.parametrize("task", [*TASKS, "fine_tuned"])
+def test_a_released_run_exports_a_model_that_gives_its_released_outputs(task):
+    shutil.copytree(ROOT / "tests/runs/v2", "old")
+    assert nnlab("export", f"old/{task}", "-o", "model.onnx", "--json").json["difference"] < 1e-5
+    x = open_trained(f"old/{task}").test_set().x(slice(5)).astype("float32")
+    (outputs,) = onnxruntime.InferenceSession("model.onnx").run(["output"], {"input": x})
+    names = json.loads(Path("model.onnx.json").read_text())["output"]["names"]
+    released = json.loads(Path(f"old/{task}.json").read_text())
+    expected = [[one] if task == "regression" else [one[name] for name in names] for one in released]
+    np.testing.assert_allclose(outputs, expected, rtol=1e-4)

@@ -169,10 +169,16 @@ def test_two_inputs_and_an_auxiliary_output(compare):
     compare((6,), layers, loss=["categorical_crossentropy"] * 2, loss_weights=[1, 0.3])
 
 
-def test_data_too_large_for_the_device_goes_piece_by_piece(compare, monkeypatch):
+def test_data_too_large_for_the_device_goes_piece_by_piece(compare, request, monkeypatch):
+    kind = request.config.getoption("--stepper")
+    if kind == "cpu":  # The CPU's own stepper has no feed.
+        compare = functools.partial(compare_on, Device("gpu", "test"))
+    sent, send = [], feed.Feed._send
+    monkeypatch.setattr(feed.Feed, "_send", lambda self, rows: sent.append(rows.tolist()) or send(self, rows))
     monkeypatch.setattr(feed, "RESIDENT_BYTES", 0)
     monkeypatch.setattr(feed, "_PIECE_BYTES", 1)
     compare((6,), [dense(5, "tanh"), {"type": "Dropout", "rate": 0.3}, *SOFTMAX])
+    assert sent == ([] if kind == "mirrored" else [batch.tolist() for batch in BATCHES])
 
 
 def test_a_batch_with_fewer_examples_than_shards(compare):
