@@ -28,8 +28,10 @@ demo: install
 	$(BIN)/nnlab evaluate $$run; \
 	$(BIN)/nnlab predict $$run --test-index 0-11 --plot $$run/predictions.png
 
+# Dozens of tests start nnlab afresh, and with PYTHONDONTWRITEBYTECODE each would compile it again.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 $(PYTEST)
+	$(BIN)/python -m compileall -q nnlab
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST)
 
 # The other steppers, held on the CPU to the tests that `make test` runs on the CPU's own.
 test-steppers: $(VENV)/.dev

@@ -1,7 +1,9 @@
+import gc
 import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 from support import nnlab, write_config
@@ -18,13 +20,38 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Both cores are busy with tests, so BLAS threads that wait by spinning only take time from them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if config.getoption("numprocesses", None):  # This process only hands out tests; its workers have no such option.
+        return
+    # As in the real command: TensorFlow makes many objects and little garbage.
+    gc.set_threshold(200_000)
     # Test modules import Keras themselves, so nnlab has to set it up first.
-    load_backend("jax" if config.getoption("--stepper") == "jax" else "tensorflow")
-    if config.getoption("--stepper") == "mirrored":
-        import tensorflow as tf
+    stepper = config.getoption("--stepper")
+    load_backend("jax" if stepper == "jax" else "tensorflow")
+    if stepper != "jax":
+        start_tensorflow(logical_cpus=2 if stepper == "mirrored" else 1)
 
+
+def start_tensorflow(logical_cpus):
+    """TensorFlow fixes its threads and its allocator at its first operation, so no test's order may decide them."""
+    import tensorflow as tf
+
+    if logical_cpus > 1:
         (processor,) = tf.config.list_physical_devices("CPU")
-        tf.config.set_logical_device_configuration(processor, [tf.config.LogicalDeviceConfiguration()] * 2)
+        tf.config.set_logical_device_configuration(processor, [tf.config.LogicalDeviceConfiguration()] * logical_cpus)
+    if tf.config.list_physical_devices("GPU"):  # nnlab must be the first to touch a GPU, or all its memory is taken.
+        return
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(2)
+    # oneDNN's own allocator retries for ten seconds before it runs out of memory. Child processes still use it.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+        tf.ones((1000, 1000))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,7 +86,9 @@ def browser(lacking):
 
 @pytest.fixture(scope="session")
 def digits_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("digits")
+    """The first worker that needs it trains it, and each gets a copy."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared_digits"
     layers = [
         {"type": "Conv2D", "filters": 12, "kernel_size": 5, "activation": "relu"},
         {"type": "MaxPooling2D", "pool_size": 3},
@@ -67,5 +96,11 @@ def digits_run(tmp_path_factory):
         {"type": "Dense", "units": 10, "activation": "softmax"},
     ]
     recipe = {"epochs": 4, "optimizer": {"type": "Adam", "learning_rate": 0.01}, "schedule": "cosine"}
-    nnlab("train", write_config(layers, "mnist_sample", recipe, folder / "digits.yaml"), "--out", folder / "run")
-    return folder / "run"
+    with FileLock(f"{shared}.lock"):
+        if not shared.exists():
+            folder = tmp_path_factory.mktemp("training")
+            nnlab(
+                "train", write_config(layers, "mnist_sample", recipe, folder / "digits.yaml"), "--out", folder / "run"
+            )
+            (folder / "run").rename(shared)
+    return shutil.copytree(shared, tmp_path_factory.mktemp("digits") / "run")
