@@ -40,7 +40,7 @@ SMOKE = ROOT / "configs/smoke/cnn.yaml"
 def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
     Path("blocked/tensorflow").mkdir(parents=True)
     Path("blocked/tensorflow/__init__.py").write_text("raise SystemExit('TensorFlow was imported')")
-    blocked = {"env": os.environ | {"PYTHONPATH": "blocked"}}
+    blocked = {"env": os.environ | {"PYTHONPATH": f"blocked{os.pathsep}{ROOT}"}}
     result = nnlab_process("train", SMOKE, "--backend", "jax", "--out", "run", "--json", **blocked).json
     assert (result["backend"], result["test"]["accuracy"] > 0.72) == ("jax", True)
     assert list(Path(os.environ["NNLAB_CACHE"], "jax").glob("*steps*"))
