@@ -3,11 +3,14 @@
 import time
 from pathlib import Path
 
+import numpy as np
+
 from nnlab.backend import load_backend
 from nnlab.compute import BackendName, Compute, DeviceChoice, Threads
 from nnlab.config.file import ConfigFile, to_yaml
 from nnlab.console import notice
 from nnlab.errors import Interrupted, counted, first_line
+from nnlab.inference.predictor import Predictor
 from nnlab.report.curves import draw_curves
 from nnlab.report.run_page import write_report
 from nnlab.runs.folder import REPORT, Run
@@ -55,12 +58,16 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
             )
             fitted = fit(job, context, checkpoint, Callbacks(save=writer.save_checkpoint))
             predictor, logits = finish(job, context, fitted, writer)
+            _write_pictures(predictor, writer.run, logits)
+    return writer.run
+
+
+def _write_pictures(predictor: Predictor, run: Run, logits: dict[str, np.ndarray]) -> None:
     try:
-        draw_curves(writer.run)
-        write_report(predictor, writer.run.path / REPORT, logits)
+        draw_curves(run)
+        write_report(predictor, run.path / REPORT, logits)
     except Exception as error:  # The run is whole without its pictures.
         notice(f"The run is saved, but its report could not be written: {first_line(error)}")
-    return writer.run
 
 
 def train_as_worker(file: ConfigFile, compute: Compute) -> None:
