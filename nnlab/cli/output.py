@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnlab.console import printable
-from nnlab.report.wording import format_metrics
+from nnlab.report.wording import format_metrics, format_verdict
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -57,4 +57,6 @@ def mark(is_right: bool) -> Cell:
 
 def say_result(title: str, metrics: Mapping[str, Any]) -> None:
     say(f"{title} ({metrics['examples']:,} examples): {format_metrics(metrics)}", bold=True)
-    say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'])}")
+    say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'], metrics)}")
+    if linear := metrics.get("linear"):
+        say(f"Linear model ({linear['rule']}): {format_metrics(linear, metrics)}. {format_verdict(linear)}".rstrip())

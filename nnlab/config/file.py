@@ -59,11 +59,12 @@ class ConfigFile:
     """This is the config before its overrides, if there are any and it is valid without them."""
     arguments: tuple[str, ...] = ("CONFIG",)
     """The user named the config and its overrides with these words."""
+    given_name: str | None = None
 
     @property
     def name(self) -> str:
         path = self.origin.path
-        return path.resolve().parent.name if path.name == RUN_CONFIG else path.stem
+        return self.given_name or (path.resolve().parent.name if path.name == RUN_CONFIG else path.stem)
 
     def changed(self, **sections: Any) -> "ConfigFile":
         return replace(self, config=self.config.model_copy(update=sections))

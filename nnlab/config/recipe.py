@@ -174,7 +174,7 @@ class Recipe(Settings):
     batch_size: Size = 32
     """Examples in each step."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """Decides the first weights, the splits, the order of examples, dropout and augmentation."""
+    """Decides the first weights, the order of examples, dropout, augmentation and, without data.seed, the splits."""
     label_smoothing: Fraction = 0.0
     """The share of each target's probability that is spread over all classes."""
     class_weight: Annotated[dict[str, NonNegative] | Literal["balanced"] | None, BeforeValidator(_class_weight)] = None

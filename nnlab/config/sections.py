@@ -59,7 +59,13 @@ class Data(Settings):
     columns: dict[str, Annotated[ColumnKind, named(ColumnKind, "kind of column")]] = Field(default_factory=dict)
     """The kind of any column that should not be guessed."""
     group: str | None = None
-    """A column whose rows with equal values stay on one side of every split."""
+    """The subjects' column, whose rows with equal values stay on one side of every split; or none. Default: found."""
+    time: Names = ()
+    """The column or columns by which the latest rows are held out; or none. Default: found."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    """Decides the splits. Default: train.seed."""
+    all_rows: bool = False
+    """Trains on the validation and test examples too, as `nnlab refit` does."""
     decimal: DecimalMark | None = None
     """The decimal mark, where the numbers themselves leave it open."""
     date_order: DateOrder | None = None
@@ -73,8 +79,18 @@ class Data(Settings):
     skip_bad: bool = False
     """Leaves out, and counts, the rows and files that cannot be read."""
 
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return () if [name.casefold() for name in self.time] == ["none"] else self.time
+
+    @property
+    def group_column(self) -> str | None:
+        return None if str(self.group).casefold() == "none" else self.group
+
     def shares(self, validates: bool, own_splits: Container[str]) -> dict[str, float]:
         """Returns the fraction of the training split to hold out for each other split."""
+        if self.all_rows:
+            return {}
         defaults = {"test": 0.2, "validation": 0.15 if validates else 0.0}
         settings = {"test": self.test, "validation": self.validation}
         given = {split: 0 if split in own_splits else defaults[split] for split in settings if settings[split] is None}

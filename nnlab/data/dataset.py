@@ -1,21 +1,23 @@
 """A config's `data` section becomes training, validation and test examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlab.config.sections import Config, Data, Model, data_of
+from nnlab.config.sections import Config, Data, Model, Task, data_of
 from nnlab.config.shapes import model_shape_for
+from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.partition import Partition, SplitRows, record_partition
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import absence_of, read_source, read_split
-from nnlab.data.splits import partition
-from nnlab.errors import InputError, SettingError
+from nnlab.data.splits import Splitter
+from nnlab.errors import InputError, SettingError, counted
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.labels import check_classes_exist, task_for
-from nnlab.preprocessing.preprocessor import HEADS, Preprocessor
-from nnlab.preprocessing.raw import Raw, RawSplits
+from nnlab.preprocessing.preprocessor import HEADS, Preprocessor, encode_examples
+from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Dataset:
     validation: Examples | None
     test: Examples | None
     preprocessor: Preprocessor
+    partition: Partition
     hint_for_units: str = ""
+    rule: SplitRule | None = None
 
     @property
     def splits(self) -> dict[str, Examples]:
@@ -42,9 +46,13 @@ def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
     splits = read_source(data.source, request)
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
+    pool = splits["train"]
+    if pool.rule:  # The other files are read by what was found in this one.
+        data = data.model_copy(update=pool.rule.as_settings())
+    request = replace(request, data=data, encoder=pool.encoder, inspects=False)
     for split, setting in (("validation", data.validation), ("test", data.test)):
         if isinstance(setting, str):
-            splits[split] = read_split(setting, request.with_encoder(splits["train"].encoder), split)
+            splits[split] = read_split(setting, request, split)
         elif setting is not None:
             splits.pop(split, None)
     return splits
@@ -56,53 +64,132 @@ def _fit_encoder(raw: Raw, rows: np.ndarray, model: Model) -> Encoder:
     return raw.encoder.fit(raw, rows, standardize=not model.has_hand_set_weights)
 
 
-def load_dataset(
-    config: Config, known: Preprocessor | None = None, borrowed: Preprocessor | None = None, must_validate: bool = False
-) -> Dataset:
-    """Reads, splits and encodes the data. With a run's `known` preprocessor, nothing is fitted again.
+@dataclass(frozen=True)
+class Earlier:
+    """A run that was trained before has settled how its examples are encoded, and which ones it learnt from."""
 
-    With a `borrowed` one, inputs are prepared as its run's layers learnt to take them.
+    preprocessor: Preprocessor
+    partition: Partition | None
+
+
+def _joined(splits: RawSplits, targets: dict[str, np.ndarray]) -> tuple[RawSplits, dict[str, np.ndarray]]:
+    """Makes one training split of them all."""
+    raws = list(splits.values())
+    starts = np.cumsum([0, *(len(raw.inputs) for raw in raws)])
+
+    def name_of(row: int) -> str:
+        index = int(np.searchsorted(starts, row, side="right")) - 1
+        return raws[index].name_of(row - int(starts[index]))
+
+    joined = replace(
+        raws[0],
+        inputs=raws[0].encoder.concatenate([raw.inputs for raw in raws]),
+        name_of=name_of,
+        place_of=None,
+        skipped=np.concatenate([raw.skipped + start for raw, start in zip(raws, starts, strict=False)]),
+        hashes=None,
+        groups=None,
+        times=None if any(raw.times is None for raw in raws) else np.concatenate([raw.times for raw in raws]),
+    )
+    return {"train": joined}, {"train": np.concatenate(list(targets.values()))}
+
+
+def _fit_preprocessor(
+    config: Config, task: Task, names: tuple[str, ...], inputs: Encoder, train: Examples, lender: Earlier | None
+) -> Preprocessor:
+    data, model, head = data_of(config), config.model, HEADS[task]
+    standardize = not model.has_hand_set_weights and not (data.source in BUILT_IN and BUILT_IN[data.source].is_toy)
+    scaling = lender.preprocessor.scaling if lender else None
+    if not lender and standardize and not model.layers[0].takes_unscaled_input:
+        scaling = inputs.fit_scaling(train)
+    target = head.fit_target(names, train.y, model.layers[-1].output_activation, standardize)
+    is_numbered = head.picks_one_class and data.source in BUILT_IN and not data.classes
+    target = target.model_copy(update={"numbered": is_numbered})
+    return Preprocessor(inputs=inputs, model_shape=train.shape, scaling=scaling, target=target)
+
+
+def _choose_rows(
+    splits: RawSplits,
+    strata: np.ndarray,
+    encoded: dict[str, Examples],
+    splitter: Splitter,
+    known: Earlier | None,
+    lender: Earlier | None,
+) -> SplitRows:
+    if known and known.partition and known.partition.fits(splits):
+        return known.partition.rows
+    learnt = {}
+    if lender and lender.partition:
+        learnt = {name: own.rows[lender.partition.was_trained_on(own)] for name, own in encoded.items()}
+    return replace(splitter, keeps_all_copies_together=bool(known)).split(splits, strata, learnt)
+
+
+def _without_wild_targets(rows: SplitRows, pool: Raw, is_wild: np.ndarray) -> SplitRows:
+    """One absurd target would outweigh all others. The test keeps it, since no score may gain by leaving rows out."""
+    wild = pool.rows[is_wild[pool.rows]]
+    if not len(wild):
+        return rows
+    notice(
+        f"The target is wild in {counted(len(wild), 'row')}, first at {pool.where(wild[0])}. Such a row is not "
+        "learnt from, but it counts if it is in the test set. Mend it or remove it."
+    )
+    return {
+        name: (origin, own if name == "test" or origin != "train" else np.setdiff1d(own, wild))
+        for name, (origin, own) in rows.items()
+    }
+
+
+def load_dataset(
+    config: Config, known: Earlier | None = None, lender: Earlier | None = None, must_validate: bool = False
+) -> Dataset:
+    """Reads, splits and encodes the data. For a `known` run, nothing is decided or fitted again.
+
+    A `lender` is the run that layers are transferred from. Inputs are prepared as those layers learnt to take them.
     """
     data, model = data_of(config), config.model
-    as_they_are = model.has_hand_set_weights or (data.source in BUILT_IN and BUILT_IN[data.source].is_toy)
-    given = known or borrowed
     if must_validate and not data.validation:
-        data = data.model_copy(update={"validation": None})
-    encoder = given.inputs.for_training_data() if given else None
-    splits = _read_splits(data, ReadRequest(data, encoder, model.input, for_backbone=model.layers[0].is_pretrained))
+        data = data.model_copy(update={"validation": None, "all_rows": False})
+    earlier = known or lender
+    given = earlier.preprocessor.inputs if earlier else None
+    request = ReadRequest(data, given and given.for_training_data(), model.input, inspects=not known)
+    splits = _read_splits(data, replace(request, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
 
     units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
-    task = known.target.task if known else data.task or task_for(pool, model, config.train.loss)
-    names = known.target.names if known else HEADS[task].find_names(pool, units)
+    task = known.preprocessor.target.task if known else data.task or task_for(pool, model, config.train.loss)
+    names = known.preprocessor.target.names if known else HEADS[task].find_names(pool, units)
     check_classes_exist(data.classes, names)
-    targets = {split: HEADS[task].encode(raw, names) for split, raw in splits.items()}
-    chosen = partition(splits, HEADS[task].strata(targets["train"]), data, config.train, must_validate)
-
-    train_rows = chosen["train"][1]
-    inputs = given.inputs if given else _fit_encoder(pool, train_rows, model)
-    shape = known.model_shape if known else model_shape_for(model, inputs.shape, data.source)
-    stores = {split: inputs.transform(raw) for split, raw in splits.items()}
-    examples = {
-        split: Examples(
-            stores[origin], rows, shape, targets[origin][rows], splits[origin].name_of,
-            splits[origin].hashes,
-        )
-        for split, (origin, rows) in chosen.items()
-    }  # fmt: skip
-    train = examples["train"]
+    targets = {name: HEADS[task].encode(raw, names) for name, raw in splits.items()}
     is_own = data.source not in BUILT_IN
-    preprocessor = known or Preprocessor(
-        inputs=inputs,
-        model_shape=shape,
-        scaling=given.scaling
-        if given
-        else None
-        if as_they_are or model.layers[0].takes_unscaled_input
-        else inputs.fit_scaling(train),
-        target=HEADS[task]
-        .fit_target(names, train.y, model.layers[-1].output_activation, not as_they_are)
-        .model_copy(update={"numbered": HEADS[task].picks_one_class and not is_own and not data.classes}),
-    )
     hint = HEADS[task].hint_for_units(pool, targets["train"], names, units) if units and is_own else ""
-    return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, hint)
+    if data.all_rows and len(splits) > 1:
+        splits, targets = _joined(splits, targets)
+
+    def encode(inputs: Encoder) -> dict[str, Examples]:
+        shape = known.preprocessor.model_shape if known else model_shape_for(model, inputs.shape, data.source)
+        return {name: encode_examples(raw, inputs, shape, targets[name][raw.rows]) for name, raw in splits.items()}
+
+    encoded = encode(given) if given else {}
+    rows = _choose_rows(
+        splits,
+        HEADS[task].strata(targets["train"]),
+        encoded,
+        Splitter(data, config.train, must_validate),
+        known,
+        lender,
+    )
+    if not known and is_own:
+        rows = _without_wild_targets(rows, splits["train"], HEADS[task].wild_targets(targets["train"]))
+    inputs = given or _fit_encoder(splits["train"], rows["train"][1], model)
+    encoded = encoded or encode(inputs)
+    examples = {
+        name: replace(encoded[origin], rows=own, y=targets[origin][own]) for name, (origin, own) in rows.items()
+    }
+
+    train = examples["train"]
+    preprocessor = known.preprocessor if known else _fit_preprocessor(config, task, names, inputs, train, lender)
+    partition = known.partition if known else None
+    if partition is None or partition.rows is not rows:
+        inherited = lender.partition if lender else None
+        partition = record_partition(rows, encoded["train"], inherited, with_hashes=is_own)
+    return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, partition, hint, pool.rule)

@@ -38,8 +38,30 @@ def draw(
     depth = (through - sizes / 2) / totals[stratum]
     candidates = np.flatnonzero(through < totals[stratum]) if spare else np.arange(len(sizes))
     ranked = candidates[np.argsort(depth[candidates], kind="stable")]
-    wanted = np.cumsum(sizes[ranked]) - sizes[ranked] / 2 < count
-    wanted[:1] = True
+    is_taken = np.cumsum(sizes[ranked]) - sizes[ranked] / 2 < count
+    is_taken[:1] = True
     is_drawn = np.zeros(len(sizes), bool)
-    is_drawn[order[ranked[wanted]]] = True
+    is_drawn[order[ranked[is_taken]]] = True
     return rows[is_drawn[member_of]], rows[~is_drawn[member_of]]
+
+
+def draw_latest(
+    rows: np.ndarray, count: int, times: np.ndarray, groups: np.ndarray | None, random: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns about `count` of the latest rows, and the rest. Rows with no time count as the earliest.
+
+    Rows of one moment stay together. With `groups`, the groups that began latest are taken whole.
+    """
+    own_times = np.nan_to_num(times[rows], nan=-np.inf)
+    _, member_of, sizes = np.unique(
+        own_times if groups is None else groups[rows], return_inverse=True, return_counts=True
+    )
+    began = np.full(len(sizes), np.inf)
+    np.minimum.at(began, member_of, own_times)
+    # The earliest is always spared. Groups that began together go by their first row, so no hash decides a tie.
+    order = np.argsort(np.unique(member_of, return_index=True)[1])[random.permutation(len(sizes))]
+    ranked = order[np.argsort(-began[order], kind="stable")][:-1]
+    is_taken = np.cumsum(sizes[ranked]) - sizes[ranked] / 2 < count
+    is_taken[:1] = True
+    is_drawn = np.isin(member_of, ranked[is_taken])
+    return rows[is_drawn], rows[~is_drawn]

@@ -1,12 +1,16 @@
 """This module decides which rows are trained on, which validate and which test."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import numpy as np
 
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Data
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.data.sampling import draw, join_groups
+from nnlab.data.partition import SplitRows
+from nnlab.data.sampling import draw, draw_latest, join_groups
 from nnlab.errors import InputError, SettingError, counted
 from nnlab.preprocessing.raw import Raw, RawSplits
 
@@ -25,53 +29,91 @@ def _repeats_by_chance(raw: Raw) -> bool:
     return bool(np.log(choices).sum() < np.log(20 * len(raw.inputs)) and max(choices) <= 20)
 
 
-def _links(raw: Raw, with_copies: bool) -> list[np.ndarray]:
-    return ([_copies(raw)] if with_copies else []) + ([] if raw.groups is None else [raw.groups])
+def _without_common_values(copies: np.ndarray) -> np.ndarray:
+    """Frees rows whose input is so common that it will recur in real use. As one group they would skew a split."""
+    _, member_of, sizes = np.unique(copies, return_inverse=True, return_counts=True)
+    is_common = (sizes > max(4 * np.median(sizes), 0.01 * len(copies)))[member_of]
+    return np.where(is_common, np.arange(len(copies), dtype=np.uint64), copies)
 
 
-def _without_leaks(splits: RawSplits, links: list[np.ndarray], with_copies: bool) -> np.ndarray:
-    """Returns the training rows, less those with a copy or a group-mate in a split that the user held out."""
-    rows = splits["train"].rows
-    for split, held in list(splits.items())[1:]:
-        for ours, theirs in zip(links, _links(held, with_copies), strict=False):
-            leaks = np.isin(ours[rows], theirs[held.rows])
-            if leaks.all():
-                raise InputError(f"Every training example is also in the {split} set, {held.origin}. Hold out others.")
-            if leaks.any():
-                notice(
-                    f"Not training on {counted(leaks.sum(), 'example')} with a copy or group-mate in the {split} set, "
-                    f"first {splits['train'].where(rows[leaks][0])}."
-                )
-            rows = rows[~leaks]
-    return rows
+@dataclass(frozen=True)
+class Splitter:
+    data: Data
+    recipe: Recipe
+    must_validate: bool = False
+    keeps_all_copies_together: bool = False
+    """Runs of format versions 1 and 2 store no rows, so their split is made again by their own rule."""
 
+    def _links(self, raw: Raw, with_copies: bool) -> dict[str, np.ndarray]:
+        links = {}
+        if with_copies:
+            are_examples = raw.hashes is None and not self.keeps_all_copies_together
+            links["a copy"] = _without_common_values(_copies(raw)) if are_examples else _copies(raw)
+        if raw.groups is not None:
+            links["its subject"] = raw.groups
+        return links
 
-def partition(
-    splits: RawSplits, strata: np.ndarray, data: Data, recipe: Recipe, must_validate: bool
-) -> dict[str, tuple[str, np.ndarray]]:
-    """Returns, for train, validation and test, the source's split that it comes from and its rows there."""
-    pool = splits["train"]
-    with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
-    links = _links(pool, with_copies)
-    rows = _without_leaks(splits, links, with_copies)
-    total, groups = len(rows), join_groups(links, len(strata))
-    # RandomState's stream never changes, so a run's split can be made again under any later NumPy.
-    random = np.random.RandomState(recipe.seed)
+    def _without_leaks(self, splits: RawSplits, links: dict[str, np.ndarray]) -> np.ndarray:
+        """Returns the training rows, less those with a copy or their subject in a split that the user held out."""
+        pool, rows = splits["train"], splits["train"].rows
+        for split, held in list(splits.items())[1:]:
+            theirs = {"a copy": _copies(held) if "a copy" in links else None, "its subject": held.groups}
+            for link, ours in links.items():
+                if (keys := theirs[link]) is None:
+                    continue
+                leaks = np.isin(ours[rows], keys[held.rows])
+                way_out = ", or set data.group: none" if link == "its subject" else ""
+                if leaks.all():
+                    raise InputError(
+                        f"Every training example has {link} in the {split} set, {held.origin}. "
+                        f"Hold out others{way_out}."
+                    )
+                if leaks.any():
+                    notice(
+                        f"Not training on {counted(leaks.sum(), 'example')} with {link} in the {split} set, first "
+                        f"{pool.where(rows[leaks][0])}."
+                    )
+                rows = rows[~leaks]
+        return rows
 
-    chosen = {split: (split, raw.rows) for split, raw in splits.items()}
-    for split, share in data.shares(must_validate or bool(recipe.validated_setting), splits).items():
-        held, rows = draw(rows, round(share * total), strata, groups, random, spare=True)
-        if not len(held):
-            raise TooFewExamples(
-                ("data", split),
-                f"{counted(total, 'example')} in {counted(len(np.unique(groups)), 'group')} of copies are too few to "
-                f"hold any out. Add data, or set data.{split}: 0.",
-            )
-        chosen[split] = ("train", held)
-    if recipe.validated_setting and "validation" not in chosen:
-        raise SettingError(
-            ("train", recipe.validated_setting), "this needs validation data. Set data.validation: 0.15."
-        )
-    if data.limit and data.limit < len(rows):
-        rows, _ = draw(rows, data.limit, strata, np.arange(len(strata)), random, spare=False)
-    return chosen | {"train": ("train", rows)}
+    def _shares(self, splits: RawSplits) -> dict[str, float]:
+        validated = self.recipe.validated_setting
+        shares = self.data.shares(self.must_validate or bool(validated), splits)
+        is_settled = self.data.all_rows and not (self.recipe.early_stopping or self.recipe.threshold)
+        if validated and not is_settled and "validation" not in {*shares, *splits}:
+            raise SettingError(("train", validated), "this needs validation data. Set data.validation: 0.15.")
+        return shares
+
+    def split(self, splits: RawSplits, strata: np.ndarray, learnt: Mapping[str, np.ndarray]) -> SplitRows:
+        """`learnt` has, by split, the rows that transferred layers were trained on. They are never held out."""
+        pool, data = splits["train"], self.data
+        with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
+        links = self._links(pool, with_copies)
+        rows = self._without_leaks(splits, links)
+        groups = join_groups(list(links.values()), len(strata))
+        # RandomState's stream never changes, so a config gives the same split under any later NumPy.
+        random = np.random.RandomState(self.recipe.seed if data.seed is None else data.seed)
+
+        chosen = {name: (name, np.setdiff1d(raw.rows, learnt.get(name, []))) for name, raw in list(splits.items())[1:]}
+        is_learnt = np.isin(groups[rows], groups[learnt["train"]]) if learnt else np.zeros(len(rows), bool)
+        free, shares = rows[~is_learnt], self._shares(splits)
+        total = min(len(rows), len(free) / sum(shares.values())) if shares else 0
+        for name, share in shares.items():
+            if not len(free):
+                held = free
+            elif pool.times is None:
+                held, free = draw(free, round(share * total), strata, groups, random, spare=not is_learnt.any())
+            else:
+                held, free = draw_latest(free, round(share * total), pool.times, pool.groups, random)
+            chosen[name] = ("train", held)
+        for name, (_, held) in chosen.items():
+            if not len(held):
+                cause = f"{counted(len(rows), 'example')} in {counted(len(np.unique(groups)), 'group')} are too few"
+                if any(map(len, learnt.values())):
+                    cause = "the run that lends its layers was trained on too many of these examples"
+                raise TooFewExamples(("data", name), f"{cause} to hold any out. Add data, or set data.{name}: 0.")
+
+        rows = np.sort(np.concatenate([free, rows[is_learnt]]))
+        if data.limit and data.limit < len(rows):
+            rows, _ = draw(rows, data.limit, strata, np.arange(len(strata)), random, spare=False)
+        return {"train": ("train", rows)} | chosen

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,16 @@ class Predictions:
     def ids(self) -> list[str]:
         return [name for examples in self.batches for name in examples.ids()]
 
+    @cached_property
+    def notes(self) -> list[list[str]]:
+        return [notes for examples in self.batches for notes in examples.notes()]
+
     def records(self) -> Iterator[dict[str, Any]]:
         answers = self.head.answers(self.head.decide(self.outputs))
         truths = (truth for examples in self.batches for truth in self._truths(examples))
         details = self.head.details(self.outputs)
-        for name, answer, detail, truth in zip(self.ids, answers, details, truths, strict=True):
-            record = {"id": name, "prediction": answer} | detail
+        for name, answer, detail, truth, notes in zip(self.ids, answers, details, truths, self.notes, strict=True):
+            record = {"id": name, "prediction": answer} | detail | {"notes": notes}
             yield record if truth is None else record | {"actual": truth}
 
     def _truths(self, examples: Examples) -> list[Any]:
@@ -43,6 +48,7 @@ class Predictions:
 
     def write_csv(self, path: Path) -> None:
         columns = {"id": map(as_text_cell, self.ids), **self.head.csv_columns(self.outputs)}
+        columns["notes"] = (as_text_cell(" ".join(notes)) if notes else "" for notes in self.notes)
         with writing(path) as scratch, scratch.open("x", encoding="utf-8", errors="replace", newline="") as file:
             table = csv.writer(file)
             table.writerow(columns)

@@ -20,6 +20,8 @@ from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head, Metrics
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import Run
+from nnlab.scoring.linear import LinearModel
+from nnlab.scoring.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Predictor:
     run: Run | None
     """A config that has not been trained has no run."""
     load_dataset: Callable[[], Dataset]
+    load_linear_model: Callable[[], LinearModel | None] = lambda: None
 
     @property
     def name(self) -> str:
@@ -55,7 +58,10 @@ class Predictor:
     def request(self, labelled: bool, reading: Mapping[str, Any] | None = None) -> ReadRequest:
         """Returns a request for new data as this model takes it. `reading` holds `data` settings like skip_bad."""
         data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
-        kept = data.model_dump(include={"source", "target", "task", "classes", "ignore", "columns", "images"})
+        kept = data.model_dump(
+            include={"source", "target", "task", "classes", "ignore", "columns", "images", "time", "group"}
+        )
+        kept |= {} if labelled else {"time": ()}
         given = {key: value for key, value in (reading or {}).items() if value}
         return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
 
@@ -66,5 +72,22 @@ class Predictor:
         logits = np.concatenate([self.logits(examples) for examples in batches])
         return Predictions(self.preprocessor.inputs, self.head, batches, self.head.outputs(logits))
 
-    def evaluate(self, examples: Examples) -> Metrics:
-        return self.head.metrics(self.logits(examples), examples.y)
+    def evaluate(self, examples: Examples, logits: np.ndarray | None = None) -> Metrics:
+        """Returns the metrics, with the headline's interval and the linear model's. The `logits` may be at hand."""
+        logits = self.logits(examples) if logits is None else logits
+        scores, data = Scores.of(self.head, logits, examples), self.file.config.data
+        is_sample = scores.clusters.max() and not (
+            data and data.source in BUILT_IN and BUILT_IN[data.source].is_complete
+        )
+        interval = self.head.interval(self.head.outputs(logits), examples.y, scores.clusters) if is_sample else None
+        metrics: Metrics = self.head.metrics(logits, examples.y) | {
+            "interval": interval and list(interval),
+            "linear": None,
+        }
+        if linear := self.load_linear_model():
+            head, own = self.head.for_linear_model(), linear.logits(self.preprocessor, examples)
+            theirs = Scores.of(head, own, examples)
+            verdict = scores.against(theirs) if is_sample else None
+            found = {key: value for key, value in head.metrics(own, examples.y).items() if key in metrics["baseline"]}
+            metrics["linear"] = {"rule": head.linear.name} | found | {"network_is": verdict}
+        return metrics

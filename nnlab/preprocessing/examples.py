@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnlab.model.layers.base import Shape
+from nnlab.scoring.intervals import time_blocks
 
 _RESIDENT_BYTES = 256_000_000
 
@@ -21,6 +22,15 @@ def release_pages(store: np.ndarray) -> None:
         base = base.base
     if isinstance(base, mmap.mmap) and len(base) > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED"):
         base.madvise(mmap.MADV_DONTNEED)
+
+
+def _row_hashes(x: np.ndarray) -> np.ndarray:
+    """Mixes each row's words with fixed odd numbers. A cryptographic hash of a million rows would take seconds."""
+    content = x.reshape(len(x), -1).view(np.uint8)
+    words = np.pad(content, [(0, 0), (0, -content.shape[1] % 4)]).view("<u4").astype(np.uint64)
+    words ^= words >> np.uint64(15)
+    factors = np.random.RandomState(0).randint(0, 2**63, words.shape[1], np.uint64) * np.uint64(2) + np.uint64(1)
+    return np.asarray(words @ factors)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,11 @@ class Examples:
     name_of: Callable[[int], str]
     digests: np.ndarray | None = None
     """These stand in for the store's content in the fingerprint."""
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    """Like `groups`, this has an entry for each row of the store, if the data has such a column."""
+    find_notes: Callable[[], dict[int, list[str]]] = dict
+    """This says what is unusual about some rows of the store, which a prediction must mention."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,17 +75,39 @@ class Examples:
     def ids(self) -> list[str]:
         return [self.name_of(row) for row in self.rows.tolist()]
 
+    def notes(self) -> list[list[str]]:
+        by_row = self.find_notes()
+        return [by_row.get(row, []) for row in self.rows.tolist()]
+
+    def clusters(self) -> np.ndarray:
+        """Numbers the subjects, the blocks of time or else the examples, whichever the split keeps whole."""
+        keys = self.rows
+        if self.groups is not None:
+            keys = self.groups[self.rows]
+        elif self.times is not None:
+            keys = time_blocks(np.nan_to_num(self.times[self.rows]))
+        return np.unique(keys, return_inverse=True)[1]
+
     def subset(self, picked: np.ndarray) -> "Examples":
         return replace(self, rows=self.rows[picked], y=self.y[picked])
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        step = max(1, 1_000_000 // self.store[0].size)
+        return (np.ascontiguousarray(self.x(slice(start, start + step))) for start in range(0, len(self), step))
+
+    def hashes(self) -> np.ndarray:
+        """Returns a number for each example that stands for its input. It is the same in every release."""
+        if self.digests is not None:
+            return np.asarray(self.digests[self.rows])
+        return np.concatenate([_row_hashes(chunk) for chunk in self.chunks()])
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(np.ascontiguousarray(self.y, "<f8").data)
         if self.digests is not None:
             digest.update(self.digests[self.rows].astype("<u8").data)
         else:
-            step = max(1, 1_000_000 // self.store[0].size)
-            for start in range(0, len(self), step):
-                digest.update(np.ascontiguousarray(self.x(slice(start, start + step))).data)
+            for chunk in self.chunks():
+                digest.update(chunk.data)
         return digest.hexdigest()
 
 

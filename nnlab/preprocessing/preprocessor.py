@@ -1,5 +1,6 @@
 """A preprocessor is all that a run knows about its data: enough to turn a file into input and targets."""
 
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -7,9 +8,11 @@ from pydantic import Field
 
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Task
+from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Plan
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
+from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.examples import Examples
@@ -24,6 +27,11 @@ from nnlab.settings import Settings, Size
 
 AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder
 HEADS: dict[Task, type[Head]] = {"classification": ClassHead, "multilabel": MultilabelHead, "regression": AmountHead}
+
+
+def encode_examples(raw: Raw, encoder: Encoder, shape: Shape, y: np.ndarray) -> Examples:
+    x = encoder.transform(raw)
+    return Examples(x, raw.rows, shape, y, raw.name_of, raw.hashes, raw.groups, raw.times, partial(encoder.notes, raw))
 
 
 class Preprocessor(Settings):
@@ -42,12 +50,12 @@ class Preprocessor(Settings):
             if self.target.numbered and not raw.labels.classes:
                 names = tuple(map(str, range(len(names))))
             y = HEADS[self.target.task].encode(raw, names)[raw.rows]
-        return Examples(self.inputs.transform(raw), raw.rows, self.model_shape, y, raw.name_of)
+        return encode_examples(raw, self.inputs, self.model_shape, y)
 
     def head_for(self, plan: Plan, recipe: Recipe, source: str, hint: str = "") -> Head:
         """Refuses a last layer or a loss that does not fit the targets, with `source` and `hint` in the message."""
         objective = TASKS[self.target.task].objective(plan, recipe, self.target.names, source, hint)
-        return HEADS[self.target.task](self.target, objective)
+        return HEADS[self.target.task](self.target, objective, self.target.class_weights(recipe.class_weight))
 
     def with_threshold(self, threshold: Threshold | None) -> Self:
         return self.model_copy(update={"target": self.target.model_copy(update={"threshold": threshold})})

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.errors import quoted
 from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.settings import Settings
 
 MAX_CATEGORIES = 2000
 
@@ -23,6 +25,36 @@ class Labels:
     def column_names(self) -> tuple[str, ...]:
         count = self.values.shape[1]
         return self.columns or (tuple(f"y{index}" for index in range(count)) if count > 1 else ("y",))
+
+
+class SplitRule(Settings):
+    """A table is split by subject, by time, or else at random. Subjects in time are held out from the latest."""
+
+    time: tuple[str, ...] = ()
+    group: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        if self.group:
+            return {"by": "group", "column": self.group}
+        if self.time:
+            return {"by": "time", "column": self.time[0] if len(self.time) == 1 else list(self.time)}
+        return {"by": "random", "column": None}
+
+    def as_settings(self) -> dict[str, Any]:
+        return {"time": self.time or ("none",), "group": self.group or "none"}
+
+    def explain(self) -> str:
+        if self.group:
+            return (
+                f"Rows with the same {quoted(self.group)} belong to one subject, so they stay together and the test "
+                "is on new subjects; data.group: none changes that."
+            )
+        if self.time:
+            return (
+                f"The rows form a record in time, so the latest ones by {', '.join(map(quoted, self.time))} are "
+                "held out; data.time: none changes that."
+            )
+        return "The rows are split at random; data.time or data.group splits them by time or by subject instead."
 
 
 @dataclass(frozen=True)
@@ -43,6 +75,10 @@ class Raw:
     """Identical examples have the same number here."""
     groups: np.ndarray | None = None
     """The examples of one group have the same number here."""
+    times: np.ndarray | None = None
+    """A later example has a larger number here."""
+    rule: SplitRule | None = None
+    """Only a table has columns to be split by."""
     target_columns: tuple[str, ...] = ()
     is_for_backbone: bool = False
     left_out: dict[str, str] = field(default_factory=dict)

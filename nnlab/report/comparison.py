@@ -1,6 +1,6 @@
 """A comparison puts the results and the settings of several runs side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,13 @@ from nnlab.config import yaml_text
 from nnlab.console import duration
 from nnlab.report import pages, wording
 from nnlab.runs.folder import Run
+from nnlab.scoring.intervals import Verdict
+
+_VERDICTS = {
+    "better": "{} is better than {} on their test examples, by more than noise.",
+    "worse": "{} is worse than {} on their test examples, by more than noise.",
+    "tie": "{} and {} differ on their test examples by no more than noise.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,20 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
     return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
 
 
+def _metric_cell(key: str, metrics: Mapping[str, Any]) -> str:
+    return wording.format_metric(key, metrics[key], wording.supported_decimals(metrics)) if key in metrics else "–"
+
+
 def _results(runs: Sequence[Run]) -> Iterator[list[str]]:
     records = [run.record for run in runs]
     for split in ("validation", "test"):
         found = [record.metrics.get(split, {}) for record in records]
         for key, label in wording.LABELS.items():
             if key != "balanced_accuracy" and any(key in metrics for metrics in found):
-                cells = [wording.format_metric(key, metrics[key]) if key in metrics else "–" for metrics in found]
+                cells = [_metric_cell(key, metrics) for metrics in found]
                 yield [f"{split} {label}", *cells]
+            if any(metrics.get("interval") and key == wording.headline_of(metrics) for metrics in found):
+                yield ["  95% interval", *(wording.format_interval(metrics) or "–" for metrics in found)]
     yield ["parameters", *(f"{record.params:,}" for record in records)]
     yield ["epochs", *(f"{len(run.history()):,}" for run in runs)]
     yield ["time", *(duration(record.seconds) for record in records)]
@@ -62,25 +75,38 @@ def _cell(setting: Any) -> str:
     return setting if isinstance(setting, str) else yaml_text.inline(setting)
 
 
+def against_first(runs: Sequence[Run]) -> list[Verdict | None]:
+    """Says how each later run does against the first, where both were tested on the same examples."""
+    first, *others = (run.test_scores() for run in runs)
+    return [None, *(scores.against(first) if scores and first else None for scores in others)]
+
+
 def compare(runs: Sequence[Run]) -> Comparison:
     names = [run.path.name for run in runs]
     names = names if len(set(names)) == len(names) and all(names) else [str(run.path) for run in runs]
-    notes = []
-    if len({run.record.data_fingerprint.get("test") for run in runs}) > 1:
+    verdicts = against_first(runs)
+    notes = [
+        _VERDICTS[verdict].format(name, names[0]) for name, verdict in zip(names, verdicts, strict=True) if verdict
+    ]
+    if not all(verdicts[1:]) and len({run.record.data_fingerprint.get("test") for run in runs}) > 1:
         notes.append(
-            "These runs have different test examples, or prepare them differently; compare their figures with care."
+            "These runs have different test examples; compare their figures with care. data.seed fixes the split."
         )
     for name, run in zip(names, runs, strict=True):
-        note = run_warning(run) if run.is_finished else "This run is unfinished."
-        if note:
+        for note in run_warnings(run) if run.is_finished else ["This run is unfinished."]:
             notes.append(f"{name}: {note}" if len(runs) > 1 else note)
     settings = [[key, *map(_cell, values)] for key, values in differing_settings(runs).items()]
     return Comparison(names, list(_results(runs)), settings, notes)
 
 
-def run_warning(run: Run) -> str | None:
-    metrics = run.record.metrics
-    return wording.warning(metrics.get("test") or metrics.get("validation"), run.history(), run.record.best_epoch)
+def run_warnings(run: Run) -> list[str]:
+    record = run.record
+    held_out = record.metrics.get("test") or record.metrics.get("validation")
+    found = (
+        wording.warning(held_out, run.history(), record.best_epoch),
+        wording.decisive_column_warning(record.decisive_column),
+    )
+    return list(filter(None, found))
 
 
 def write_comparison(runs: Sequence[Run], comparison: Comparison, path: Path) -> None:

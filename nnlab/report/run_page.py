@@ -81,7 +81,7 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
     train = splits["train"]
     examples = splits.get(split) or train.subset(np.arange(0, len(train), 1 + len(train) // _MOST_TRAINING_EXAMPLES))
     logits = known_logits[split] if known_logits else predictor.logits(examples)
-    metrics, outputs = predictor.head.metrics(logits, examples.y), predictor.head.outputs(logits)
+    metrics, outputs = predictor.evaluate(examples, logits), predictor.head.outputs(logits)
     pages.write_page(
         path,
         "report.html",

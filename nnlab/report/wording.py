@@ -4,29 +4,79 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nnlab.errors import quoted
+
 LABELS = {
     "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "exact_match": "all labels right",
-    "macro_f1": "macro F1", "roc_auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "loss": "loss",
+    "recall": "recall", "precision": "precision",
+    "macro_f1": "macro F1", "roc_auc": "ROC AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE", "loss": "loss",
 }  # fmt: skip
 
 
-def format_metric(key: str, value: float | None) -> str:
+_SHARES = ("accuracy", "balanced_accuracy", "exact_match", "recall", "precision")
+_MOST_DECIMALS = 4
+_VERDICTS = {
+    "better": "The network beats the linear model by more than noise.",
+    "worse": "The linear model beats the network by more than noise.",
+    "tie": "The network and the linear model differ by no more than noise.",
+}
+
+
+def headline_of(metrics: Mapping[str, Any]) -> str:
+    return "accuracy" if "accuracy" in metrics else "r2"
+
+
+def supported_decimals(metrics: Mapping[str, Any]) -> int:
+    """The last digit shown is the first that the interval leaves in doubt."""
+    margins = [abs(end - metrics[headline_of(metrics)]) for end in metrics.get("interval") or ()]
+    margin = min((margin for margin in margins if margin > 1e-12), default=1e-9)
+    return min(max(math.ceil(-math.log10(margin)), 2), _MOST_DECIMALS)
+
+
+def format_metric(key: str, value: float | None, decimals: int = _MOST_DECIMALS) -> str:
     if value is None:
         return "undefined"
-    if key in ("accuracy", "balanced_accuracy", "exact_match"):
-        return f"{value:.2%}"
+    if key in _SHARES:
+        return f"{value:.{decimals - 2}%}"
     if key in ("rmse", "mae"):
-        return f"{value:,.0f}" if 1e4 <= value < 1e15 else f"{value:.4g}"
-    return f"{value:.4f}"
+        rounded = float(f"{value:.{decimals}g}")
+        return f"{rounded:,.0f}" if 1e3 <= rounded < 1e15 else f"{rounded:g}"
+    return f"{value:.{decimals}f}" if abs(value) < 1e4 else f"{value:.1e}"
 
 
-def format_metrics(metrics: Mapping[str, Any]) -> str:
-    shown = [key for key in LABELS if key in metrics]
+def format_interval(metrics: Mapping[str, Any]) -> str:
+    key, decimals = headline_of(metrics), supported_decimals(metrics)
+    return " to ".join(format_metric(key, end, decimals) for end in metrics.get("interval") or ())
+
+
+def format_metrics(metrics: Mapping[str, Any], digits_of: Mapping[str, Any] | None = None) -> str:
+    """A baseline has no interval, and takes its digits from the metrics that it stands beside."""
+    decimals = supported_decimals(digits_of or metrics)
+    texts = {
+        key: f"{label} {format_metric(key, metrics[key], decimals)}" for key, label in LABELS.items() if key in metrics
+    }
     if metrics.get("balanced_accuracy", -1) >= metrics.get("accuracy", 0) - 0.02:
-        shown.remove("balanced_accuracy")  # It tells something only where rare classes fare worse.
-    text = ", ".join(f"{LABELS[key]} {format_metric(key, metrics[key])}" for key in shown)
-    rule = metrics.get("threshold")
+        del texts["balanced_accuracy"]  # It tells something only where rare classes fare worse.
+    if interval := format_interval(metrics):
+        texts[headline_of(metrics)] += f" (95% interval {interval})"
+    text, rule = ", ".join(texts.values()), metrics.get("threshold")
     return f"{text}; answering {rule['class']} from a probability of {rule['probability']:.3g}" if rule else text
+
+
+def format_verdict(linear: Mapping[str, Any]) -> str:
+    return _VERDICTS.get(linear["network_is"], "")
+
+
+def format_estimate(estimate: Mapping[str, Any]) -> str:
+    split = "test" if "test" in estimate["metrics"] else "validation"
+    return f"Estimate, from the {split} set of {estimate['run']}: {format_metrics(estimate['metrics'][split])}"
+
+
+def decisive_column_warning(column: str | None) -> str | None:
+    return column and (
+        f"This near-perfect score rests mostly on the column {quoted(column)}. If that is filled in only once the "
+        "answer is known, leave it out with data.ignore."
+    )
 
 
 def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
@@ -36,7 +86,10 @@ def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
             [name, *(f"{own[key]:.3f}" for key in ("precision", "recall", "f1")), f"{own['examples']:,}"]
             for name, own in per_class.items()
         ]
-    rows = [[name, *(format_metric(*item) for item in own.items())] for name, own in metrics["per_target"].items()]
+    rows = [
+        [name, *(format_metric(key, value, supported_decimals(metrics)) for key, value in own.items())]
+        for name, own in metrics["per_target"].items()
+    ]
     return [["Target", "RMSE", "MAE", "R²"], *rows] if len(rows) > 1 else []
 
 

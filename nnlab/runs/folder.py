@@ -4,25 +4,33 @@ import csv
 import hashlib
 import json
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nnlab.config import yaml_text
 from nnlab.config.file import RUN_CONFIG, ConfigFile, load_config
 from nnlab.config.sections import data_of
+from nnlab.data.partition import Partition
 from nnlab.data.readers.npz import read_npz
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, Epoch, read_checkpoint
 from nnlab.runs.record import Record, read_record
+from nnlab.scoring.linear import LinearModel
+from nnlab.scoring.scores import Scores
 
 CONFIG, RECORD, CHECKPOINT, HISTORY = RUN_CONFIG, "run.json", "checkpoint.npz", "history.csv"
 WEIGHTS, KERAS_MODEL, ONNX_MODEL = "weights.npz", "model.keras", "model.onnx"
+SPLIT, LINEAR_MODEL, SCORES = "split.npz", "linear.npz", "scores.npz"
 CURVES, REPORT = "curves.png", "report.html"
 MODEL_FILES = (WEIGHTS, KERAS_MODEL, ONNX_MODEL)
 RUNS = Path("runs")
+
+T = TypeVar("T")
 
 
 def file_checksum(path: Path) -> str:
@@ -52,6 +60,25 @@ class Run:
 
     def checkpoint(self) -> Checkpoint | None:
         return read_checkpoint(self.path / CHECKPOINT) if (self.path / CHECKPOINT).exists() else None
+
+    def _optional(self, name: str, make: Callable[..., T]) -> T | None:
+        """Runs of format versions 1 and 2 lack some files."""
+        if not (self.path / name).exists():
+            return None
+        with reading(self.path / name, "a file of this run"):
+            return make(**read_npz(self.path / name))
+
+    def partition(self) -> Partition | None:
+        return self._optional(SPLIT, Partition.from_arrays)
+
+    def linear_model(self) -> LinearModel | None:
+        return self._optional(LINEAR_MODEL, LinearModel)
+
+    def test_scores(self) -> Scores | None:
+        return self._optional(SCORES, Scores) if self.is_finished else None
+
+    def estimate(self) -> dict[str, Any]:
+        return {"run": str(self.path), "metrics": self.record.metrics}
 
     def check_data(self, fingerprint: dict[str, str]) -> None:
         recorded = self.record.data_fingerprint

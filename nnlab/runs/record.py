@@ -10,9 +10,10 @@ from pydantic import Field, ValidationError
 from nnlab.errors import InputError, dotted
 from nnlab.files import reading, write_text
 from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.raw import SplitRule
 from nnlab.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAX_BYTES = 100_000_000
 
 ThreadCount = Annotated[int, Field(ge=1, le=1024)]
@@ -35,9 +36,15 @@ class Record(Settings):
     precision: Literal["float32", "bfloat16"] = "float32"
     metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """These measure the saved weights on the validation and test splits."""
+    decisive_column: str | None = None
+    """A near-perfect test score rests mostly on this column."""
+    estimate: dict[str, Any] | None = None
+    """A refit has no held-out examples. This holds its parent's `run` folder and `metrics`."""
     backbone: dict[str, str | None] | None = None
     """This holds a Pretrained layer's `name`, its `revision` on the hub, and the `sha256` of its weights."""
     examples: dict[str, int]
+    split: SplitRule | None = None
+    """A table's rows were split by this rule."""
     class_names: tuple[str, ...]
     preprocessing: Preprocessor
     data_fingerprint: dict[str, str]

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import filelock
+import numpy as np
 
 from nnlab.errors import Failure, InputError, Interrupted
 from nnlab.files import remove_partial_files, write_text, writing
@@ -143,6 +144,9 @@ class RunWriter:
                 raise
             state = ", and saved" if (self.run.path / folder.CHECKPOINT).exists() else " before the first step"
             raise Interrupted(f"Stopped{state}. To go on:\n  {self.run.command('resume')}") from None
+
+    def save_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+        write_arrays(self.run.path / name, arrays)
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
         write_checkpoint(self.run.path / folder.CHECKPOINT, checkpoint)

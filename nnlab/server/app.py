@@ -36,6 +36,7 @@ class Prediction(BaseModel):
     prediction: str | float | list[str] | dict[str, float]
     confidence: float | None = None
     probabilities: dict[str, float] | None = None
+    notes: list[str]
 
 
 class Answer(BaseModel):

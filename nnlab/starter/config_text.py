@@ -8,7 +8,7 @@ from typing import Any
 from nnlab.config.sections import Data, Task
 from nnlab.config.yaml_text import comment, inline
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.preprocessing.raw import Raw, RawSplits
+from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule
 from nnlab.starter.recipes import Starter
 
 
@@ -17,6 +17,12 @@ def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
         yield "  ignore:"
         yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
     yield from (f"  {line}" for line in raw.encoder.data_lines(raw))
+
+
+def _rule_lines(rule: SplitRule) -> Iterator[str]:
+    time = rule.time[0] if len(rule.time) == 1 else list(rule.time)
+    yield f"  time: {inline(time or 'none')}  # the column by which the latest rows are held out"
+    yield f"  group: {inline(rule.group or 'none')}  # the subjects, such as patients, whose rows stay together"
 
 
 def relative_path(path: str, folder: Path) -> str:
@@ -33,9 +39,11 @@ def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, fold
         "images": data.images and relative_path(data.images, folder),
     }
     settings["target"] = raw.target_columns[0] if len(raw.target_columns) == 1 else list(raw.target_columns)
-    settings |= {"task": task} | data.model_dump(include={"group", "sheet", "decimal", "date_order", "skip_bad"})
+    settings |= {"task": task} | data.model_dump(include={"sheet", "decimal", "date_order", "skip_bad"})
     yield "data:"
     yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
+    if raw.rule:
+        yield from _rule_lines(raw.rule)
     yield "  # The source has its own test set." if "test" in splits else "  test: 0.2  # only ever reported"
     if "validation" not in splits:
         yield f"  validation: {starter.validation}  # chooses the best epoch"

@@ -11,10 +11,14 @@ from nnlab.console import notice
 from nnlab.errors import first_line
 from nnlab.inference.models import KerasModel, Model, OnnxModel, logits_of
 from nnlab.inference.predictor import Predictor
+from nnlab.inference.reliance import decisive_column
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.heads.base import headline
+from nnlab.preprocessing.heads.base import without_tables
 from nnlab.runs.checkpoint import TrainState, Weights
+from nnlab.runs.folder import LINEAR_MODEL, SCORES
 from nnlab.runs.writer import RunWriter
+from nnlab.scoring.linear import LinearModel
+from nnlab.scoring.scores import Scores
 from nnlab.training.fit import Fitted
 from nnlab.training.job import Job
 from nnlab.training.threshold import choose_threshold
@@ -60,10 +64,13 @@ def _onnx_copy(keras: KerasModel, weights: Weights, train: Examples) -> OnnxMode
     return onnx
 
 
-def finish(job: Job, context: "Context", fitted: Fitted, writer: RunWriter) -> tuple[Predictor, dict[str, np.ndarray]]:
+def finish(
+    job: Job, context: "Context", fitted: Fitted, linear: LinearModel, writer: RunWriter
+) -> tuple[Predictor, dict[str, np.ndarray]]:
     """Saves the model, and returns its predictor with the logits of the held-out splits."""
     state, recipe, splits = fitted.state, job.recipe, job.dataset.splits
-    if recipe.keeps_best:
+    has_chosen = recipe.keeps_best and "validation" in splits
+    if has_chosen:
         _say_what_is_kept(state, recipe)
     keras = _keras_model(job, context, fitted)
     onnx = _onnx_copy(keras, fitted.weights, job.dataset.train)
@@ -75,21 +82,25 @@ def finish(job: Job, context: "Context", fitted: Fitted, writer: RunWriter) -> t
     held_out = {name: examples for name, examples in fitted.built.inputs.splits.items() if name != "train"}
     logits = {name: logits_of(stepped, examples) for name, examples in held_out.items()}
 
-    preprocessor, head = job.dataset.preprocessor, job.head
     if recipe.threshold:
-        outputs = head.outputs(logits["validation"])
-        threshold = choose_threshold(recipe.threshold, head.target, outputs, splits["validation"].y)
-        preprocessor = preprocessor.with_threshold(threshold)
-        head = replace(head, target=preprocessor.target)
+        outputs = job.head.outputs(logits["validation"])
+        job = job.with_threshold(choose_threshold(recipe.threshold, job.head.target, outputs, splits["validation"].y))
+    preprocessor, head = job.dataset.preprocessor, job.head
 
+    predictor = Predictor(preprocessor, model, head, keras, job.file, None, lambda: job.dataset, lambda: linear)
+    metrics = {name: without_tables(predictor.evaluate(splits[name], logits[name])) for name in logits}
+    writer.save_arrays(LINEAR_MODEL, vars(linear))
+    if "test" in logits:
+        writer.save_arrays(SCORES, vars(Scores.of(head, logits["test"], splits["test"])))
     writer.finish(
         fitted.weights,
         keras.network.model,
         onnx.graph if onnx else None,
         epochs=len(state.history),
-        best_epoch=state.best_epoch if recipe.keeps_best else None,
+        best_epoch=state.best_epoch if has_chosen else None,
         fine_tuned_after=state.fine_tuned_after or None,
         preprocessing=preprocessor,
-        metrics={name: headline(head.metrics(logits[name], splits[name].y)) for name in logits},
+        metrics=metrics,
+        decisive_column=decisive_column(predictor, splits["test"], metrics["test"]) if "test" in logits else None,
     )
-    return Predictor(preprocessor, model, head, keras, job.file, writer.run, lambda: job.dataset), logits
+    return replace(predictor, run=writer.run), logits

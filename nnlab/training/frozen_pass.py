@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,5 +66,5 @@ def past_frozen_layers(network: "Network", dataset: Dataset, context: "Context")
 
     identity = _identity(frozen, weights, context.device.name)
     splits = as_features(dataset.splits, frozen.plan.output_shape, identity, compute)
-    features = Dataset(splits["train"], splits.get("validation"), splits.get("test"), dataset.preprocessor)
+    features = replace(dataset, **splits)  # type: ignore[arg-type]
     return network.part(count), features

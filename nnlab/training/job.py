@@ -13,19 +13,19 @@ from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import data_of
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.data.dataset import Dataset, load_dataset
+from nnlab.data.dataset import Dataset, Earlier, load_dataset
 from nnlab.errors import Failure
 from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Plan
 from nnlab.preprocessing.heads.base import Head
-from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.heads.target import Threshold
 from nnlab.runs.checkpoint import Weights
 from nnlab.runs.folder import settings_checksum
 from nnlab.runs.record import Record
 from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
 from nnlab.training.checks import check_memory, check_output, check_trainable, stated_shape
 from nnlab.training.stages import Stage, stages_of, threads_for
-from nnlab.training.transfer import lower_weights, source_run
+from nnlab.training.transfer import as_lender, lower_weights, source_run
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Job:
         file, stages = _plan_stages(file, self.dataset.preprocessor.model_shape)
         return replace(self, file=file, stages=stages, head=_checked_head(file, stages, self.dataset))
 
+    def with_threshold(self, threshold: Threshold | None) -> "Job":
+        preprocessor = self.dataset.preprocessor.with_threshold(threshold)
+        dataset = replace(self.dataset, preprocessor=preprocessor)
+        return replace(self, dataset=dataset, head=replace(self.head, target=preprocessor.target))
+
     def new_record(self, config_text: str) -> Record:
         threads = threads_for(self.stages[-1], len(self.dataset.train))
         versions = {name: importlib.metadata.version(name) for name in ("keras", "numpy")}
@@ -60,6 +65,7 @@ class Job:
             params=self.plan.params,
             backbone=self.backbone and self.backbone.as_record(),
             examples={split: len(examples) for split, examples in self.dataset.splits.items()},
+            split=self.dataset.rule,
             class_names=self.head.class_names,
             preprocessing=self.dataset.preprocessor,
             data_fingerprint=self.dataset.fingerprint(),
@@ -100,13 +106,13 @@ def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> He
 def prepare(
     file: ConfigFile,
     compute: Compute,
-    known: Preprocessor | None = None,
+    known: Earlier | None = None,
     is_fresh: bool = True,
     must_validate: bool = False,
 ) -> Job:
     """Works out the plan, the stages and the splits, each once. Call it within `file.locating()`.
 
-    A resumed run passes its `known` preprocessor. If it has a checkpoint it is not fresh, and needs no first weights.
+    A resumed run passes what is `known` of it. If it has a checkpoint it is not fresh, and needs no first weights.
     """
     data_of(file.config)
     file, stages = with_architecture(file), list[Stage]()
@@ -117,8 +123,10 @@ def prepare(
     file, backbone = fetch_backbone(file) if is_fresh and not source else (file, None)
     preload_backend(compute.backend)
 
-    borrowed = source.record.preprocessing if source else None
-    dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, borrowed, must_validate)
+    lender = as_lender(source) if source and not known else None
+    dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, lender, must_validate)
+    if dataset.rule and not known:  # The run's config then says what was found, and nothing is looked for again.
+        file = file.changed(data=data_of(file.config).model_copy(update=dataset.rule.as_settings()))
     if backbone or not stages:  # Fetching a backbone pins its layer, which changes the plan.
         file, stages = _plan_stages(file, dataset.preprocessor.model_shape)
     file = file.with_absolute_paths(BUILT_IN)

@@ -96,7 +96,8 @@ class Loop:
                 raise
             if self._saved_step != self._state.step:
                 self._save()
-        return self._state, self._best if self._recipe.keeps_best else self._finite_weights()
+        has_chosen = self._recipe.keeps_best and self._dataset.validation is not None
+        return self._state, self._best if has_chosen else self._finite_weights()
 
     def _train(self, advance: Callable[[int], None]) -> None:
         state, steps_per_call = self._state, 1

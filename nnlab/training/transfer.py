@@ -6,11 +6,13 @@ from pathlib import Path
 from nnlab.backend.distributed.cluster import find_cluster
 from nnlab.config.file import ConfigFile, load_config, to_yaml
 from nnlab.console import notice
+from nnlab.data.dataset import Earlier
 from nnlab.errors import InputError, SettingError
 from nnlab.model.layers.base import show_shape
 from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.runs.checkpoint import Weights
 from nnlab.runs.folder import Run, is_run, latest_runs, open_run, settings_checksum
+from nnlab.runs.own_data import find_partition
 
 _KEY = ("model", "transfer", "run")
 
@@ -76,3 +78,7 @@ def lower_weights(run: Run, file: ConfigFile, plan: Plan) -> Weights:
             raise SettingError(node.path, f"this is {ours}, but in {run.path} it is {trained}. Make them the same.")
     prefixes = tuple(f"{node.key}." for node in plan.nodes[:count])
     return {name: array for name, array in run.weights()[0].items() if name.startswith(prefixes)}
+
+
+def as_lender(run: Run) -> Earlier:
+    return Earlier(run.record.preprocessing, find_partition(run))

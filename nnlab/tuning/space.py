@@ -17,7 +17,20 @@ Document = dict[str, Any]
 Value = float | int | str
 
 # Each of these would judge the trials on other examples or by another metric, or not change them at all.
-_FIXED_DATA = ("source", "validation", "test", "classes", "target", "task", "group", "sheet", "images")
+_FIXED_DATA = (
+    "source",
+    "validation",
+    "test",
+    "classes",
+    "target",
+    "task",
+    "group",
+    "time",
+    "seed",
+    "all_rows",
+    "sheet",
+    "images",
+)
 _FIXED = (*(f"data.{key}" for key in _FIXED_DATA), "train.seed", "train.loss", "train.threshold", "tune")
 
 

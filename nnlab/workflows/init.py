@@ -14,6 +14,7 @@ from nnlab.errors import InputError, listing
 from nnlab.files import write_text
 from nnlab.model.backbones.hub import pending_download
 from nnlab.preprocessing.preprocessor import HEADS
+from nnlab.preprocessing.raw import SplitRule
 from nnlab.preprocessing.tasks import TASKS
 from nnlab.starter.config_text import data_lines, network_lines, relative_path
 from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
@@ -30,6 +31,7 @@ class Draft:
     names: tuple[str, ...]
     left_out: dict[str, str]
     description: str
+    rule: SplitRule | None
     download: str | None = None
     """This names the backbone that training will have to fetch, and its size."""
 
@@ -43,7 +45,7 @@ def init(
     if path.exists():
         raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
     wants_backbone = backbone.casefold() != "none" if backbone else fine_tune or None
-    splits = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wants_backbone))
+    splits = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wants_backbone, inspects=True))
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
     raw = splits["train"]
@@ -79,4 +81,4 @@ def init(
         *network_lines(raw, starter, counts.max() > _IMBALANCE * counts.min(), fine_tune),
     ]
     write_text(path, "\n".join(lines) + "\n")
-    return Draft(path, task, len(y), names, raw.left_out, description, download)
+    return Draft(path, task, len(y), names, raw.left_out, description, raw.rule, download)

@@ -10,6 +10,7 @@ from nnlab.config import yaml_text
 from nnlab.config.file import ConfigFile, load_config
 from nnlab.config.sections import Config
 from nnlab.console import notice
+from nnlab.data.dataset import Earlier
 from nnlab.errors import InputError, counted
 from nnlab.machine import is_installed
 from nnlab.runs import folder
@@ -35,6 +36,15 @@ def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
         raise InputError(f"{run.path} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
     if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type != "constant":
         notice(f"The learning rate now follows the schedule of a run of {counted(epochs, 'epoch')}.")
+
+
+def _check_shares(run: Run, config: Config) -> None:
+    for split in ("validation", "test"):
+        before, now = getattr(run.file.config.data, split), getattr(config.data, split)
+        if before != now and not (isinstance(before, str) and isinstance(now, str)):
+            raise InputError(
+                f"The split of {run.path} is settled. Train afresh: {run.command('train')} data.{split}={now}"
+            )
 
 
 def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
@@ -97,7 +107,10 @@ def resume(
                 f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
             )
         _check_epochs(run, file.config.train.epochs, state)
-        known = run.record.preprocessing.with_threshold(None)
+        _check_shares(run, file.config)
+        preprocessor = run.record.preprocessing
+        # A threshold is chosen anew, unless it is a refit's, which came from its parent.
+        known = Earlier(preprocessor if run.record.estimate else preprocessor.with_threshold(None), run.partition())
         with file.locating():
             job = prepare(file, Compute(device, backend, gpus), known, is_fresh=not checkpoint)
         run.check_data(job.dataset.fingerprint())

@@ -32,6 +32,8 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
         facts = BUILT_IN[data.source]
         shares = data.shares(bool(config.train.validated_setting), ["test"]).values()
         pool = facts.train * (len(data.classes) or len(facts.names)) // len(facts.names)
+        if data.all_rows:
+            pool += facts.test * (len(data.classes) or len(facts.names)) // len(facts.names)
         examples = pool - sum(round(share * pool) for share in shares)
         return model_shape_for(config.model, facts.shape, data.source), min(examples, data.limit or examples)
     if file.origin.path.name == RUN_CONFIG and not file.origin.overrides:

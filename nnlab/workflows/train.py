@@ -1,6 +1,7 @@
 """`nnlab train` goes from a config to a finished run folder."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ from nnlab.config.file import ConfigFile, to_yaml
 from nnlab.console import notice
 from nnlab.errors import Interrupted, counted, first_line
 from nnlab.inference.predictor import Predictor
+from nnlab.preprocessing.raw import SplitRule
 from nnlab.report.curves import draw_curves
 from nnlab.report.run_page import write_report
-from nnlab.runs.folder import REPORT, Run
+from nnlab.runs.folder import REPORT, SPLIT, Run
 from nnlab.runs.writer import RunWriter, check_is_free
+from nnlab.scoring.linear import LinearModel
 from nnlab.training.finish import finish
 from nnlab.training.fit import fit, start_context
 from nnlab.training.job import Job, prepare
@@ -28,17 +31,24 @@ def train(
     device: DeviceChoice = "auto",
     backend: BackendName | None = None,
     gpus: int = 1,
+    parent: Run | None = None,
 ) -> Run:
+    """A refit takes its threshold and its estimate from its `parent`."""
     started = time.perf_counter()
     compute = Compute(device, backend, gpus)
     if out:
         check_is_free(out)
     with file.locating():
         job = prepare(with_trained_source(file, compute), compute)
+    if job.dataset.rule and len(job.dataset.splits) > 1 and job.dataset.rule != SplitRule():
+        notice(job.dataset.rule.explain())
     if device == "gpu":
         load_backend(backend).usable_gpus(compute)  # A missing GPU then leaves no folder behind.
     config_text = to_yaml(job.file.config)
-    with RunWriter.create(out, config_text, job.new_record(config_text), started) as writer:
+    if parent:
+        job = job.with_threshold(parent.record.preprocessing.target.threshold)
+    record = job.new_record(config_text).model_copy(update={"estimate": parent and parent.estimate()})
+    with RunWriter.create(out, config_text, record, started) as writer:
         return complete_run(job, writer)
 
 
@@ -47,8 +57,11 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
     record, checkpoint = writer.run.record, writer.run.checkpoint()
     sizes = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
     threads = Threads(record.shards, record.threads_per_operation)
-    with writer.recording_failure():
+    with writer.recording_failure(), ThreadPoolExecutor(1) as helper:
         notice(f"{writer.run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
+        writer.save_arrays(SPLIT, job.dataset.partition.to_arrays())
+        # The linear model is fitted while the backend loads.
+        linear = helper.submit(LinearModel.fit, job.dataset.preprocessor, job.head, job.dataset.train)
         with start_context(job, threads) as context:
             writer.update(
                 device=context.device.kind,
@@ -57,7 +70,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
                 versions=record.versions | {context.backend.name: context.backend.version},
             )
             fitted = fit(job, context, checkpoint, Callbacks(save=writer.save_checkpoint))
-            predictor, logits = finish(job, context, fitted, writer)
+            predictor, logits = finish(job, context, fitted, linear.result(), writer)
             _write_pictures(predictor, writer.run, logits)
     return writer.run
 

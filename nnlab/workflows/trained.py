@@ -11,7 +11,7 @@ from nnlab.config.file import BUNDLED, ConfigFile, configs_in, load_config
 from nnlab.config.sections import Task
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.data.dataset import Dataset, load_dataset
+from nnlab.data.dataset import load_dataset
 from nnlab.errors import InputError
 from nnlab.files import reading
 from nnlab.inference.models import KerasModel, OnnxModel
@@ -23,6 +23,7 @@ from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
+from nnlab.runs.own_data import load_own_data
 from nnlab.training.checks import check_memory
 from nnlab.workflows.summary import work_out
 
@@ -59,16 +60,12 @@ def _from_run(path: Path, compute: Compute) -> Predictor:
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
 
-    def load_own_data() -> Dataset:
-        with file.locating():
-            dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, preprocessor)
-        run.check_data(dataset.fingerprint())
-        return dataset
-
     onnx = None
     if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
         onnx = OnnxModel(plan, (path / ONNX_MODEL).read_bytes(), f"{path}/{ONNX_MODEL}")
-    return Predictor(preprocessor, onnx or keras, keras.head, keras, file, run, load_own_data)
+    return Predictor(
+        preprocessor, onnx or keras, keras.head, keras, file, run, lambda: load_own_data(run), run.linear_model
+    )
 
 
 def _preprocessor_without_data(plan: Plan, loss: str | None) -> Preprocessor:

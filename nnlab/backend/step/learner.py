@@ -15,7 +15,6 @@ from nnlab.config.recipe import Augment, Recipe
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head
-from nnlab.preprocessing.heads.target import Target
 
 
 class Batch(NamedTuple):
@@ -32,14 +31,6 @@ class Outcome(NamedTuple):
     statistics: list[tuple[Any, Tensor, Tensor]]
 
 
-def _class_weights(recipe: Recipe, target: Target) -> list[float]:
-    if isinstance(recipe.class_weight, dict):
-        given = {name.casefold(): weight for name, weight in recipe.class_weight.items()} | recipe.class_weight
-        return [given.get(name, given.get(name.casefold(), 1.0)) for name in target.names]
-    present = sum(share > 0 for share in target.prior)
-    return [1 / (present * share) if share else 1.0 for share in target.prior]
-
-
 @dataclass(frozen=True)
 class Learner:
     network: Network
@@ -53,9 +44,7 @@ class Learner:
         targets = self.head.network_targets(y)
         if self.recipe.label_smoothing:
             targets = self.head.smooth(targets, self.recipe.label_smoothing)
-        weights = np.ones(len(y))
-        if self.recipe.class_weight:
-            weights = np.take(_class_weights(self.recipe, self.head.target), y)
+        weights = np.take(self.head.class_weights, y) if self.head.class_weights else np.ones(len(y))
         return Batch(examples.x(picked), targets, weights.astype(np.float32))
 
     def outcome(self, batch: Batch, stream: RandomStream, kernels: PlainKernels) -> Outcome:
@@ -63,11 +52,13 @@ class Learner:
         if self.image_shape and self.recipe.augment != Augment():
             x = augment(x, self.image_shape, self.recipe.augment, stream, self.recipe.seed, kernels)
         forward = Pass(self.network, kernels, "train", stream)
-        logits = forward.logits(x)
+        logits = self.head.training_logits(forward.logits(x))
         losses = self.head.example_losses(logits, batch.targets, ops)
         for weight, auxiliary in forward.auxiliary_logits:
-            losses = losses + weight * self.head.example_losses(auxiliary, batch.targets, ops)
-        loss = ops.sum(losses * batch.weights if self.recipe.class_weight else losses)
+            losses = losses + weight * self.head.example_losses(
+                self.head.training_logits(auxiliary), batch.targets, ops
+            )
+        loss = ops.sum(losses * batch.weights if self.head.class_weights else losses)
         return Outcome(loss, self.head.count_correct(ops.stop_gradient(logits), batch.targets, ops), forward.statistics)
 
     def penalty(self) -> Tensor:

@@ -34,11 +34,18 @@ def _show_matrix(names: list[str], matrix: list[list[int]]) -> None:
 @click.command("evaluate", short_help="Measure a run on its test set or on other data.")
 @options.run_argument
 @click.argument("data", required=False, type=click.Path())
+@click.option("--include-training", is_flag=True, help="Also score the examples that RUN was trained on.")
 @options.reading_options
 @options.compute_options
 @options.output_options
 def command(
-    run: Path, data: str | None, device: DeviceChoice, backend: BackendName | None, as_json: bool, **reading: Any
+    run: Path,
+    data: str | None,
+    include_training: bool,
+    device: DeviceChoice,
+    backend: BackendName | None,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Measure RUN on labelled DATA, or on its own test set: loss, accuracy, each class's
     precision, recall and F1, and the confusion matrix; for regression, RMSE, MAE and R².
@@ -51,7 +58,7 @@ def command(
     from nnlab.workflows.evaluate import evaluate
     from nnlab.workflows.trained import open_trained
 
-    metrics = evaluate(open_trained(run, device, backend), data, reading)
+    metrics = evaluate(open_trained(run, device, backend), data, reading, include_training)
     if as_json:
         print_json([metrics])
         return

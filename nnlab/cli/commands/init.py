@@ -18,7 +18,10 @@ from nnlab.cli.output import print_json, say
 )
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
 @click.option("--column", "kinds", multiple=True, metavar="NAME=KIND", help="number, category, boolean or date.")
-@click.option("--group", metavar="COLUMN", help="Keep rows that share this column's value on one side of each split.")
+@click.option("--group", metavar="COLUMN", help="The subjects, whose rows stay together; or none. Default: found.")
+@click.option(
+    "--time", multiple=True, metavar="COLUMN", help="Test on the latest rows by this; or none. Default: found."
+)
 @click.option("--size", type=click.IntRange(8, 4096), metavar="PIXELS", help="The side to which images are resized.")
 @click.option("--resize", type=options.choice("crop", "pad", "stretch"), default="crop", help="How. Default: crop.")
 @click.option("--backbone", metavar="NAME", help="For images: a pretrained network on the hub, its folder, or none.")
@@ -46,15 +49,19 @@ def command(
       nnlab init signals.npz -o signals.yaml
     """
     from nnlab.config.file import data_from_options
+    from nnlab.preprocessing.raw import SplitRule
     from nnlab.workflows.init import init
 
     columns = {name: kind for name, _, kind in (text.rpartition("=") for text in kinds)}
     draft = init(data_from_options(settings | {"columns": columns}), output, size, backbone, fine_tune)
     if as_json:
         facts = {"task": draft.task, "examples": draft.examples, "names": draft.names, "left_out": draft.left_out}
+        facts["split"] = (draft.rule or SplitRule()).as_json()
         print_json([{"config": str(draft.path), "download": draft.download} | facts])
         return
     say(draft.description)
+    if draft.rule:
+        say(draft.rule.explain())
     if draft.download:
         say(f"Training will download {draft.download} from the Hugging Face hub, once; --backbone none avoids that.")
     say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")

@@ -25,6 +25,8 @@ def _show(predictions: "Predictions") -> None:
     headers = ["Input", "Prediction", "Confidence"] if has_classes else ["Input", "Prediction"]
     if any(examples.y.size for examples in predictions.batches):
         headers += ["Actual", ""]
+    has_notes = any(predictions.notes)
+    headers += ["Notes"] if has_notes else []
     rows: list[list[Cell]] = []
     for record in predictions.records():
         rows.append([record["id"], format_answer(record["prediction"])])
@@ -32,6 +34,8 @@ def _show(predictions: "Predictions") -> None:
             rows[-1].append(f"{record['confidence']:.1%}")
         if "actual" in record:
             rows[-1] += [format_answer(record["actual"]), mark(not is_wrong(record)) if has_classes else ""]
+        if has_notes:
+            rows[-1] += [""] * (len(headers) - len(rows[-1]) - 1) + [(" ".join(record["notes"]), "yellow")]
     if len(rows) > _LONGEST_TABLE:  # Laying out a long table takes far longer than predicting it.
         lines = ("\t".join(cell if isinstance(cell, str) else cell[0] for cell in row) for row in rows)
         say("\n".join(["\t".join(headers), *lines]))
@@ -99,6 +103,8 @@ def command(
     if output:
         predictions.write_csv(output)
         notice(f"Wrote {counted(len(predictions), 'prediction')} to {output}")
+        if noted := sum(map(bool, predictions.notes)):
+            notice(f"See the notes column for {counted(noted, 'row')} unlike the training data.")
     if plot:
         from nnlab.report.predictions import draw_predictions
 

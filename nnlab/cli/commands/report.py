@@ -20,16 +20,18 @@ def command(paths: Sequence[Path], output: Path | None, as_json: bool) -> None:
       nnlab report runs/fashion_cnn-1
       nnlab report runs/mnist_mlp-* -o rates.html
     """
-    from nnlab.report.comparison import differing_settings
+    from nnlab.report.comparison import against_first, differing_settings
     from nnlab.workflows.report import report
 
     done = report(paths, output)
     runs, comparison = done.runs, done.comparison
     if as_json:
-        settings = differing_settings(runs)
+        settings, verdicts = differing_settings(runs), against_first(runs)
         for index, run in enumerate(runs):
             own = {key: row[index] for key, row in settings.items()}
-            facts = run.record.model_dump(include={"status", "params", "epochs", "seconds"})
+            facts = run.record.model_dump(include={"status", "params", "epochs", "seconds"}) | {
+                "against_first": verdicts[index]
+            }
             print_json([{"run": str(run.path), "page": str(done.page), "settings": own} | facts | run.record.metrics])
         return
     rows = [*comparison.settings, *comparison.results]

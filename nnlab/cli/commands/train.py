@@ -9,7 +9,7 @@ from nnlab.cli.output import print_json, say, say_result
 from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.console import duration
 from nnlab.errors import counted
-from nnlab.report.wording import format_metrics
+from nnlab.report.wording import format_estimate, format_metrics
 
 if TYPE_CHECKING:
     from nnlab.runs.folder import Run
@@ -18,7 +18,17 @@ if TYPE_CHECKING:
 def show_run(run: "Run", as_json: bool) -> None:
     record = run.record
     if as_json:
-        keys = {"params", "epochs", "best_epoch", "fine_tuned_after", "seconds", "device", "backend"}
+        keys = {
+            "params",
+            "epochs",
+            "best_epoch",
+            "fine_tuned_after",
+            "seconds",
+            "device",
+            "backend",
+            "estimate",
+            "decisive_column",
+        }
         print_json([{"run": str(run.path)} | record.model_dump(include=keys) | {"test": None} | record.metrics])
         return
     say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
@@ -26,15 +36,19 @@ def show_run(run: "Run", as_json: bool) -> None:
         say(f"Validation: {format_metrics(record.metrics['validation'])}")
     if "test" in record.metrics:
         say_result("Test", record.metrics["test"])
-    from nnlab.report.comparison import run_warning
+    if record.estimate:
+        say(format_estimate(record.estimate), bold=True)
+    from nnlab.report.comparison import run_warnings
     from nnlab.runs.folder import REPORT
 
-    if warning := run_warning(run):
+    for warning in run_warnings(run):
         say(warning, fg="yellow")
     say(f"\nOpen {run.path / REPORT}, or try:")
     if "test" in record.metrics:
         last = min(record.examples["test"], 12) - 1
         say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")
+        if record.split and record.split.time:
+            say(f"  {run.command('refit')}  # also learns from the latest rows, before you use it")
     else:
         say(f"  {run.command('evaluate')} DATA\n  {run.command('predict')} INPUT")
 

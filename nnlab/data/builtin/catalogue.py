@@ -15,6 +15,11 @@ class BuiltIn:
     test: int
     is_toy: bool = True
 
+    @property
+    def is_complete(self) -> bool:
+        """A truth table holds every possible example, so a score on it is exact."""
+        return self.test <= 10
+
 
 _DIGITS = tuple("0123456789")
 _CLOTHES = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")

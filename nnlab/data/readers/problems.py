@@ -28,11 +28,15 @@ class Problems:
             self._reasons[reason] += len(rows)
             self._lines += [(int(row), detail(int(row)) if detail else reason) for row in rows[:_MOST_LISTED]]
 
+    @property
+    def rows(self) -> np.ndarray:
+        return np.unique(np.concatenate(self._rows)) if self._rows else np.empty(0, int)
+
     def settle(self, total: int, skip: bool) -> np.ndarray:
         """Returns the rows to leave out, or raises an error that lists them if they may not be skipped."""
         if not self._rows:
             return np.empty(0, int)
-        rows = np.unique(np.concatenate(self._rows))
+        rows = self.rows
         share = f"{len(rows):,} of {counted(total, self._noun)}"
         lines = [f"  {self._place_of(row)}: {text}" for row, text in sorted(self._lines)[:_MOST_LISTED]]
         if unlisted := self._reasons.total() - len(lines):

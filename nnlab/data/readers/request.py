@@ -17,6 +17,8 @@ class ReadRequest:
     image_side: int | None = None
     for_backbone: bool | None = False
     """If true, image files are sized for a pretrained network. With None, they are only if they are photos."""
+    inspects: bool = False
+    """If true, a table is searched for how to split it, and for columns that must not be learnt from."""
 
     def with_encoder(self, encoder: Encoder) -> "ReadRequest":
         return replace(self, encoder=encoder)

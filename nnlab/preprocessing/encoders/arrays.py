@@ -13,6 +13,7 @@ from nnlab.preprocessing.raw import Raw
 from nnlab.settings import Size
 
 _VALUES_AT_ONCE = 4_000_000
+_MOST_COUNTS = 2048
 
 
 class _NumbersEncoder(Encoder):
@@ -57,6 +58,12 @@ class TokenEncoder(_NumbersEncoder):
                 f"{raw.where(row)} holds {values[row][is_wrong[row]][0]:g}, but the Embedding takes whole numbers "
                 f"from 0 to {self.tokens - 1} (its input_dim is {self.tokens})."
             )
+
+    def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """Counts each token. In a large vocabulary, several share a count."""
+        width = min(self.tokens, _MOST_COUNTS)
+        cells = x.reshape(len(x), -1).astype(int) % width + width * np.arange(len(x))[:, None]
+        return np.log1p(np.bincount(cells.ravel(), minlength=width * len(x)))
 
     def sample(self, random: np.random.Generator, strength: np.ndarray, scaling: Scaling) -> np.ndarray:
         return random.integers(0, self.tokens, strength.shape)

@@ -1,10 +1,12 @@
 """An encoder is fitted on training rows, stored in run.json, and applied by the same code everywhere."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from nnlab.config.sections import ColumnKind
 from nnlab.config.shapes import can_reshape
 from nnlab.errors import InputError, KeyPath, SettingError, counted
 from nnlab.model.layers.base import Shape, show_shape
@@ -49,6 +51,13 @@ class Encoder(Settings):
         self.check_accepts(raw)
         return np.asarray(raw.inputs)
 
+    def notes(self, raw: "Raw") -> dict[int, list[str]]:
+        """Says, by row, what is so unlike the training data that its prediction deserves doubt."""
+        return {}
+
+    def concatenate(self, inputs: Sequence[Any]) -> Any:
+        return np.concatenate(inputs)
+
     def check_accepts(self, raw: "Raw") -> None:
         found = raw.encoder
         if found.kind != self.kind or not can_reshape(found.shape, self.shape):
@@ -84,6 +93,17 @@ class Encoder(Settings):
     @property
     def column_names(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def column_kinds(self) -> dict[str, ColumnKind]:
+        return {}
+
+    def feature_spans(self) -> dict[str, slice]:
+        """Says which features come from each column."""
+        return {}
+
+    def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
+        return np.asarray(x * np.array(scaling.scale, np.float32) + np.array(scaling.offset, np.float32))
 
     @property
     def image_shape(self) -> Shape | None:

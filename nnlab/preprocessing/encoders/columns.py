@@ -10,6 +10,7 @@ from pydantic import Field
 from nnlab.config.sections import ColumnKind
 from nnlab.errors import InputError, counted, listing, quoted
 from nnlab.model.scaling import Scaling
+from nnlab.preprocessing.outliers import WILD_GAP, are_wild, is_constant
 from nnlab.preprocessing.raw import MAX_CATEGORIES
 from nnlab.settings import Settings
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 _DAYS_IN_YEAR_WEEK_AND_DAY = (365.2425, 7, 1)
 _LARGEST_FEATURE = 1e30
+_MARGIN = 0.5
+"""A number may lie this share of the training range outside it before it is held back."""
+
+Range = tuple[float, float]
 
 
 class ColumnEncoder(Settings):
@@ -40,7 +45,8 @@ class ColumnEncoder(Settings):
     def width(self) -> int:
         return len(self.scaling.mean) + self.flags_missing
 
-    def fit(self, values: "Series", standardize: bool = True) -> Self:
+    def fit(self, values: "Series", standardize: bool = True, times: np.ndarray | None = None) -> Self:
+        """`times` has each row's place in time, if the rows form a record."""
         fitted = self._fit_present(values.drop_nulls(), standardize)
         return self.model_validate(dict(self) | fitted | {"flags_missing": values.has_nulls()})
 
@@ -48,7 +54,7 @@ class ColumnEncoder(Settings):
         if not standardize:
             return {}
         features = self._unscaled(values.to_numpy() if len(values) else np.zeros(1))
-        std = np.where(np.ptp(features, axis=1) > 0, features.std(axis=1), 0)
+        std = np.array([0 if is_constant(feature) else feature.std() for feature in features])
         return {"scaling": Scaling(mean=tuple(features.mean(axis=1)), std=tuple(self._divisors(std)))}
 
     def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
@@ -78,6 +84,16 @@ class ColumnEncoder(Settings):
                 f"in training; taking {self.stand_in} there."
             )
 
+    def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
+        """Yields each row whose cell is unlike any in training, with a sentence about it."""
+        if not self.flags_missing:
+            for row in values.is_null().arg_true():
+                yield row, f"{quoted(self.name)} is missing, and never was in training; taking {self.stand_in}."
+
+    def wild_rows(self, values: "Series") -> np.ndarray:
+        """Returns the rows whose values are so absurd that they are taken as missing."""
+        return np.empty(0, int)
+
     def as_axis(self, feature: np.ndarray) -> np.ndarray | None:
         """Returns the feature in the column's own units, if it can be a chart's axis."""
         return None
@@ -105,10 +121,81 @@ class ColumnEncoder(Settings):
         return features
 
 
+def _follows_time(numbers: np.ndarray, times: np.ndarray) -> bool:
+    """Returns whether the numbers only ever rise, or only ever fall, as time goes on."""
+    step = 1 + len(numbers) // 5000
+    numbers, times = numbers[::step], times[::step]
+    in_order = numbers[np.argsort(times, kind="stable")]
+    changes = np.diff(in_order[~np.isnan(in_order)])
+    return not (changes > 0).any() or not (changes < 0).any()
+
+
 class NumberEncoder(ColumnEncoder):
     kind: Literal["number"] = "number"
+    trained_range: Range | None = None
+    """The ordinary training values lay in this range. Without one, every value is taken as it is."""
+    is_trend: bool = False
+    """A trend, such as a year, leaves its range as a matter of course, and is held at the very edge."""
 
     json_type = "number"
+
+    def fit(self, values: "Series", standardize: bool = True, times: np.ndarray | None = None) -> Self:
+        fitted = super().fit(values, standardize)
+        if fitted.trained_range is None or times is None:
+            return fitted
+        return fitted.model_copy(update={"is_trend": _follows_time(values.to_numpy(), times)})
+
+    def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
+        if not standardize or not len(values):
+            return super()._fit_present(values, standardize)
+        ordinary = values.filter(~are_wild(values.to_numpy()))
+        return super()._fit_present(ordinary, standardize) | {"trained_range": (ordinary.min(), ordinary.max())}
+
+    def _widened(self, share: float) -> Range:
+        assert self.trained_range
+        low, high = self.trained_range
+        return low - share * (high - low), high + share * (high - low)
+
+    @property
+    def _limits(self) -> dict[str, Range]:
+        if self.trained_range is None or not self.scaling.std[0]:
+            return {}
+        if self.is_trend:
+            return {"held_within": self.trained_range}
+        return {"held_within": self._widened(_MARGIN), "ignored_outside": self._widened(WILD_GAP)}
+
+    def _is_outside(self, numbers: np.ndarray, limit: str) -> np.ndarray:
+        low, high = self._limits.get(limit, (-np.inf, np.inf))
+        return np.asarray((numbers < low) | (numbers > high))
+
+    def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
+        if not self._limits:
+            return numbers[None]
+        held = numbers.clip(*self._limits["held_within"])
+        held[self._is_outside(numbers, "ignored_outside")] = np.nan
+        return np.asarray(held[None])
+
+    def wild_rows(self, values: "Series") -> np.ndarray:
+        return np.flatnonzero(self._is_outside(values.to_numpy(), "ignored_outside"))
+
+    def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
+        yield from super().notes(values)
+        if self.is_trend or not self.trained_range:
+            return
+        numbers, (low, high) = values.to_numpy(), self.trained_range
+        rows = np.flatnonzero(self._is_outside(numbers, "held_within"))
+        for row, held in zip(rows.tolist(), self._unscaled(numbers[rows])[0], strict=True):
+            taken = self.stand_in if np.isnan(held) else f"{held:g}"
+            yield (
+                row,
+                (
+                    f"{quoted(self.name)} is {numbers[row]:g}, far outside the {low:g} to {high:g} of training; "
+                    f"taking {taken}."
+                ),
+            )
+
+    def _feature_details(self) -> list[dict[str, Any]]:
+        return [details | self._limits for details in super()._feature_details()]
 
     def as_axis(self, feature: np.ndarray) -> np.ndarray:
         return np.asarray(feature.astype(np.float64) * self.scaling.std[0] + self.scaling.mean[0])
@@ -147,6 +234,8 @@ class DateEncoder(ColumnEncoder):
     """A date becomes its days since 1970, and the sine and cosine of its place in the year, the week and the day."""
 
     kind: Literal["date"] = "date"
+    trained_range: Range | None = None
+    """The trend is held within these days, since nothing says that it goes on."""
 
     snippet = (
         'if f["kind"] == "date":',
@@ -155,11 +244,22 @@ class DateEncoder(ColumnEncoder):
     )
 
     def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
-        return super()._fit_present(values, standardize=True)
+        if not len(values):
+            return super()._fit_present(values, standardize=True)
+        days = values.filter(~are_wild(values.to_numpy()))
+        scaling = super()._fit_present(days, standardize=True)["scaling"]
+        first, last = days.to_numpy().min(), days.to_numpy().max()
+        # Part of a cycle says nothing about the rest of it. Times of day with no date are all there is.
+        is_whole = [
+            last - first >= 0.85 * period or last - first < period <= 1 for period in _DAYS_IN_YEAR_WEEK_AND_DAY
+        ]
+        std = scaling.std * np.append(True, np.repeat(is_whole, 2))
+        return {"scaling": Scaling(mean=scaling.mean, std=tuple(std)), "trained_range": (first, last)}
 
     def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
+        trend = numbers.clip(*self.trained_range) if self.trained_range else numbers
         angles = [2 * np.pi * (numbers % period) / period for period in _DAYS_IN_YEAR_WEEK_AND_DAY]
-        return np.stack([numbers, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
+        return np.stack([trend, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
 
     def _divisors(self, std: np.ndarray) -> np.ndarray:
         # The waves lie within ±1 already.
@@ -181,6 +281,7 @@ class DateEncoder(ColumnEncoder):
     def _feature_details(self) -> list[dict[str, Any]]:
         trend, *scalings = super()._feature_details()
         waves = [{"wave": wave, "period": period} for period in _DAYS_IN_YEAR_WEEK_AND_DAY for wave in ("sin", "cos")]
+        trend |= {"held_within": self.trained_range} if self.trained_range else {}
         return [trend, *(wave | scaling for wave, scaling in zip(waves, scalings, strict=True))]
 
 
@@ -223,6 +324,12 @@ class CategoryEncoder(ColumnEncoder):
                 f"{quoted(self.name)} has a category not seen in training ({names}) in "
                 f"{counted(len(unseen), 'row')} of {origin}; taking it as none of the known ones."
             )
+
+    def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
+        yield from super().notes(values)
+        rows = (~values.is_in(self.categories)).arg_true()
+        for row, name in zip(rows, values.gather(rows), strict=True):
+            yield row, f"{quoted(self.name)} is {quoted(name)}, which training never saw; taking {self.stand_in}."
 
     def describe(self, values: "Series") -> str:
         return f"one-hot: {listing(values.drop_nulls().unique().sort().to_list(), 4)}"

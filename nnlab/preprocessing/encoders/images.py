@@ -1,5 +1,6 @@
 """Images go into the model as raw pixels, which its first layer scales."""
 
+import math
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from nnlab.preprocessing.framing import Framing, find_framing
 from nnlab.preprocessing.raw import Raw
 from nnlab.settings import Positive, Size
 
+_MOST_LINEAR_PIXELS = 1024
 _RESIZING_CODE = {
     "crop": "ImageOps.fit(image, {size})",
     "pad": "ImageOps.pad(image, {size})",
@@ -44,6 +46,11 @@ class ImageEncoder(Encoder):
 
     def fit_scaling(self, train: Examples) -> Scaling:
         return Scaling(std=(self.white,))
+
+    def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
+        step = math.ceil(math.sqrt(math.prod(self.shape) / _MOST_LINEAR_PIXELS))
+        thinned = x.reshape(-1, *self.shape)[:, ::step, ::step]
+        return np.asarray(thinned / np.float32(self.white))
 
     def for_training_data(self) -> Encoder:
         return self.model_copy(update={"framing": None})

@@ -1,15 +1,18 @@
 """A table's features are those of its columns, side by side."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from nnlab.config.sections import DateOrder, DecimalMark
+from nnlab.config.sections import ColumnKind, DateOrder, DecimalMark
 from nnlab.config.yaml_text import comment, inline
 from nnlab.console import notice
-from nnlab.errors import SettingError, counted
+from nnlab.errors import SettingError, counted, quoted
 from nnlab.files import check_unpacked_size
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.base import Encoder, json_rows
@@ -33,9 +36,19 @@ class TableEncoder(Encoder):
     def column_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @property
+    def column_kinds(self) -> dict[str, ColumnKind]:
+        return {column.name: column.kind for column in self.columns}
+
+    def feature_spans(self) -> dict[str, slice]:
+        ends = accumulate(column.width for column in self.columns)
+        return {column.name: slice(end - column.width, end) for column, end in zip(self.columns, ends, strict=True)}
+
     def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
         pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
-        return self.model_copy(update={"columns": tuple(column.fit(values, standardize) for column, values in pairs)})
+        times = None if raw.times is None else raw.times[rows]
+        columns = tuple(column.fit(values, standardize, times) for column, values in pairs)
+        return self.model_copy(update={"columns": columns})
 
     def for_tokens(self, vocabulary_size: int) -> Encoder:
         raise SettingError(("model", "layers", 0), "an Embedding takes arrays of token numbers (.npz), not a table.")
@@ -46,13 +59,32 @@ class TableEncoder(Encoder):
         count, width = len(raw.inputs), self.shape[0]
         check_unpacked_size(Path(raw.origin), 8 * count * width)
         by_feature = np.zeros((width, count), np.float32)
-        start = 0
-        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
-            for surprise in column.surprises(values.gather(raw.rows) if len(raw.skipped) else values, raw.origin):
+        for column, span, values in zip(
+            self.columns, self.feature_spans().values(), raw.inputs.get_columns(), strict=True
+        ):
+            usable = values.gather(raw.rows) if len(raw.skipped) else values
+            for surprise in column.surprises(usable, raw.origin):
                 notice(surprise)
-            column.transform(values, out=by_feature[start : start + column.width])
-            start += column.width
+            if len(wild := raw.rows[column.wild_rows(usable)]):
+                notice(
+                    f"{quoted(column.name)} has a wild value in {counted(len(wild), 'row')}, first "
+                    f"{values[int(wild[0])]:g} at {raw.where(wild[0])}; taking {column.stand_in} there."
+                )
+            column.transform(values, out=by_feature[span])
         return np.ascontiguousarray(by_feature.T)
+
+    def notes(self, raw: Raw) -> dict[int, list[str]]:
+        notes = defaultdict(list)
+        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
+            for row, note in column.notes(values):
+                notes[row].append(note)
+        return notes
+
+    def concatenate(self, inputs: Sequence[Any]) -> Any:
+        import polars as pl
+
+        # Files may spell the same column in different ways.
+        return pl.concat(frame.rename(dict(zip(frame.columns, self.column_names, strict=True))) for frame in inputs)
 
     def hash_examples(self, raw: Raw) -> np.ndarray:
         return np.asarray(raw.inputs.hash_rows().to_numpy())
@@ -99,6 +131,8 @@ class TableEncoder(Encoder):
             '    if f["kind"] == "missing" or is_empty:',
             '        return f["kind"] == "missing" and is_empty',
             *(f"    {line}" for snippet in snippets for line in snippet),
-            '    return (float(cell) - f["mean"]) * f["scale"]',
+            '    low, high = f.get("ignored_outside", (-np.inf, np.inf))',
+            '    cell = float(cell) if low <= float(cell) <= high else f["mean"]',
+            '    return (np.clip(cell, *f.get("held_within", (cell, cell))) - f["mean"]) * f["scale"]',
             'x = [feature(f) for f in about["input"]["features"]]',
         ]

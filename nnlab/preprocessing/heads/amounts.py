@@ -8,10 +8,12 @@ import numpy as np
 from nnlab.charts import Chart, Series, extent
 from nnlab.errors import InputError, SettingError, listing
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.heads.base import Head, Metrics, Rescale, check_same_targets
+from nnlab.preprocessing.heads.base import Head, LinearForm, Metrics, Rescale, check_same_targets
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import labels_of
+from nnlab.preprocessing.outliers import are_wild
 from nnlab.preprocessing.raw import Raw
+from nnlab.scoring.intervals import Interval, r2_interval
 
 _OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
 _OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}
@@ -36,6 +38,9 @@ def _regression_charts(name: str, actual: np.ndarray, predicted: np.ndarray) -> 
 
 
 class AmountHead(Head):
+    headline = "r2"
+    linear = LinearForm("linear regression", "mse", "linear", 1.0)
+
     @classmethod
     def find_names(cls, raw: Raw, units: int | None = None) -> tuple[str, ...]:
         labels = labels_of(raw)
@@ -71,6 +76,10 @@ class AmountHead(Head):
     def describe(cls, names: Sequence[str], y: np.ndarray) -> str:
         return f"; regression on {listing(names)}."
 
+    @classmethod
+    def wild_targets(cls, y: np.ndarray) -> np.ndarray:
+        return np.asarray(np.any([are_wild(column) for column in y.T], axis=0))
+
     def in_own_units(self, activated: Any, rescale: Rescale) -> Any:
         scaling = self.target.scaling
         return rescale(activated, scaling.std, scaling.mean) if scaling else activated
@@ -90,6 +99,13 @@ class AmountHead(Head):
                 name: _regression_metrics(outputs[:, [i]], y[:, [i]]) for i, name in enumerate(self.target.names)
             },
         }
+
+    def example_scores(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        variance = y.var(axis=0)
+        return np.asarray(1 - ((outputs - y) ** 2 / np.where(variance > 0, variance, 1)).mean(axis=1))
+
+    def interval(self, outputs: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> Interval | None:
+        return r2_interval(outputs, y, clusters)
 
     def answers(self, decided: np.ndarray) -> list[Any]:
         if len(self.target.names) == 1:

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,18 +14,32 @@ from nnlab.preprocessing.heads import numpy_ops
 from nnlab.preprocessing.heads.losses import LOSSES
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.raw import Raw
-from nnlab.preprocessing.tasks import Objective
+from nnlab.preprocessing.tasks import Loss, Objective
+from nnlab.scoring.intervals import Interval
 
 Metrics = dict[str, Any]
 Rescale = Callable[[Any, Sequence[float], Sequence[float]], Any]
 NUMPY = ArrayOperations(numpy_ops)
 
 
+class LinearForm(NamedTuple):
+    """This is the usual linear model for a task."""
+
+    name: str
+    loss: Loss
+    activation: str
+    curvature: float
+    """The loss's second derivative by a logit is never larger than this."""
+
+
 @dataclass(frozen=True)
 class Head(ABC):
     target: Target
     objective: Objective
+    class_weights: tuple[float, ...] = ()
 
+    headline: ClassVar[str] = "accuracy"
+    linear: ClassVar[LinearForm]
     picks_one_class: ClassVar[bool] = False
 
     @classmethod
@@ -52,6 +66,10 @@ class Head(ABC):
     def strata(cls, y: np.ndarray) -> np.ndarray:
         """Returns a number for each example. Every split gets the same share of each number."""
         return np.zeros(len(y), int)
+
+    @classmethod
+    def wild_targets(cls, y: np.ndarray) -> np.ndarray:
+        return np.zeros(len(y), bool)
 
     @classmethod
     def hint_for_units(cls, raw: Raw, y: np.ndarray, names: Sequence[str], units: int) -> str:
@@ -89,6 +107,10 @@ class Head(ABC):
         """Returns the plain loss, without class weights, label smoothing or regularizers."""
         return float(self.example_losses(logits, self.network_targets(y)).mean())
 
+    def training_logits(self, logits: Any) -> Any:
+        """Returns the logits that the training loss is taken of."""
+        return logits
+
     def count_correct(self, logits: Any, targets: Any, ops: Any) -> Any:
         """Counts a training batch's right answers, with `keras.ops`."""
         return ops.zeros(())
@@ -105,6 +127,17 @@ class Head(ABC):
 
     @abstractmethod
     def _task_metrics(self, outputs: np.ndarray, y: np.ndarray) -> Metrics: ...
+
+    @abstractmethod
+    def example_scores(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Returns a number for each example, whose mean is the headline metric."""
+
+    @abstractmethod
+    def interval(self, outputs: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> Interval | None:
+        """Returns the headline metric's 95% interval. There must be several clusters."""
+
+    def for_linear_model(self) -> Self:
+        return replace(self, objective=Objective(self.linear.loss, len(self.target.names), self.linear.activation))
 
     def metrics(self, logits: np.ndarray, y: np.ndarray) -> Metrics:
         return {"examples": len(y), "loss": self.mean_loss(logits, y)} | self._task_metrics(self.outputs(logits), y)
@@ -143,8 +176,7 @@ class Head(ABC):
         """Returns a Python expression for the answer, given one example's `output` and the `names`."""
 
 
-def headline(metrics: Metrics) -> Metrics:
-    """Returns the metrics without their tables."""
+def without_tables(metrics: Metrics) -> Metrics:
     return {key: value for key, value in metrics.items() if not key.startswith(("per_", "confusion"))}
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from nnlab.charts import Chart, Series
 from nnlab.errors import InputError, counted, listing, quoted, suggest
-from nnlab.preprocessing.heads.base import Metrics
+from nnlab.preprocessing.heads.base import LinearForm, Metrics
 from nnlab.preprocessing.heads.probabilities import ProbabilityHead
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import as_classes, check_class_count, labels_of, positions_in
 from nnlab.preprocessing.raw import MAX_CATEGORIES, Raw, name_key
+
+_SMALLEST_WEIGHT = 1e-6
 
 
 def roc_curve(positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,6 +27,7 @@ def roc_curve(positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray
 
 class ClassHead(ProbabilityHead):
     picks_one_class = True
+    linear = LinearForm("logistic regression", "cross_entropy", "softmax", 0.5)
 
     @classmethod
     def find_names(cls, raw: Raw, units: int | None = None) -> tuple[str, ...]:
@@ -55,7 +58,8 @@ class ClassHead(ProbabilityHead):
 
     @classmethod
     def fit_target(cls, names: tuple[str, ...], y: np.ndarray, activation: str, standardize: bool) -> Target:
-        return Target(task="classification", names=names, prior=tuple(np.bincount(y, minlength=len(names)) / len(y)))
+        prior = tuple(np.bincount(y, minlength=len(names)) / len(y))
+        return Target(task="classification", names=names, prior=prior, has_true_probabilities=True)
 
     @classmethod
     def describe(cls, names: Sequence[str], y: np.ndarray) -> str:
@@ -83,6 +87,19 @@ class ClassHead(ProbabilityHead):
         classes = np.arange(len(self.target.names))[-self.objective.units :]
         return np.array(y[:, None] == classes, np.float32)
 
+    @property
+    def _decision_weights(self) -> np.ndarray | None:
+        """Class weights would skew the probabilities. So they are kept out of the model, and sway only its answer."""
+        if not (self.class_weights and self.target.has_true_probabilities and self.objective.loss == "cross_entropy"):
+            return None
+        return np.maximum(self.class_weights, _SMALLEST_WEIGHT)
+
+    def training_logits(self, logits: Any) -> Any:
+        if self._decision_weights is None:
+            return logits
+        offsets = np.log(self._decision_weights, dtype=np.float32)
+        return logits + (np.diff(offsets) if self.objective.units == 1 else offsets)
+
     def count_correct(self, logits: Any, targets: Any, ops: Any) -> Any:
         if self.objective.units == 1:
             return super().count_correct(logits, targets, ops)
@@ -91,7 +108,8 @@ class ClassHead(ProbabilityHead):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         if rule := self.target.threshold:
             return np.where(outputs[:, rule.positive] >= rule.probability, rule.positive, 1 - rule.positive)
-        return np.asarray(outputs.argmax(axis=1))
+        weights = self._decision_weights
+        return np.asarray((outputs if weights is None else outputs * weights).argmax(axis=1))
 
     def _threshold_entry(self) -> dict[str, Any]:
         if rule := self.target.threshold:
@@ -110,11 +128,14 @@ class ClassHead(ProbabilityHead):
         if classes == 2 and actual.all():
             false_rate, true_rate = roc_curve(y == 1, outputs[:, 1])
             metrics["roc_auc"] = float(np.trapezoid(true_rate, false_rate))
+        per_class = self._per_class(hits, confusion.sum(axis=0), actual)
+        if rule := self.target.threshold:
+            metrics |= {key: per_class[names[rule.positive]][key] for key in ("recall", "precision")}
         return {
             **metrics,
             **self._threshold_entry(),
             "baseline": {"rule": f"always {names[commonest]}", "accuracy": float(actual[commonest] / len(y))},
-            "per_class": self._per_class(hits, confusion.sum(axis=0), actual),
+            "per_class": per_class,
             "confusion_matrix": confusion.tolist(),
         }
 
@@ -149,10 +170,13 @@ class ClassHead(ProbabilityHead):
         return 2 * targets - 1 if self.objective.units == 1 else targets
 
     def export_description(self) -> dict[str, Any]:
-        return super().export_description() | self._threshold_entry()
+        weights = {} if self._decision_weights is None else {"class_weights": self._decision_weights.tolist()}
+        return super().export_description() | weights | self._threshold_entry()
 
     def snippet(self) -> str:
         if rule := self.target.threshold:
             is_positive = f'output[{rule.positive}] >= about["output"]["threshold"]["probability"]'
             return f"names[{rule.positive}] if {is_positive} else names[{1 - rule.positive}]"
+        if self._decision_weights is not None:
+            return 'names[(output * about["output"]["class_weights"]).argmax()]'
         return "names[output.argmax()]"

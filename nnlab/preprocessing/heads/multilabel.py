@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnlab.errors import InputError, listing
-from nnlab.preprocessing.heads.base import Metrics, check_same_targets
+from nnlab.preprocessing.heads.base import LinearForm, Metrics, check_same_targets
 from nnlab.preprocessing.heads.probabilities import ProbabilityHead
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import check_class_count, is_zero_or_one, labels_from_text, labels_of, positions_in
@@ -33,6 +33,8 @@ def _as_label_sets(raw: Raw) -> Labels:
 
 
 class MultilabelHead(ProbabilityHead):
+    linear = LinearForm("logistic regression", "cross_entropy", "sigmoid", 0.25)
+
     @classmethod
     def find_names(cls, raw: Raw, units: int | None = None) -> tuple[str, ...]:
         return _as_label_sets(raw).column_names

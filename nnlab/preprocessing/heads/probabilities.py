@@ -9,6 +9,7 @@ import numpy as np
 from nnlab.formatting import as_text_cell, format_answer
 from nnlab.model.operations import Operations
 from nnlab.preprocessing.heads.base import NUMPY, Head, Metrics
+from nnlab.scoring.intervals import Interval, accuracy_interval
 
 
 class ProbabilityHead(Head):
@@ -41,6 +42,12 @@ class ProbabilityHead(Head):
             }
             for name, hit, claims, count in zip(self.target.names, hits, predicted, actual, strict=True)
         }
+
+    def example_scores(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.asarray((self.decide(outputs) == y).reshape(len(y), -1).mean(axis=1))
+
+    def interval(self, outputs: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> Interval:
+        return accuracy_interval(self.example_scores(outputs, y), clusters)
 
     @abstractmethod
     def confidences(self, outputs: np.ndarray) -> np.ndarray: ...

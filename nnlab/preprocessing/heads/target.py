@@ -1,5 +1,6 @@
 """A run stores what it learnt about its targets."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -27,6 +28,15 @@ class Target(Settings):
     numbered: bool = False
     """If true, integer labels mean the classes in this order, as those of a published set do."""
     threshold: Threshold | None = None
+    has_true_probabilities: bool = False
+    """Runs of format versions 1 and 2 have any class weights built into their probabilities."""
+
+    def class_weights(self, setting: Mapping[str, float] | str | None) -> tuple[float, ...]:
+        if isinstance(setting, Mapping):
+            given = {name.casefold(): weight for name, weight in setting.items()} | dict(setting)
+            return tuple(given.get(name, given.get(name.casefold(), 1.0)) for name in self.names if given)
+        present = sum(share > 0 for share in self.prior)
+        return tuple(1 / (present * share) if share else 1.0 for share in self.prior) if setting else ()
 
     @model_validator(mode="after")
     def _match_names(self) -> Self:

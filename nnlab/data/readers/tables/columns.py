@@ -1,16 +1,15 @@
 """This module finds each column's kind, parses its values, and judges whether it is worth learning from."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
 from nnlab.config.sections import ColumnKind
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.tables.dates import DateOrders, readings
-from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.numbers import DecimalMarks, parse_numbers
 from nnlab.errors import quoted
+from nnlab.preprocessing.outliers import is_constant
 from nnlab.preprocessing.raw import name_key
 
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]
@@ -18,10 +17,6 @@ _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]
 _MISSING_AMONG_VALUES = [*_MISSING, "none", "missing", "-", "--", "–", "—", "."]
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
 _BOOLEANS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
-_ID_NAME = re.compile(
-    r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
-    r"|[a-z]I[dD]$"
-)
 _SAMPLED_CELLS = 2000
 _LARGEST = 1e38
 
@@ -33,13 +28,16 @@ def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
 
 
-def as_text(cells: pl.Series, spell: Callable[[str], str] | None = None) -> pl.Series:
+def as_text(cells: pl.Series, as_keys: bool = False) -> pl.Series:
     """Returns the cells as trimmed text, null where missing, and with 3.0 as 3, whichever program wrote it."""
     distinct = cells.unique()
     text = distinct.cast(pl.String).str.strip_chars().str.replace(r'^"(.*)"$', "$1")
     text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1").set(is_missing(distinct, "category"), None)
-    if spell:
-        text = pl.Series([name and spell(name) for name in text], dtype=pl.String)
+    if as_keys:
+        # Plain names, which a million ids are, need no trip through Python.
+        odd = text.str.contains("[^!-~]").fill_null(False).arg_true()
+        respelt = pl.Series([name_key(name) for name in text.gather(odd)], dtype=pl.String)
+        text = text.str.to_lowercase().scatter(odd, respelt)
     return cells.replace_strict(distinct, text)
 
 
@@ -73,40 +71,27 @@ def are_codes(cells: pl.Series) -> bool:
     return bool(as_text(cells.unique()).str.contains(r"\.[0-9]*[1-9]|^(?i:none)$").any())
 
 
-def looks_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
-
-
-def reason_to_leave_out(values: pl.Series, kind: ColumnKind, is_alone: bool) -> str | None:
-    """Says why a parsed column should not be learnt from. An id, for one, would teach the order of the file."""
-    present = values.drop_nulls()
-    if present.is_empty():
+def reason_to_leave_out(values: pl.Series) -> str | None:
+    """Says so if a parsed column does not vary. A sample of its rows could not tell."""
+    if not values.count():
         return "it is empty"
-    if len(present) == len(values) and (present == present[0]).all():
-        return "it is the same in every row"
-    if is_alone or kind in ("boolean", "date"):
+    if values.has_nulls():
         return None
-    is_whole = kind == "category" or (present == present.round()).all()
-    if is_whole and looks_like_id(values.name) and present.n_unique() > min(50, len(present) // 2):
-        return "it is an id" if present.is_unique().all() else "it is an id (data.group keeps its rows together)"
-    if kind == "category":
-        is_free_text = present.n_unique() > max(20, len(present) // 2)
-        return "nearly every row differs, like a name or free text" if is_free_text else None
-    is_counter = len(present) > 10 and present[0] in (0, 1) and (present.diff().drop_nulls() == 1).all()
-    return "it only counts the rows" if is_counter else None
+    is_same = is_constant(values.to_numpy()) if values.dtype.is_numeric() else (values == values[0]).all()
+    return "it is the same in every row" if is_same else None
 
 
 def parse_columns(
-    grid: Grid, kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
+    cells_of: Mapping[str, pl.Series], kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
 ) -> dict[str, pl.Series]:
     """Returns categories as text and all else as numbers, with null where a cell is missing or does not parse."""
-    parsed = orders.parse([grid.columns[name] for name, kind in kinds.items() if kind == "date"])
+    parsed = orders.parse([cells_of[name] for name, kind in kinds.items() if kind == "date"])
     for name, kind in kinds.items():
-        cells = grid.columns[name]
+        cells = cells_of[name]
         if kind == "number":
             parsed[name] = parse_numbers(cells, marks.of(name))
         elif kind != "date":
-            parsed[name] = as_text(cells, name_key)
+            parsed[name] = as_text(cells, as_keys=True)
         if kind == "boolean":
             parsed[name] = parsed[name].replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
     return {name: parsed[name].alias(name) for name in kinds}

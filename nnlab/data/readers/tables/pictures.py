@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from nnlab.data.inspection.ids import looks_like_id
 from nnlab.data.readers.images.file import SUFFIXES
 from nnlab.data.readers.images.folders import image_files
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.request import ReadRequest
-from nnlab.data.readers.tables.columns import as_text, looks_like_id
+from nnlab.data.readers.tables.columns import as_text
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.errors import InputError, quoted
 from nnlab.model.layers.base import Shape, show_shape

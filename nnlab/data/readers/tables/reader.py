@@ -1,7 +1,7 @@
 """This reader decides which of a grid's columns are targets, which are inputs, and which rows cannot be used."""
 
 import csv
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,8 @@ import polars as pl
 
 from nnlab.config.sections import ColumnKind
 from nnlab.console import notice
+from nnlab.data.inspection.findings import Findings
+from nnlab.data.inspection.ids import looks_like_id
 from nnlab.data.readers.arrays import conform, find_encoder
 from nnlab.data.readers.images.folders import image_examples
 from nnlab.data.readers.problems import Problems
@@ -21,12 +23,13 @@ from nnlab.data.readers.tables.grid import Grid, read_grid
 from nnlab.data.readers.tables.layout import column_key
 from nnlab.data.readers.tables.numbers import DecimalMarks
 from nnlab.data.readers.tables.pictures import ImageNames, check_names_no_images, pixel_columns
+from nnlab.data.readers.tables.structure import ParsedTable
 from nnlab.errors import InputError, counted, listing, quoted
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import labels_from_text
-from nnlab.preprocessing.raw import Labels, Raw
+from nnlab.preprocessing.raw import Labels, Raw, SplitRule
 
 _USUAL_TARGETS = ("target", "label", "labels", "class")
 
@@ -41,6 +44,7 @@ class _Reader:
         self.orders = DateOrders(grid.origin, self.data.date_order, trained.date_order if trained else None)
         names = self.own(self.data.columns, "in data.columns")
         self.stated = dict(zip(names, self.data.columns.values(), strict=False))
+        self.kinds = dict(self.stated)
 
     @cached_property
     def image_names(self) -> ImageNames:
@@ -49,7 +53,7 @@ class _Reader:
 
     @cached_property
     def file_column(self) -> str | None:
-        others = set(map(column_key, [*self.data.target, *self.data.ignore, self.data.group or ""]))
+        others = set(map(column_key, [*self.data.target, *self.data.ignore, self.data.group_column or ""]))
         candidates = [name for name in self.grid.columns if column_key(name) not in others]
         return self.image_names.column(self.grid, candidates) if self.data.images else None
 
@@ -61,11 +65,13 @@ class _Reader:
         return [spelt.get(column_key(name), name) for name in names]
 
     def kind(self, name: str) -> ColumnKind:
-        return self.stated.get(name) or columns.find_kind(self.grid.columns[name])
+        if name not in self.kinds:
+            self.kinds[name] = columns.find_kind(self.grid.columns[name])
+        return self.kinds[name]
 
     def parse(self, kinds: dict[str, ColumnKind], required: str = "") -> dict[str, pl.Series]:
         """Parses columns. If they are `required` as a target or an input, bad and empty cells become problems."""
-        parsed = columns.parse_columns(self.grid, kinds, self.marks, self.orders)
+        parsed = columns.parse_columns(self.grid.columns, kinds, self.marks, self.orders)
         if not required:
             return parsed
         for name, values in parsed.items():
@@ -85,7 +91,7 @@ class _Reader:
         keys = _USUAL_TARGETS if "x" in map(column_key, names) else (*_USUAL_TARGETS, "y")
         usual = [name for name in names if column_key(name) in keys]
         if not usual and self.file_column:
-            usual = [name for name in names if not columns.looks_like_id(name)]
+            usual = [name for name in names if not looks_like_id(name)]
         if len(usual) == 1 and not self.request.encoder:
             notice(f"Taking {quoted(usual[0])} as the target; --target, or data.target, chooses another.")
         if len(usual) != 1 and self.request.labelled:
@@ -117,32 +123,9 @@ class _Reader:
 
     def name_of(self, unused: Sequence[str]) -> Callable[[int], str]:
         """A row's id is in the table's id column or, without one, is its number among the rows."""
-        name = next(filter(columns.looks_like_id, unused), None)
+        name = next(filter(looks_like_id, unused), None)
         ids = columns.as_text(self.grid.columns[name]).fill_null("") if name else None
         return lambda row: str(row + 1) if ids is None else str(ids[row])
-
-    def features(self, candidates: list[str]) -> tuple[TableEncoder, dict[str, pl.Series], dict[str, str]]:
-        """Returns the encoder, the parsed input columns, and the reason for each column that is left out."""
-        encoder = self.request.encoder
-        left_out = {}
-        if isinstance(encoder, TableEncoder):
-            names = self.grid.find(encoder.column_names, "an input of this model")
-            kinds = {name: column.kind for name, column in zip(names, encoder.columns, strict=True)}
-            parsed = self.parse(kinds)
-        else:
-            kinds = {name: self.kind(name) for name in candidates}
-            parsed = self.parse(kinds)
-            for name in [name for name in kinds if name not in self.stated]:
-                if reason := columns.reason_to_leave_out(parsed[name], kinds[name], is_alone=len(kinds) == 1):
-                    left_out[name] = reason
-                    del parsed[name]
-            if not parsed:
-                raise InputError(f"{self.grid.origin} has no column to learn from, besides the target.")
-            found = [{"name": name, "kind": kinds[name]} for name in parsed]
-            encoder = TableEncoder(columns=found, decimal=self.marks.of_file, date_order=self.orders.of_file)
-        for name, values in parsed.items():
-            columns.add_bad_cells(self.grid.columns[name], values, kinds[name], self.problems)
-        return encoder, parsed, left_out
 
     def pixel_examples(self, names: list[str], shape: Shape, labels: Labels | None) -> Raw:
         grid = self.grid
@@ -159,35 +142,90 @@ class _Reader:
         name_of = self.name_of([name for name in grid.columns if name not in set(names)])
         return Raw(grid.origin, encoder, x, labels, name_of, grid.place_of, skipped)
 
-    def examples(self, candidates: list[str], labels: Labels | None) -> Raw:
-        grid = self.grid
-        if self.file_column:
-            files = self.image_names.files(grid.columns[self.file_column], self.problems)
-            raw = image_examples(files, labels, grid.origin, self.request, self.problems)
-            return replace(raw, place_of=grid.place_of)
-        check_names_no_images(grid, candidates)
-        if found := pixel_columns(grid, candidates, self.request):
-            return self.pixel_examples(*found, labels)
-        encoder, parsed, left_out = self.features(candidates)
+    def structure(self, inputs: Mapping[str, pl.Series]) -> ParsedTable:
+        return ParsedTable(self.grid, self.data, self.marks, self.orders, self.kind, inputs)
+
+    def inspect(self, names: Sequence[str], inputs: Mapping[str, pl.Series], labels: Labels | None) -> Findings:
+        usable_rows = np.delete(np.arange(len(self.grid)), self.problems.rows)
+        if self.request.inspects and labels and len(usable_rows):
+            return self.structure(inputs).inspect(names, labels, usable_rows)
+        return Findings(SplitRule(time=self.data.time_columns, group=self.data.group_column), {})
+
+    def known_inputs(self, encoder: TableEncoder) -> dict[str, pl.Series]:
+        names = self.grid.find(encoder.column_names, "an input of this model")
+        kinds = {name: column.kind for name, column in zip(names, encoder.columns, strict=True)}
+        self.kinds |= kinds
+        return self.parse(kinds)
+
+    def row_examples(self, candidates: list[str], others: list[str], labels: Labels | None) -> Raw:
+        """Reads an ordinary table. The `others` are no inputs, but may say how to split the rows."""
+        grid, encoder = self.grid, self.request.encoder
+        left_out: dict[str, str] = {}
+        if isinstance(encoder, TableEncoder):
+            parsed = self.known_inputs(encoder)
+            findings = self.inspect([*candidates, *others], parsed, labels)
+        else:
+            parsed = self.parse({name: self.kind(name) for name in candidates})
+            for name, values in parsed.items():
+                if name not in self.stated and (reason := columns.reason_to_leave_out(values)):
+                    left_out[name] = reason
+            varying = {name: values for name, values in parsed.items() if name not in left_out}
+            findings = self.inspect([*candidates, *others], varying, labels)
+            left_out |= findings.left_out
+            parsed = {name: values for name, values in parsed.items() if name not in left_out}
+            if not parsed:
+                raise InputError(f"{grid.origin} has no column to learn from, besides the target.")
+            found = [{"name": name, "kind": self.kind(name)} for name in parsed]
+            encoder = TableEncoder(columns=found, decimal=self.marks.of_file, date_order=self.orders.of_file)
+        for name, values in parsed.items():
+            columns.add_bad_cells(grid.columns[name], values, self.kind(name), self.problems)
         for name, reason in left_out.items():
             notice(f"Leaving out the column {quoted(name)}: {reason}.")
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         name_of = self.name_of([name for name in grid.columns if name not in parsed])
-        inputs = pl.DataFrame(parsed)
-        return Raw(grid.origin, encoder, inputs, labels, name_of, grid.place_of, skipped, left_out=left_out)
+        raw = Raw(
+            grid.origin, encoder, pl.DataFrame(parsed), labels, name_of, grid.place_of, skipped, left_out=left_out
+        )
+        return self.with_rule(raw, findings.rule, parsed)
+
+    def with_rule(self, raw: Raw, rule: SplitRule, inputs: Mapping[str, pl.Series]) -> Raw:
+        """Adds each row's subject and time, where this file has their columns."""
+        table = self.structure(inputs)
+        time, group = self.own(rule.time, "data.time"), self.own([rule.group] if rule.group else [], "data.group")
+        times = table.times(time) if time and set(time) <= set(self.grid.columns) else None
+        groups = table.groups(group[0]) if group and group[0] in self.grid.columns else None
+        return replace(raw, rule=rule, times=times, groups=groups)
+
+    def is_measurement(self, name: str) -> bool:
+        if name not in self.grid.columns or self.kind(name) != "number":
+            return False
+        return bool((self.parse({name: "number"})[name] % 1 > 0).any())
+
+    def examples(self, targets: list[str], labels: Labels | None) -> Raw:
+        grid, group = self.grid, self.data.group_column
+        ids = [name for name in self.own([group] if group else [], "data.group") if not self.is_measurement(name)]
+        unused = {*ids, *self.own(self.data.ignore, "in data.ignore")}
+        candidates = [name for name in grid.columns if name not in unused and name not in targets]
+        others = [name for name in grid.columns if name in unused and name not in targets]
+        if self.file_column:
+            files = self.image_names.files(grid.columns[self.file_column], self.problems)
+            raw = replace(
+                image_examples(files, labels, grid.origin, self.request, self.problems), place_of=grid.place_of
+            )
+            inputs = {self.file_column}
+        else:
+            check_names_no_images(grid, candidates)
+            pixels = pixel_columns(grid, candidates, self.request)
+            if not pixels:
+                return self.row_examples(candidates, others, labels)
+            raw, inputs = self.pixel_examples(*pixels, labels), set(pixels[0])
+        findings = self.inspect([name for name in [*candidates, *others] if name not in inputs], {}, labels)
+        return self.with_rule(raw, findings.rule, {})
 
     def read(self) -> Raw:
         targets = self.targets()
         labels = self.labels(targets) if self.request.labelled else None
-        group = self.own([self.data.group] if self.data.group else [], "data.group")
-        unused = {*targets, *group, *self.own(self.data.ignore, "in data.ignore")}
-        raw = self.examples([name for name in self.grid.columns if name not in unused], labels)
-        if group and group[0] in self.grid.columns:
-            keys = self.parse({group[0]: "category"})[group[0]]
-            # A row with no group is a group of its own.
-            alone = pl.Series([f"\0{self.grid.origin}{row}" for row in keys.is_null().arg_true()], dtype=pl.String)
-            raw = replace(raw, groups=keys.scatter(keys.is_null().arg_true(), alone).hash().to_numpy())
-        return replace(raw, target_columns=tuple(targets))
+        return replace(self.examples(targets, labels), target_columns=tuple(targets))
 
 
 def read_table(path: Path, request: ReadRequest) -> Raw:

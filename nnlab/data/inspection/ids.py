@@ -1,0 +1,54 @@
+"""An id or a counter names its row. Learning from it would be learning the order of the file."""
+
+import re
+
+import numpy as np
+
+from nnlab.data.inspection.sample import Column
+
+_ID_NAME = re.compile(
+    r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
+    r"|[a-z]I[dD]$"
+)
+_FEWEST_ROWS = 11
+
+
+def looks_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def _never_repeats(column: Column) -> bool:
+    """A few repeats are allowed, since a file may hold a row twice."""
+    return column.is_whole and len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present))
+
+
+def named_id(column: Column) -> str | None:
+    has_many_values = len(column.distinct) > min(50, len(column.present) // 2)
+    return "it is an id" if column.is_label and looks_like_id(column.name) and has_many_values else None
+
+
+def free_text(column: Column) -> str | None:
+    has_many_values = not column.is_ordered and len(column.distinct) > max(20, len(column.present) // 2)
+    return "nearly every row differs, like a name or free text" if has_many_values else None
+
+
+def counter(column: Column) -> str | None:
+    if not _never_repeats(column):
+        return None
+    steps = np.diff(column.present)
+    return "it only counts the rows" if (steps == steps[0]).all() and abs(steps[0]) == 1 else None
+
+
+def serial_number(column: Column) -> str | None:
+    if not _never_repeats(column):
+        return None
+    low, high = column.distinct[0], column.distinct[-1]
+    # A measurement whose values lay this close together would often take the same one twice.
+    is_crowded = int((np.diff(column.distinct) == 1).sum()) >= max(14, 10 * int((column.counts > 1).sum()))
+    has_one_length = low > 0 and int(np.log10(low)) == int(np.log10(high))
+    is_long = low >= 1e7 or (low >= 1e4 and high < 1.5 * low and column.is_in_order)
+    is_serial = is_crowded or (has_one_length and is_long)
+    return "it is a different whole number in every row, like a serial number" if is_serial else None
+
+
+ID_RULES = (named_id, free_text, counter, serial_number)

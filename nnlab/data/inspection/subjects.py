@@ -1,0 +1,100 @@
+"""A subject is a patient, a customer or a machine that has several rows. A model can learn to recognize it.
+
+An id differs from a measurement in that its order means nothing. Rows with the same id are alike, but rows with the
+next id are not, whereas two diamonds of 0.50 carats are no more alike than one of 0.50 and one of 0.51.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlab.data.inspection.sample import Column
+
+_SUBJECT_WORDS = {
+    "subject", "subj", "patient", "participant", "person", "individual", "respondent", "speaker", "user", "customer",
+    "client", "student", "employee", "household", "animal", "pid", "uid", "mrn",
+}  # fmt: skip
+_ID_WORDS = {"id", "uuid", "identifier"}
+_NEUTRAL_WORDS = {"no", "nr", "num", "number", "code", "name", "key"}
+_FEWEST_NAMED, _FEWEST_UNNAMED = 5, 15
+_FEWEST_PAIRS = 10
+_LARGEST_SHARE = 0.25
+_CONSTANT = 0.02
+_MOST_COMPARED_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Subject:
+    column: Column
+    effect: float
+    """Knowing the subject explains this share of the target's variation."""
+
+
+class _Pairs:
+    """Rows are paired with another row of the same value, and with a row of the next value."""
+
+    def __init__(self, key: Column) -> None:
+        shuffled = np.random.RandomState(0).permutation(np.flatnonzero(key.is_present))
+        rows = shuffled[np.argsort(key.codes[shuffled], kind="stable")]
+        codes, starts = key.codes[rows], np.cumsum(key.counts) - key.counts
+        is_same = codes[1:] == codes[:-1]
+        self.same = rows[1:][is_same], rows[:-1][is_same]
+        following = np.where(codes + 1 < len(key.counts), codes + 1, codes - 1)
+        self._next = rows, rows[starts[following] + np.arange(len(rows)) % key.counts[following]]
+        self._is_ordered = key.is_ordered
+
+    def likeness(self, other: Column) -> float:
+        """Returns the share of the other column's variation that belongs to the exact value of the key."""
+        between = min(other.difference(*self._next), 1) if self._is_ordered else 1
+        return between - other.difference(*self.same)
+
+
+def _is_numbering(key: Column) -> bool:
+    """The values count 1, 2, 3…, and each has one unbroken run of rows."""
+    is_dense = key.is_whole and bool((np.diff(key.distinct) == 1).all())
+    return is_dense and np.count_nonzero(np.diff(key.present)) == len(key.distinct) - 1
+
+
+def _as_subject(key: Column, others: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
+    is_named = bool(key.words & _SUBJECT_WORDS) and key.words <= _SUBJECT_WORDS | _ID_WORDS | _NEUTRAL_WORDS
+    is_named_id = bool(key.words & _ID_WORDS)
+    count = len(key.distinct)
+    # One common value, such as a balance of 0, is no sign of subjects.
+    repeats = len(key.present) - count - (key.counts.max(initial=1) - 1)
+    fewest = _FEWEST_NAMED if is_named else 2 * _FEWEST_NAMED if is_named_id else _FEWEST_UNNAMED
+    if key.is_date or count < fewest or repeats < _FEWEST_PAIRS or 2 * len(key.present) < len(key.values):
+        return None
+    if key.counts.max() > _LARGEST_SHARE * len(key.present):
+        return None
+
+    pairs = _Pairs(key)
+    effect = max(1 - target.difference(*pairs.same) for target in targets)
+    if key.is_label and (is_named or (is_named_id and (count > 50 or effect > 0.2))):
+        return Subject(key, effect)
+    # Without a name to go by, the target must follow the key by clearly more than chance.
+    if effect < max(0.15, 4 / np.sqrt(repeats)) or repeats < min(0.15 * len(key.present), 500):
+        return None
+    own_effect = max(map(pairs.likeness, targets))
+    others = [other for other in others if other is not key and len(other.distinct) > 1][:_MOST_COMPARED_COLUMNS]
+    likeness = np.array([pairs.likeness(other) for other in others] or [0])
+    is_constant = np.array([other.difference(*pairs.same) < _CONSTANT for other in others] or [False])
+    is_numbering = _is_numbering(key)
+
+    fixes_target = effect > 1 - _CONSTANT and (own_effect > 0.5 or is_numbering)
+    sways_target = key.is_label and own_effect > (0.4 if is_numbering else 0.75)
+    has_like_rows = np.median(likeness) > 0.5
+    has_attributes = key.is_label and np.count_nonzero(is_constant & (likeness > 0.4)) >= (1 if is_numbering else 2)
+    is_subject = fixes_target or sways_target or (own_effect > 0.15 and (has_like_rows or has_attributes))
+    return Subject(key, effect) if is_subject else None
+
+
+def find_subject(columns: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
+    found = [subject for key in columns if (subject := _as_subject(key, columns, targets))]
+
+    def rank(subject: Subject) -> tuple[bool, bool, float]:
+        key = subject.column
+        # Anything that is constant within a subject, such as its age, also looks like one. The id is finer.
+        return bool(key.words & (_SUBJECT_WORDS | _ID_WORDS)), key.is_label, len(key.distinct)
+
+    return max(found, key=rank, default=None)

@@ -1,0 +1,94 @@
+"""Rows form a record in time if a date says when each one happened. A birthday only describes its row."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nnlab.data.inspection.sample import Column
+
+_ATTRIBUTE_WORDS = {
+    "birth", "birthday", "birthdate", "dob", "born", "built", "founded", "established", "hire", "hired", "expiry",
+    "expires", "expiration", "manufactured", "geburtsdatum", "geburtstag", "naissance", "nacimiento", "생년월일",
+}  # fmt: skip
+_TIME_WORDS = {"date", "time", "datetime", "timestamp", "ts"}
+# Each part of a date has its names, and the range of its values.
+_PARTS = (
+    ({"year", "yr"}, 0, 2200),
+    ({"month", "mo", "mon", "mnth"}, 1, 12),
+    ({"day", "dy"}, 1, 31),
+    ({"hour", "hr"}, 0, 24),
+    ({"minute", "min"}, 0, 59),
+)
+# These are dates written as 20240315, and the seconds and milliseconds since 1970.
+_NUMBERED_TIMES = ((1900_01_01, 2200_01_01), (5e8, 4e9), (5e11, 4e12))
+_FEWEST_MOMENTS = 5
+_DAYS_OF_A_GENERATION = 15 * 365
+
+
+def moments(columns: Sequence[Column]) -> np.ndarray:
+    """Returns a number for each row that rises with time. The largest unit, such as the year, comes first."""
+    times = columns[0].values
+    for column in columns[1:]:
+        low, high = column.present.min(initial=0), column.present.max(initial=0)
+        times = times * (high - low + 1) + np.nan_to_num(column.values - low)
+    return times
+
+
+def _is_evenly_spaced(column: Column) -> bool:
+    gaps = np.diff(column.distinct)
+    return bool(
+        np.mean(abs(gaps / np.median(gaps) - 1) < 0.15) > 0.7 and column.counts.std() < 0.2 * column.counts.mean()
+    )
+
+
+def _is_record(column: Column) -> bool:
+    days = column.distinct
+    if column.is_in_order:
+        return True
+    if days[-1] - days[0] <= 1:  # These are times of day, with no date.
+        return False
+    has_time_of_day = bool((days % 1).any())
+    spans_lifetimes = days[-1] - days[0] > _DAYS_OF_A_GENERATION
+    return has_time_of_day or not spans_lifetimes or column.words <= _TIME_WORDS or _is_evenly_spaced(column)
+
+
+def _is_numbered_time(column: Column) -> bool:
+    is_named = column.is_amount and bool(column.words & _TIME_WORDS)
+    return is_named and any(low <= column.distinct[0] and column.distinct[-1] <= high for low, high in _NUMBERED_TIMES)
+
+
+def _date_parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
+    """Yields each year column with the month, day and hour that go with it, as Mo_Sold goes with Year_Sold."""
+
+    def is_part(column: Column, names: set[str], low: int, high: int) -> bool:
+        return (
+            bool(column.words & names) and column.is_whole and low <= column.distinct[0] <= column.distinct[-1] <= high
+        )
+
+    for year in (column for column in columns if is_part(column, *_PARTS[0])):
+        parts, rest_of_name = [year], year.words - _PARTS[0][0]
+        for names, low, high in _PARTS[1:]:
+            found = [one for one in columns if is_part(one, names, low, high) and one.words - names == rest_of_name]
+            if not found:
+                break
+            parts.append(found[0])
+        # A year alone is usually an attribute, such as a car's, unless the rows follow it.
+        if len(parts) > 1 or (not rest_of_name and year.is_in_order):
+            yield parts
+
+
+def find_time(columns: Sequence[Column]) -> list[Column]:
+    """Returns the column or columns that say when each row happened, if there are any."""
+    usable = [one for one in columns if one.is_present.mean() >= 0.8 and not one.words & _ATTRIBUTE_WORDS]
+    varied = [one for one in usable if len(one.distinct) >= _FEWEST_MOMENTS]
+    found = [[one] for one in varied if (one.is_date and _is_record(one)) or _is_numbered_time(one)]
+    found += [parts for parts in _date_parts(usable) if len(Column("", moments(parts)).distinct) >= _FEWEST_MOMENTS]
+    return max(found, key=lambda parts: Column("", moments(parts)).is_in_order, default=[])
+
+
+def effect_of_time(times: np.ndarray, subjects: Column, targets: Sequence[Column]) -> float:
+    """Returns the share of the target's variation that different subjects have in common at about the same time."""
+    shuffled = np.random.RandomState(0).permutation(len(times))
+    rows = shuffled[np.argsort(times[shuffled], kind="stable")]
+    differ = subjects.codes[rows[1:]] != subjects.codes[rows[:-1]]
+    return max(1 - target.difference(rows[1:][differ], rows[:-1][differ]) for target in targets)

@@ -1,0 +1,1 @@
+"""A score is given with its interval, and beside that of a linear model."""

@@ -1,0 +1,61 @@
+"""`nnlab refit` trains a run's settled recipe on all of its rows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nnlab.compute import BackendName, DeviceChoice
+from nnlab.config.file import ConfigFile, as_document
+from nnlab.config.recipe import Recipe
+from nnlab.config.sections import Model, data_of
+from nnlab.errors import InputError
+from nnlab.runs.folder import Run, open_run
+from nnlab.workflows.train import train
+
+
+def _settled_recipe(run: Run) -> Recipe:
+    """Validation chose how long to train. That choice is kept, since nothing is left to validate on."""
+    recipe, record = run.file.config.train, run.record
+    epochs, fine_tune = record.best_epoch or record.epochs, None
+    if recipe.fine_tune and record.fine_tuned_after and epochs > record.fine_tuned_after:
+        fine_tune = recipe.fine_tune.model_copy(update={"epochs": epochs - record.fine_tuned_after})
+        epochs = record.fine_tuned_after
+    return recipe.model_copy(
+        update={"epochs": epochs, "fine_tune": fine_tune, "early_stopping": None, "threshold": None}
+    )
+
+
+def _without_expectations(section: Any) -> Any:
+    """A category that only the held-out rows have widens the input, and so changes the counts."""
+    if isinstance(section, list):
+        return list(map(_without_expectations, section))
+    if isinstance(section, dict):
+        return {key: _without_expectations(value) for key, value in section.items() if key != "expect"}
+    return section
+
+
+def refit_config(run: Run) -> ConfigFile:
+    if not run.is_finished:
+        raise InputError(
+            f"{run.path} is unfinished, so its recipe is not settled. To finish it: {run.command('resume')}"
+        )
+    if not run.record.metrics:
+        raise InputError(f"{run.path} holds no examples out, so it has trained on all of them already.")
+    config, kinds = run.file.config, run.record.preprocessing.inputs.column_kinds
+    changes = {"all_rows": True, "limit": None} | ({"columns": kinds} if kinds else {})
+    model = config.model
+    if kinds:
+        model = Model.model_validate(_without_expectations(as_document(config)["model"]) | {"input": None})
+    file = run.file.changed(data=data_of(config).model_copy(update=changes), model=model, train=_settled_recipe(run))
+    return replace(file, given_name=f"{run.record.name}-refit")
+
+
+def refit(
+    path: Path,
+    out: Path | None = None,
+    device: DeviceChoice = "auto",
+    backend: BackendName | None = None,
+    gpus: int = 1,
+) -> Run:
+    parent = open_run(path)
+    return train(refit_config(parent), out, device, backend, gpus, parent)
