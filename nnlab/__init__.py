@@ -1,3 +1,3 @@
 """nnlab checks, trains and uses neural networks that are described in YAML."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

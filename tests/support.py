@@ -128,4 +128,4 @@ def concrete_subclasses(base):
     def descendants(parent):
         return {one for child in parent.__subclasses__() for one in (child, *descendants(child))}
 
-    return {one for one in descendants(base) if not inspect.isabstract(one)}
+    return {one for one in descendants(base) if not inspect.isabstract(one) and one.__name__[0] != "_"}

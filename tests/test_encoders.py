@@ -57,7 +57,13 @@ def days(cell):
 
 
 def number_features(cells):
-    return [centred(cells, float, True)]
+    trained = [cells[row] for row in TRAINING if cells[row] is not None]
+    middle, width = (min(trained) + max(trained)) / 2, np.ptp(trained)
+
+    def bounded(cell):
+        return np.nan if abs(cell - middle) > 10.5 * width else np.clip(cell, middle - width, middle + width)
+
+    return [centred(cells, bounded, True)]
 
 
 def boolean_features(cells):
@@ -75,7 +81,8 @@ def date_features(cells):
         for period in (365.2425, 7, 1)
         for wave in (np.sin, np.cos)
     ]
-    return [centred(cells, days, True), *waves]
+    last = max(days(cells[row]) for row in TRAINING if cells[row])
+    return [centred(cells, lambda cell: min(days(cell), last), True), *waves]
 
 
 FEATURES = {

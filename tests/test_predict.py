@@ -37,7 +37,7 @@ def test_evaluate_agrees_with_scikit_learn(digits_run):
     assert ours["confusion_matrix"] == metrics.confusion_matrix(truth, guesses).tolist()
     per_class = [list(figures.values()) for figures in ours["per_class"].values()]
     np.testing.assert_allclose(per_class, np.transpose(metrics.precision_recall_fscore_support(truth, guesses)))
-    assert f"accuracy {ours['accuracy']:.2%}" in nnlab("evaluate", digits_run).out
+    assert f"accuracy {ours['accuracy']:.1%} (95% interval" in nnlab("evaluate", digits_run).out
 
 
 def test_every_form_of_one_input_gives_one_answer(digits_run):
@@ -73,7 +73,7 @@ def test_a_built_in_sets_classes_can_be_given_by_number():
 def test_csv_and_picture(digits_run):
     result = nnlab("predict", digits_run, "--test-index", "5,0", "-o", "out.csv", "--plot", "out.png", "--json")
     rows = read_csv("out.csv")
-    assert list(rows[0]) == ["id", "prediction", "confidence", *(f"prob_{digit}" for digit in range(10))]
+    assert list(rows[0]) == ["id", "prediction", "confidence", *(f"prob_{digit}" for digit in range(10)), "notes"]
     assert [row["id"] for row in rows] == ["mnist_sample test[5]", "mnist_sample test[0]"]
     assert [row["prediction"] for row in rows] == [str(label) for label in sample()[1][[5, 0]]]
     assert float(rows[1]["confidence"]) == pytest.approx(result.lines[1]["confidence"], rel=1e-5)

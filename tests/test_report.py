@@ -32,7 +32,9 @@ def visit(browser):
 
 def test_an_image_run(visit, digits_run):
     page, metrics = visit(digits_run / "report.html"), nnlab("evaluate", digits_run, "--json").json
-    assert page.locator(".headline b").all_inner_texts() == [f"{metrics['accuracy']:.2%}", "10.00%"]
+    assert page.locator(".headline b").all_inner_texts() == [
+        f"{one['accuracy']:.1%}" for one in (metrics, metrics["linear"], {"accuracy": 0.1})
+    ]
     cells = [int(text.replace("·", "0")) for text in page.locator(".matrix td").all_inner_texts()]
     assert cells == np.ravel(metrics["confusion_matrix"]).tolist()
     assert "(5·5)·1·12 + 12 = 312" in page.inner_text("main")
@@ -66,7 +68,7 @@ def test_names_stay_text_in_a_report_and_a_comparison(visit):
     page = visit("comparison.html")
     assert page.locator("thead th").all_inner_texts()[1:3] == ["<u>-1", "<u>-2"]
     assert page.locator("svg").first.locator("polyline").evaluate_all("all => all.map(p => p.points.length)") == [2, 3]
-    assert f"{record_of(runs[1])['metrics']['test']['accuracy']:.2%}" in nnlab("report", *runs).out
+    assert f"{record_of(runs[1])['metrics']['test']['accuracy']:.0%}" in nnlab("report", *runs).out
 
 
 def test_regression_and_the_hidden_code(visit):

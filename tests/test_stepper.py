@@ -19,6 +19,7 @@ from nnlab.backend.step import feed
 from nnlab.compute import Threads
 from nnlab.config.recipe import Recipe
 from nnlab.data.dataset import Dataset
+from nnlab.data.partition import record_partition
 from nnlab.model.plan import make_plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
@@ -64,14 +65,17 @@ def compare_on(
         x = 2 * random.integers(1, 8, x.shape).astype("float32") - 1.5  # Whole numbers once they are scaled.
     names = tuple("abc"[: max(units, 2 * (task == "classification"))])
     y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
-    target = Target(task=task, names=names, prior=(1 / len(names),) * len(names))
+    target = Target(task=task, names=names, prior=(1 / len(names),) * len(names), has_true_probabilities=True)
     scaling = Scaling(mean=(0.5,), std=(2,))
     preprocessor = Preprocessor(inputs=ArrayEncoder(shape=shape), model_shape=shape, scaling=scaling, target=target)
     head = preprocessor.head_for(plan, recipe, "test")
     examples = Examples(x, np.arange(38), shape, y, str)
+    dataset = Dataset(
+        examples, None, None, preprocessor, record_partition({"train": ("train", examples.rows)}, examples, None)
+    )
     context = Context(load_backend(), device, Threads(shards=3))
     network = context.build_network(plan, recipe, scaling, head)
-    stepper = context.build_stepper(network, head, recipe, Dataset(examples, None, None, preprocessor))
+    stepper = context.build_stepper(network, head, recipe, dataset)
 
     plain = build_network(plan, recipe.seed, scaling, head).model
     plain.set_weights(network.model.get_weights())
@@ -86,6 +90,9 @@ def compare_on(
     def split(x):
         return [x[:, features] for features in inputs] or x
 
+    # Keras learns the class weights into its last bias, and nnlab keeps them out of it.
+    if recipe.class_weight:
+        plain.weights[-1].assign_add(np.log(weights, dtype="float32"))
     losses = []
     for batch, rate in zip(batches, RATES, strict=False):
         plain.optimizer.learning_rate = rate
@@ -95,6 +102,8 @@ def compare_on(
             split(x[batch]), targets, weights[y[batch]] if recipe.class_weight else None, return_dict=True
         )
         losses.append(logs["loss"])
+    if recipe.class_weight:
+        plain.weights[-1].assign_sub(np.log(weights, dtype="float32"))
 
     sums = np.vstack([stepper.train(batches[:2], RATES[:2], 0), stepper.train(batches[2:], RATES[2:], 2)])
     np.testing.assert_allclose(sums[:, 0] / list(map(len, batches)), losses, rtol=2e-5)

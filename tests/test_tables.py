@@ -32,7 +32,8 @@ VALUES = {
 def read(content, name="t.csv", **settings):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_split(name, ReadRequest(data_from_options({"source": name, "target": "kind"} | settings)), "train")
+    data = data_from_options({"source": name, "target": "kind"} | settings)
+    return read_split(name, ReadRequest(data, inspects=True), "train")
 
 
 def assert_is_clean(raw):

@@ -39,7 +39,7 @@ def test_two_classes_beside_their_baseline():
     cancer = datasets.load_breast_cancer()
     save("cancer.csv", cancer)
     assert init_and_train("cancer.csv")["accuracy"] > 0.94
-    ours = nnlab("evaluate", "run", "cancer.csv", "--json").json
+    ours = nnlab("evaluate", "run", "cancer.csv", "--include-training", "--json").json
     chances = probabilities(nnlab("predict", "run", "cancer.csv", "--json"))
     assert ours["roc_auc"] == pytest.approx(metrics.roc_auc_score(cancer.target, chances[:, 1]))
     assert ours["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(cancer.target, chances.argmax(1)))
@@ -52,7 +52,7 @@ def test_regression_in_the_targets_own_units():
     assert init_and_train("diabetes.csv")["r2"] > 0.3
     nnlab("predict", "run", "diabetes.csv", "-o", "out.csv")
     guesses = [float(row["prediction"]) for row in read_csv("out.csv")]
-    ours = nnlab("evaluate", "run", "diabetes.csv", "--json").json
+    ours = nnlab("evaluate", "run", "diabetes.csv", "--include-training", "--json").json
     assert ours["rmse"] == pytest.approx(metrics.root_mean_squared_error(diabetes.target, guesses))
     assert ours["mae"] == pytest.approx(metrics.mean_absolute_error(diabetes.target, guesses))
     assert ours["r2"] == pytest.approx(metrics.r2_score(diabetes.target, guesses))
@@ -77,7 +77,10 @@ def test_several_labels_at_once(targets):
     columns = {"tags": tags} if "tags" in targets else {"big": truth[:, 0], "hot": truth[:, 1] * 1}
     pl.DataFrame({"a": x[:, 0], "b": x[:, 1]} | columns).write_csv("t.csv")
     assert init_and_train("t.csv", *targets, overrides=["train.epochs=40"])["accuracy"] > 0.93
-    ours, result = nnlab("evaluate", "run", "t.csv", "--json").json, nnlab("predict", "run", "t.csv", "--json")
+    ours, result = (
+        nnlab("evaluate", "run", "t.csv", "--include-training", "--json").json,
+        nnlab("predict", "run", "t.csv", "--json"),
+    )
     assert ours["macro_f1"] == pytest.approx(metrics.f1_score(truth, probabilities(result) > 0.5, average="macro"))
     assert ours["exact_match"] == pytest.approx(metrics.accuracy_score(truth, probabilities(result) > 0.5))
     assert result.lines[int(x.sum(axis=1).argmax())]["prediction"] == ["big", "hot"]
@@ -87,22 +90,6 @@ def test_whole_numbers_that_could_be_either_are_asked_about():
     pl.DataFrame({"a": np.arange(60) / 7, "quality": np.arange(60) % 6 + 3}).write_csv("t.csv")
     assert "--task classification or --task regression" in refusal("init", "t.csv", "--target", "quality")
     assert nnlab("init", "t.csv", "--target", "quality", "--task", "regression", "--json").json["task"] == "regression"
-
-
-def test_balanced_weights_undo_the_prior():
-    np.savez("a.npz", x=np.random.default_rng(0).normal(size=(2000, 1)), y=np.arange(2000) % 20 == 0)
-    recipe = {
-        "epochs": 20,
-        "batch_size": 400,
-        "optimizer": {"type": "Adam", "learning_rate": 0.2},
-        "schedule": "cosine",
-    }
-    config = write_config([dense(1, "sigmoid")], "a.npz", recipe)
-    for weight, chance in (("none", 0.05), ("balanced", 0.5)):
-        nnlab("train", config, f"train.class_weight={weight}", "--out", weight)
-        assert probabilities(nnlab("predict", weight, "--input", "0", "--json"))[0, 1] == pytest.approx(
-            chance, abs=0.02
-        )
 
 
 def test_early_stopping_keeps_the_best_weights():

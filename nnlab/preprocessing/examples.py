@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.intervals import time_blocks
 from nnlab.model.layers.base import Shape
-from nnlab.scoring.intervals import time_blocks
 
 _RESIDENT_BYTES = 256_000_000
 

@@ -8,9 +8,9 @@ from typing import Any
 from nnlab.charts import learning_curves
 from nnlab.config import yaml_text
 from nnlab.console import duration
+from nnlab.intervals import Verdict
 from nnlab.report import pages, wording
 from nnlab.runs.folder import Run
-from nnlab.scoring.intervals import Verdict
 
 _VERDICTS = {
     "better": "{} is better than {} on their test examples, by more than noise.",

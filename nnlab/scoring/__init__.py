@@ -1,1 +1,1 @@
-"""A score is given with its interval, and beside that of a linear model."""
+"""A run's score is set beside that of a linear model, and beside those of other runs."""

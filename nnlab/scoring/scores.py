@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from nnlab.intervals import Verdict, paired_verdict
 from nnlab.preprocessing.examples import Examples, content_hash
 from nnlab.preprocessing.heads.base import Head
-from nnlab.scoring.intervals import Verdict, paired_verdict
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from nnlab.config.file import ConfigFile, as_document
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Model, data_of
 from nnlab.errors import InputError
+from nnlab.preprocessing.raw import SplitRule
 from nnlab.runs.folder import Run, open_run
 from nnlab.workflows.train import train
 
@@ -42,11 +43,12 @@ def refit_config(run: Run) -> ConfigFile:
     if not run.record.metrics:
         raise InputError(f"{run.path} holds no examples out, so it has trained on all of them already.")
     config, kinds = run.file.config, run.record.preprocessing.inputs.column_kinds
-    changes = {"all_rows": True, "limit": None} | ({"columns": kinds} if kinds else {})
-    model = config.model
-    if kinds:
+    data, model = data_of(config).model_copy(update={"all_rows": True, "limit": None}), config.model
+    if kinds:  # The table is read as its parent read it, and nothing is looked for again.
+        rule = SplitRule(time=data.time_columns, group=data.group_column)
+        data = data.model_copy(update={"columns": kinds} | rule.as_settings())
         model = Model.model_validate(_without_expectations(as_document(config)["model"]) | {"input": None})
-    file = run.file.changed(data=data_of(config).model_copy(update=changes), model=model, train=_settled_recipe(run))
+    file = run.file.changed(data=data, model=model, train=_settled_recipe(run))
     return replace(file, given_name=f"{run.record.name}-refit")
 
 

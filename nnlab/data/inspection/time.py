@@ -1,6 +1,7 @@
 """Rows form a record in time if a date says when each one happened. A birthday only describes its row."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,9 @@ _PARTS = (
 )
 # These are dates written as 20240315, and the seconds and milliseconds since 1970.
 _NUMBERED_TIMES = ((1900_01_01, 2200_01_01), (5e8, 4e9), (5e11, 4e12))
+# Days of the month, being many, explain more by accident.
+_LEAST_SHARES = ((_PARTS[0][0], 0.02), (_PARTS[2][0], 0.1))
+_MOST_CLASSES = 10
 _FEWEST_MOMENTS = 5
 _DAYS_OF_A_GENERATION = 15 * 365
 
@@ -92,3 +96,26 @@ def effect_of_time(times: np.ndarray, subjects: Column, targets: Sequence[Column
     rows = shuffled[np.argsort(times[shuffled], kind="stable")]
     differ = subjects.codes[rows[1:]] != subjects.codes[rows[:-1]]
     return max(1 - target.difference(rows[1:][differ], rows[:-1][differ]) for target in targets)
+
+
+def _share_explained(column: Column, target: Column) -> float:
+    """Returns the share of the target's variation that lies between the column's values, less that due to chance."""
+    values = (
+        target.values[:, None]
+        if target.is_ordered
+        else target.codes[:, None] == np.argsort(-target.counts)[:_MOST_CLASSES]
+    )
+    offsets, sizes = values - values.mean(axis=0), np.bincount(column.codes)
+    between = sum((np.bincount(column.codes, offset) ** 2 / sizes).sum() for offset in offsets.T)
+    return float(between / max((offsets**2).sum(), 1e-300) - (len(sizes) - 1) / len(values))
+
+
+def passing_parts(parts: Sequence[Column], targets: Sequence[Column]) -> dict[str, str]:
+    """Finds a year or a day of the month that the target hardly follows. A network would use it to memorize days."""
+    found: dict[str, str] = {}
+    if not any(part.words & _PARTS[2][0] for part in parts):
+        return found
+    for part, (names, least) in product(parts, _LEAST_SHARES):
+        if part.words & names and max(_share_explained(part, target) for target in targets) < least:
+            found[part.name] = "the target hardly follows it, and what it tells of past dates will not carry forward"
+    return found

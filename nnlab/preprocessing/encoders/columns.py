@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _DAYS_IN_YEAR_WEEK_AND_DAY = (365.2425, 7, 1)
 _LARGEST_FEATURE = 1e30
+_WHOLE_CYCLE = 0.85
 _MARGIN = 0.5
 """A number may lie this share of the training range outside it before it is held back."""
 
@@ -243,6 +244,14 @@ class DateEncoder(ColumnEncoder):
         '    cell = getattr(np, f["wave"])(2 * np.pi * cell / f["period"]) if "wave" in f else cell',
     )
 
+    def fit(self, values: "Series", standardize: bool = True, times: np.ndarray | None = None) -> Self:
+        fitted = super().fit(values)
+        first, last = fitted.trained_range or (0, np.inf)
+        if times is None or last - first >= _WHOLE_CYCLE * _DAYS_IN_YEAR_WEEK_AND_DAY[0]:
+            return fitted
+        # In under a year the trend is partly the season. The last fifth's level carries further than the last day's.
+        return fitted.model_copy(update={"trained_range": (first, last - (last - first) / 5)})
+
     def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
         if not len(values):
             return super()._fit_present(values, standardize=True)
@@ -251,7 +260,7 @@ class DateEncoder(ColumnEncoder):
         first, last = days.to_numpy().min(), days.to_numpy().max()
         # Part of a cycle says nothing about the rest of it. Times of day with no date are all there is.
         is_whole = [
-            last - first >= 0.85 * period or last - first < period <= 1 for period in _DAYS_IN_YEAR_WEEK_AND_DAY
+            last - first >= _WHOLE_CYCLE * period or last - first < period <= 1 for period in _DAYS_IN_YEAR_WEEK_AND_DAY
         ]
         std = scaling.std * np.append(True, np.repeat(is_whole, 2))
         return {"scaling": Scaling(mean=scaling.mean, std=tuple(std)), "trained_range": (first, last)}

@@ -7,13 +7,13 @@ import numpy as np
 
 from nnlab.charts import Chart, Series, extent
 from nnlab.errors import InputError, SettingError, listing
+from nnlab.intervals import Interval, r2_interval
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.heads.base import Head, LinearForm, Metrics, Rescale, check_same_targets
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import labels_of
 from nnlab.preprocessing.outliers import are_wild
 from nnlab.preprocessing.raw import Raw
-from nnlab.scoring.intervals import Interval, r2_interval
 
 _OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
 _OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}

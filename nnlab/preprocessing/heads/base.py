@@ -9,13 +9,13 @@ import numpy as np
 
 from nnlab.charts import Chart
 from nnlab.errors import InputError, listing
+from nnlab.intervals import Interval
 from nnlab.model.operations import ArrayOperations, Operations
 from nnlab.preprocessing.heads import numpy_ops
 from nnlab.preprocessing.heads.losses import LOSSES
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.raw import Raw
 from nnlab.preprocessing.tasks import Loss, Objective
-from nnlab.scoring.intervals import Interval
 
 Metrics = dict[str, Any]
 Rescale = Callable[[Any, Sequence[float], Sequence[float]], Any]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nnlab.formatting import as_text_cell, format_answer
+from nnlab.intervals import Interval, accuracy_interval
 from nnlab.model.operations import Operations
 from nnlab.preprocessing.heads.base import NUMPY, Head, Metrics
-from nnlab.scoring.intervals import Interval, accuracy_interval
 
 
 class ProbabilityHead(Head):
