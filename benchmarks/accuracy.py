@@ -33,14 +33,14 @@ def compare(name: str, folder: Path) -> np.ndarray:
     if draft["task"] == "regression":
         network = MLPRegressor(max_iter=1000, random_state=0)
         rivals = [LinearRegression(), TransformedTargetRegressor(network, transformer=StandardScaler())]
-    logits = []
+    scores = []
     for seed in range(5):
         (run,) = nnlab(folder, "train", draft["config"], f"train.seed={seed}")
         tested = nnlab(folder, "predict", run["run"], "--test-index", f"0-{run['test']['examples'] - 1}")
         test = np.isin(np.arange(len(y)), [int(line["id"]) - 1 for line in tested])
         fitted = [make_pipeline(StandardScaler(), rival).fit(x[~test], y[~test]) for rival in rivals]
-        logits.append([run["test"].get("accuracy") or run["test"]["r2"], *(m.score(x[test], y[test]) for m in fitted)])
-    return np.mean(logits, axis=0)
+        scores.append([run["test"].get("accuracy") or run["test"]["r2"], *(m.score(x[test], y[test]) for m in fitted)])
+    return np.mean(scores, axis=0)
 
 
 if __name__ == "__main__":

@@ -144,3 +144,10 @@ def test_counters_and_serial_numbers_are_ids_and_measurements_are_not(random):
 def test_values_that_differ_only_by_rounding_are_a_constant(random):
     table = {"c": random.choice([0.3, 0.1 + 0.2], ROWS), "x": random.normal(size=ROWS), "y": random.normal(size=ROWS)}
     assert inspected(table)["left_out"] == {"c": "it is the same in every row"}
+
+
+def test_a_panel_has_subjects_even_where_time_explains_most_of_the_target(random):
+    chick, age = np.repeat(np.arange(40), 10), np.tile(np.arange(10), 40)
+    table = {"chick": chick, "age": age, "y": 10 * age + random.normal(size=40)[chick] + random.normal(size=400)}
+    assert inspected(table | {"diet": chick % 4})["split"] == {"by": "group", "column": "chick"}
+    assert inspected(table)["split"]["by"] == "random"  # This could as well be a grid of two settings.

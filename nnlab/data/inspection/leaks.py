@@ -15,6 +15,7 @@ _FEWEST_ON_EACH_SIDE = 5
 _MOST_CLASSES = 20
 _MOST_PARTS_TRIED = 200
 _ROWS_FOR_PARTS = 2000
+_FIRST_ROWS = 500
 _ROUNDING = 2e-3
 """The parts may miss the target by this share of its standard deviation."""
 
@@ -39,6 +40,12 @@ def telling_gaps(column: Column, target: Column) -> str | None:
     return "it is filled in for one value of the target, and empty for the other" if is_match else None
 
 
+def _steps_once(amounts: np.ndarray, codes: np.ndarray, is_ordered: bool) -> bool:
+    """Returns whether, as the amounts rise, the codes only rise or, if they are names, never come back."""
+    steps = np.diff(codes[np.lexsort((codes, amounts))])
+    return bool((steps >= 0).all() if is_ordered else np.count_nonzero(steps) < len(np.unique(codes)) <= _MOST_CLASSES)
+
+
 def function_of_target(column: Column, target: Column) -> str | None:
     """Finds an amount's logarithm, its value in other units, its bands and the like."""
     if not target.is_amount or len(target.distinct) <= _MOST_CLASSES or column.is_date:
@@ -46,14 +53,14 @@ def function_of_target(column: Column, target: Column) -> str | None:
     if len(column.present) < _FEWEST_ROWS or len(column.present) - column.counts.max() < _FEWEST_ON_EACH_SIDE:
         return None
     amounts, codes = target.values[column.is_present], column.codes[column.is_present]
-    for direction in (1, -1):
-        order = np.lexsort((direction * codes, amounts))
-        steps = np.diff(direction * codes[order])
-        is_function = (steps >= 0).all() if column.is_ordered else np.count_nonzero(steps) < len(column.distinct) <= 20
-        # Bands cut through the target's range. Groups with a wide gap between them are causes, not bands.
-        gaps = np.diff(amounts[order])[steps != 0]
-        if is_function and np.median(gaps) < 0.05 * np.ptp(amounts):
-            return "it rises and falls exactly with the target"
+    for signed in (codes, -codes):
+        # The first rows rule out nearly every column, at a small part of the cost.
+        if all(_steps_once(amounts[:count], signed[:count], column.is_ordered) for count in (_FIRST_ROWS, None)):
+            order = np.lexsort((signed, amounts))
+            gaps = np.diff(amounts[order])[np.diff(signed[order]) != 0]
+            # Bands cut through the target's range. Groups with a wide gap between them are causes, not bands.
+            if np.median(gaps) < 0.05 * np.ptp(amounts):
+                return "it rises and falls exactly with the target"
     return None
 
 

@@ -56,6 +56,15 @@ def _is_numbering(key: Column) -> bool:
     return is_dense and np.count_nonzero(np.diff(key.present)) == len(key.distinct) - 1
 
 
+def _is_panel(key: Column, pairs: _Pairs, others: Sequence[Column]) -> bool:
+    """Each value has an attribute of its own, and one row for each of a few occasions, such as visits."""
+    few = [other for other in others if 1 < len(other.distinct) < min(len(key.distinct), 2 * key.counts.max())]
+    if not key.is_label or np.median(key.counts) < 3:
+        return False
+    are_equal = [other.codes[pairs.same[0]] == other.codes[pairs.same[1]] for other in few]
+    return any(equal.all() for equal in are_equal) and any(not equal.any() for equal in are_equal)
+
+
 def _as_subject(key: Column, others: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
     is_named = bool(key.words & _SUBJECT_WORDS) and key.words <= _SUBJECT_WORDS | _ID_WORDS | _NEUTRAL_WORDS
     is_named_id = bool(key.words & _ID_WORDS)
@@ -71,6 +80,8 @@ def _as_subject(key: Column, others: Sequence[Column], targets: Sequence[Column]
     pairs = _Pairs(key)
     effect = max(1 - target.difference(*pairs.same) for target in targets)
     if key.is_label and (is_named or (is_named_id and (count > 50 or effect > 0.2))):
+        return Subject(key, effect)
+    if _is_panel(key, pairs, others):
         return Subject(key, effect)
     # Without a name to go by, the target must follow the key by clearly more than chance.
     if effect < max(0.15, 4 / np.sqrt(repeats)) or repeats < min(0.15 * len(key.present), 500):
