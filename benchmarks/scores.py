@@ -1,7 +1,7 @@
 """Compares the R² that `init` and `train` report with the R² on later rows, or on new patients.
 
-Its argument is a folder with pollution.csv (Beijing PM2.5), bikeshare.csv (Capital Bikeshare) and
-parkinsons_updrs.data (Parkinsons Telemonitoring), all from the UCI Machine Learning Repository.
+Its first argument is a folder with pollution.csv (Beijing PM2.5), bikeshare.csv (Capital Bikeshare) and
+parkinsons_updrs.data (Parkinsons Telemonitoring), all from the UCI Machine Learning Repository. Any others name cases.
 """
 
 import sys
@@ -38,5 +38,5 @@ def measure(name: str, source: Path, folder: Path) -> None:
 if __name__ == "__main__":
     print("| Case | Seed | Reported | Its interval | Real | Real, after `refit` |\n| --- |" + " ---: |" * 5)
     with tempfile.TemporaryDirectory() as scratch:
-        for case in CASES:
+        for case in sys.argv[2:] or CASES:
             measure(case, Path(sys.argv[1]), Path(scratch))

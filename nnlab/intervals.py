@@ -14,6 +14,7 @@ Verdict = Literal["better", "worse", "tie"]
 _Z = 1.959964
 _T_FOR_FEW = {1: 12.706, 2: 4.303}
 _TIME_BLOCKS = 10
+_MOST_CLASSES = 10
 
 
 def time_blocks(times: np.ndarray) -> np.ndarray:
@@ -48,12 +49,13 @@ def _margin_of_mean(values: np.ndarray, clusters: np.ndarray) -> float:
 def accuracy_interval(shares_right: np.ndarray, clusters: np.ndarray) -> Interval:
     """Returns Wilson's interval, for as many independent examples as would vary this much."""
     accuracy, margin = float(shares_right.mean()), _margin_of_mean(shares_right, clusters)
-    count = float(clusters.max() + 1)
-    if np.isin(shares_right, (0, 1)).all() and count == len(clusters):
-        spread = _Z**2 / count
-    else:
-        # Without a single mistake to go by, each cluster counts as one example.
-        spread = margin**2 / (accuracy * (1 - accuracy)) if margin > 1e-9 else _Z**2 / count
+    count = int(clusters.max()) + 1
+    spread = _Z**2 / count
+    if 0 < accuracy < 1 and not (count == len(clusters) and np.isin(shares_right, (0, 1)).all()):
+        # A few clusters with mistakes say little of how mistakes bunch, so the count of clusters weighs in too.
+        with_mistakes = np.count_nonzero(np.bincount(clusters, 1 - shares_right))
+        doubt = (1 - with_mistakes / count) / (1 + with_mistakes)
+        spread = doubt * spread + (1 - doubt) * margin**2 / (accuracy * (1 - accuracy))
     centre = (accuracy + spread / 2) / (1 + spread)
     half = math.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4) / (1 + spread)
     return max(0.0, min(centre - half, accuracy)), min(1.0, max(centre + half, accuracy))
@@ -80,3 +82,15 @@ def paired_verdict(scores: np.ndarray, others: np.ndarray, clusters: np.ndarray)
     if not clusters.max() or abs(differences.mean()) <= max(_margin_of_mean(differences, clusters), 1e-6):
         return "tie"
     return "better" if differences.mean() > 0 else "worse"
+
+
+def design_effect(y: np.ndarray, groups: np.ndarray) -> float:
+    """Returns how many examples count as one, given how alike the targets of a group are (Kish's formula)."""
+    _, member_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    columns = y.T if y.ndim > 1 else np.unique(y)[:_MOST_CLASSES, None] == y
+    total = sum(column.var() for column in columns)
+    if len(sizes) == len(y) or not total:
+        return 1.0
+    within = sum(((column - (np.bincount(member_of, column) / sizes)[member_of]) ** 2).sum() for column in columns)
+    correlation = 1 - within / (len(y) - len(sizes)) / total
+    return float(1 + (sizes.mean() - 1) * max(correlation, 0))

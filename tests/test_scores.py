@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import datasets, linear_model
 from support import dense, load, nnlab, probabilities, read_csv, use_export, write_config
 
-from nnlab.intervals import accuracy_interval, paired_verdict, r2_interval, student_t, time_blocks
+from nnlab.intervals import accuracy_interval, design_effect, paired_verdict, r2_interval, student_t, time_blocks
 from nnlab.preprocessing.outliers import are_wild
 from nnlab.report.wording import format_metrics
 from nnlab.scoring.linear import LinearModel
@@ -196,3 +196,10 @@ def test_a_trend_is_held_and_part_of_a_year_gives_no_season():
     Path("mondays.csv").write_text("date\n2024-07-01\n2024-12-02\n2031-01-06\n")
     lines = nnlab("predict", "run", "mondays.csv", "--json").lines
     assert [line["prediction"] for line in lines] == pytest.approx([lines[0]["prediction"]] * 3)
+
+
+def test_rows_that_share_their_subjects_target_count_as_one():
+    groups, random = np.repeat(np.arange(300), 10), np.random.default_rng(0)
+    assert design_effect(groups % 3, groups) == 10
+    half_shared = random.normal(size=300)[groups] + random.normal(size=3000)
+    assert design_effect(half_shared[:, None], groups) == pytest.approx(1 + 9 * 0.5, abs=0.4)

@@ -44,10 +44,11 @@ def _output_layer(task: TaskRules, outputs: int) -> Section:
     return {"type": "Dense", "units": outputs} | ({"activation": activation} if activation else {})
 
 
-def _for_features(shape: tuple[int, ...], task: TaskRules, outputs: int, examples: int) -> Starter:
+def _for_features(shape: tuple[int, ...], task: TaskRules, outputs: int, examples: int, redundancy: float) -> Starter:
     width = _power_of_two(max(4 * math.prod(shape), 2 * outputs), 64, 256 if examples > 1000 else 128)
-    # A prior on the weights counts for less the more examples there are to overrule it.
-    penalty = {"kernel_regularizer": {"type": "L2", "l2": float(f"{(1 if task.has_labels else 3) / examples:.1g}")}}
+    # A prior on the weights counts for less the more independent examples there are to overrule it.
+    strength = (1 if task.has_labels else 3) * redundancy / examples
+    penalty = {"kernel_regularizer": {"type": "L2", "l2": float(f"{strength:.1g}")}}
     layers: list[Section] = [{"type": "Flatten"}] if len(shape) > 1 else []
     layers += [{"type": "Dense", "units": width, "activation": "silu"} | penalty] * 2
     batch_size = _power_of_two(examples / 100, 32, 512)
@@ -137,9 +138,10 @@ def for_backbone(backbone: str, task: TaskRules, outputs: int, examples: int) ->
     return Starter(note, layers, train, _validation_share(examples), fine_tune)
 
 
-def choose_starter(encoder: Encoder, task: TaskRules, outputs: int, examples: int) -> Starter:
+def choose_starter(encoder: Encoder, task: TaskRules, outputs: int, examples: int, redundancy: float = 1) -> Starter:
+    """Where subjects have several rows, `redundancy` rows tell as much as one independent example."""
     shape = encoder.shape
     if len(shape) not in (2, 3) or min(shape[:-1]) < 8:
-        return _for_features(shape, task, outputs, examples)
+        return _for_features(shape, task, outputs, examples, redundancy)
     starter = _for_windows(shape, task, outputs, examples)
     return replace(starter, train=starter.train | _augmentation(shape, task)) if encoder.image_shape else starter

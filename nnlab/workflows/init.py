@@ -12,6 +12,7 @@ from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_source
 from nnlab.errors import InputError, listing
 from nnlab.files import write_text
+from nnlab.intervals import design_effect
 from nnlab.model.backbones.hub import pending_download
 from nnlab.preprocessing.preprocessor import HEADS
 from nnlab.preprocessing.raw import SplitRule
@@ -73,7 +74,8 @@ def init(
         advice = f"Leave them out for {data.source}."
         raise InputError(f"--backbone and --fine-tune are for image files and a pretrained network. {advice}")
     else:
-        starter = choose_starter(encoder, TASKS[task], len(names), trained_on)
+        redundancy = 1 if raw.groups is None else design_effect(y, raw.groups[raw.rows])
+        starter = choose_starter(encoder, TASKS[task], len(names), trained_on, redundancy)
     description = raw.encoder.describe(len(y)) + head.describe(names, y)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
