@@ -88,7 +88,8 @@ def compare(runs: Sequence[Run]) -> Comparison:
     notes = [
         _VERDICTS[verdict].format(name, names[0]) for name, verdict in zip(names, verdicts, strict=True) if verdict
     ]
-    if not all(verdicts[1:]) and len({run.record.data_fingerprint.get("test") for run in runs}) > 1:
+    test_sets = {run.record.data_fingerprint.get("test") for run in runs} - {None}
+    if not all(verdicts[1:]) and len(test_sets) > 1:
         notes.append(
             "These runs have different test examples; compare their figures with care. data.seed fixes the split."
         )

@@ -1,0 +1,26 @@
+data:
+  source: ../table.csv
+  classes: []
+  target: [kind]
+  ignore: [price, big, old]
+  columns: {}
+  group: none
+  time: [picked]
+  all_rows: false
+  resize: crop
+  skip_bad: false
+model:
+  layers:
+  - {type: Dense, trainable: true, use_bias: true, units: 4, activation: relu}
+  - {type: Dense, trainable: true, use_bias: true, units: 1, activation: sigmoid}
+train:
+  optimizer: {learning_rate: 0.001, type: Adam, beta_1: 0.9, beta_2: 0.999, epsilon: 1.0e-07, amsgrad: false}
+  schedule: {type: constant}
+  epochs: 3
+  batch_size: 32
+  seed: 0
+  label_smoothing: 0.0
+  early_stopping: {patience: 10, monitor: loss, min_delta: 0.0}
+  augment: {flip: false, shift: 0, rotation: 0.0, zoom: 0.0, erasing: 0.0}
+  precision: float32
+  threshold: {recall: 0.9}

@@ -1,0 +1,24 @@
+data:
+  source: ../digits.npz
+  classes: []
+  target: []
+  ignore: []
+  columns: {}
+  time: []
+  all_rows: false
+  resize: crop
+  skip_bad: false
+model:
+  layers:
+  - {type: Dense, trainable: false, use_bias: true, units: 3, activation: linear}
+  - {type: Dense, trainable: true, use_bias: true, units: 10, activation: linear}
+train:
+  optimizer: {learning_rate: 0.001, type: Adam, beta_1: 0.9, beta_2: 0.999, epsilon: 1.0e-07, amsgrad: false}
+  schedule: {type: constant}
+  epochs: 3
+  batch_size: 32
+  seed: 0
+  label_smoothing: 0.0
+  augment: {flip: false, shift: 0, rotation: 0.0, zoom: 0.0, erasing: 0.0}
+  precision: float32
+  fine_tune: {blocks: 1, epochs: 1, learning_rate: 0.0001}
