@@ -116,3 +116,10 @@ def test_resume_keeps_the_stored_split(table):
     nnlab("resume", "run", "train.threshold=null")
     assert record_of("run")["examples"] == examples
     assert "is settled" in refusal("resume", "run", "data.test=0.5")
+
+
+def test_evaluate_knows_training_rows_that_the_file_held_twice(table):
+    pl.concat([table, table]).write_csv("table.csv")
+    train()
+    table.write_csv("once.csv")
+    assert nnlab("evaluate", "run", "once.csv", "--json").json["training_examples"] == 160

@@ -133,12 +133,12 @@ def test_one_hot_copies_are_a_leak_and_one_telling_flag_is_not(random):
 
 
 def test_counters_and_serial_numbers_are_ids_and_measurements_are_not(random):
-    assert ids.counter(amounts(np.arange(1000, 1000 + ROWS)))
-    assert ids.serial_number(amounts(random.permutation(ROWS) + 50))
-    assert ids.serial_number(amounts(500_000 + np.cumsum(random.integers(1, 60, ROWS))))
-    assert ids.serial_number(amounts(random.integers(5 * 10**8, 9 * 10**8, ROWS)))
+    assert ids.counter(amounts(np.arange(1000, 1000 + ROWS)), None)
+    assert ids.serial_number(amounts(random.permutation(ROWS) + 50), None)
+    assert ids.serial_number(amounts(500_000 + np.cumsum(random.integers(1, 60, ROWS))), None)
+    assert ids.serial_number(amounts(random.integers(5 * 10**8, 9 * 10**8, ROWS)), None)
     for measurement in (random.lognormal(12, 0.5, ROWS).round(), random.integers(18, 90, ROWS)):
-        assert not any(rule(amounts(measurement)) for rule in ids.ID_RULES)
+        assert not any(rule(amounts(measurement), categories(random.integers(0, 2, ROWS))) for rule in ids.ID_RULES)
 
 
 def test_values_that_differ_only_by_rounding_are_a_constant(random):
@@ -151,3 +151,50 @@ def test_a_panel_has_subjects_even_where_time_explains_most_of_the_target(random
     table = {"chick": chick, "age": age, "y": 10 * age + random.normal(size=40)[chick] + random.normal(size=400)}
     assert inspected(table | {"diet": chick % 4})["split"] == {"by": "group", "column": "chick"}
     assert inspected(table)["split"]["by"] == "random"  # This could as well be a grid of two settings.
+
+
+def test_visits_within_patients_are_split_by_patient(random):
+    table = patients(random, lambda n: f"P{n}")
+    found = inspected(table | {"visit_id": np.arange(1000) // 2})
+    assert (found["split"]["column"], set(found["left_out"])) == ("k", {"k", "visit_id"})
+
+
+@pytest.mark.parametrize("sizes", [[50] * 8, [10] * 90 + [400]], ids=["few", "one huge"])
+def test_plain_evidence_of_subjects_needs_neither_many_nor_small_ones(random, sizes):
+    who = np.repeat(random.permutation(len(sizes)), sizes)
+    x = random.normal(size=(len(sizes), 3))[who] + 0.05 * random.normal(size=(len(who), 3))
+    assert inspected({"k": who, "a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "y": who % 2})["split"]["by"] == "group"
+
+
+@pytest.mark.parametrize(("name", "levels"), [("city", 30), ("hour", 24), ("subject", 8), ("household", 7)])
+def test_a_strong_category_that_will_recur_is_no_subject(random, name, levels):
+    codes = random.integers(0, levels, ROWS)
+    y = random.normal(size=levels)[codes] + 0.1 * random.normal(size=ROWS)
+    found = inspected({name: codes, "x": random.normal(size=ROWS), "y": y})
+    assert (found["split"]["by"], found["left_out"]) == ("random", {})
+
+
+def test_a_file_that_holds_its_rows_twice_has_no_subjects_and_still_has_its_counter(random):
+    table = {"n": np.arange(ROWS), "a": random.normal(size=ROWS), "b": random.normal(size=ROWS)}
+    found = inspected(table | {"y": random.normal(size=ROWS)}, order=np.tile(np.arange(ROWS), 2))
+    assert (found["split"]["by"], list(found["left_out"])) == ("random", ["n"])
+
+
+def test_of_two_dates_the_one_that_the_target_follows_is_the_time(random):
+    joined, ordered = random.integers(0, 900, (2, ROWS))
+    table = {"signup": days("2019-01-01", joined), "bought": days("2022-01-01", ordered)}
+    assert inspected(table | {"y": ordered + random.normal(0, 30, ROWS)})["split"]["column"] == "bought"
+
+
+def test_a_number_that_rises_down_a_file_sorted_by_class_is_an_id(random):
+    parcels = 100_000 + np.cumsum(random.integers(1, 2000, ROWS))
+    assert ids.file_order(amounts(parcels), categories(np.arange(ROWS) // 200))
+    assert not ids.file_order(amounts(parcels), categories(np.arange(ROWS) % 3))
+
+
+def test_a_dose_that_nearly_fixes_the_target_is_no_band_of_it(random):
+    dose = np.arange(ROWS) % 10
+    target = amounts(10 * dose + random.normal(size=ROWS))
+    assert not leaks.function_of_target(amounts(dose), target)
+    prices = amounts(random.lognormal(12, 0.5, ROWS))
+    assert leaks.function_of_target(amounts(prices.values // 50_000), prices)

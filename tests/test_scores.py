@@ -148,6 +148,7 @@ def test_a_threshold_reports_its_test_recall_and_precision():
 def test_a_long_tail_is_not_wild_and_a_slip_is():
     incomes = np.random.default_rng(0).lognormal(10, 1.2, 2000)
     assert not are_wild(incomes).any()
+    assert not are_wild(np.append(np.arange(588) % 50, 5000 + 80 * np.arange(12))).any()  # This is a real cluster.
     assert np.flatnonzero(are_wild(np.append(np.arange(500) % 70 + 18, [999_999, -9999]))).tolist() == [500, 501]
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from nnlab.data.sampling import are_common
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.raw import RawSplits
 
@@ -50,16 +51,16 @@ class Partition:
 
 
 def record_partition(
-    rows: SplitRows, pool: Examples, inherited: Partition | None, with_hashes: bool = True
+    rows: SplitRows, pool: Examples, inherited: Partition | None, with_hashes: bool = True, by_chance: bool = False
 ) -> Partition:
-    """`pool` holds every usable example of the source's training split."""
+    """`pool` holds every usable example of the source's training split. Its rows may repeat `by_chance`."""
     if not with_hashes:
         return Partition(rows, len(pool.store), np.empty(0, np.uint64), np.empty(0, np.uint64))
     hashes = pool.hashes()
     train_hashes = hashes[np.isin(pool.rows, rows["train"][1])]
     distinct, counts = np.unique(hashes, return_counts=True)
     # No image recurs by chance.
-    common = distinct[counts > 1] if pool.digests is None else distinct[:0]
+    common = distinct[counts > 1 if by_chance else are_common(counts)] if pool.digests is None else distinct[:0]
     telltale = train_hashes[~np.isin(train_hashes, common)]
     if inherited:
         telltale = np.concatenate([telltale, inherited.telltale_hashes])

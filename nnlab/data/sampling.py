@@ -65,3 +65,8 @@ def draw_latest(
     is_taken[:1] = True
     is_drawn = np.isin(member_of, ranked[is_taken])
     return rows[is_drawn], rows[~is_drawn]
+
+
+def are_common(sizes: np.ndarray) -> np.ndarray:
+    """Given how often each distinct input occurs, marks those that will also recur in real use."""
+    return np.asarray(sizes > max(4 * np.median(sizes), 0.01 * sizes.sum()))

@@ -10,7 +10,7 @@ from nnlab.config.sections import Data
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.partition import SplitRows
-from nnlab.data.sampling import draw, draw_latest, join_groups
+from nnlab.data.sampling import are_common, draw, draw_latest, join_groups
 from nnlab.errors import InputError, SettingError, counted
 from nnlab.preprocessing.raw import Raw, RawSplits
 
@@ -23,8 +23,10 @@ def _copies(raw: Raw) -> np.ndarray:
     return raw.encoder.hash_examples(raw) if raw.hashes is None else raw.hashes
 
 
-def _repeats_by_chance(raw: Raw) -> bool:
+def repeats_by_chance(raw: Raw) -> bool:
     """With few possible rows, as in a survey of yes and no, equal rows are separate examples."""
+    if raw.hashes is not None:
+        return False
     choices = raw.encoder.count_distinct(raw)
     return bool(np.log(choices).sum() < np.log(20 * len(raw.inputs)) and max(choices) <= 20)
 
@@ -32,8 +34,7 @@ def _repeats_by_chance(raw: Raw) -> bool:
 def _without_common_values(copies: np.ndarray) -> np.ndarray:
     """Frees rows whose input is so common that it will recur in real use. As one group they would skew a split."""
     _, member_of, sizes = np.unique(copies, return_inverse=True, return_counts=True)
-    is_common = (sizes > max(4 * np.median(sizes), 0.01 * len(copies)))[member_of]
-    return np.where(is_common, np.arange(len(copies), dtype=np.uint64), copies)
+    return np.where(are_common(sizes)[member_of], np.arange(len(copies), dtype=np.uint64), copies)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Splitter:
     def split(self, splits: RawSplits, strata: np.ndarray, learnt: Mapping[str, np.ndarray]) -> SplitRows:
         """`learnt` has, by split, the rows that transferred layers were trained on. They are never held out."""
         pool, data = splits["train"], self.data
-        with_copies = data.source not in BUILT_IN and (pool.hashes is not None or not _repeats_by_chance(pool))
+        with_copies = data.source not in BUILT_IN and not repeats_by_chance(pool)
         links = self._links(pool, with_copies)
         rows = self._without_leaks(splits, links)
         groups = join_groups(list(links.values()), len(strata))

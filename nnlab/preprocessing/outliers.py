@@ -5,7 +5,7 @@ import numpy as np
 WILD_GAP = 10
 """A value is wild if the gap before it is this many times the range of the ordinary values."""
 _FEWEST_DISTINCT = 5
-_LARGEST_WILD_SHARE = 0.05
+_FEW, _LARGEST_WILD_SHARE = 5, 0.002
 
 
 def is_constant(values: np.ndarray) -> bool:
@@ -28,4 +28,6 @@ def are_wild(values: np.ndarray) -> np.ndarray:
     low = _last_before_gap(distinct[outer::-1], distinct[-outer - 1])
     high = _last_before_gap(distinct[-outer - 1 :], distinct[outer])
     is_wild = (values < low) | (values > high)
-    return is_wild if is_wild.sum() <= max(1, _LARGEST_WILD_SHARE * len(values)) else np.zeros(len(values), bool)
+    # More than a few are a real cluster, such as the large claims among the small ones.
+    most = max(min(_FEW, 1 + len(values) // 50), _LARGEST_WILD_SHARE * len(values))
+    return is_wild if is_wild.sum() <= most else np.zeros(len(values), bool)

@@ -22,8 +22,10 @@ def find_partition(run: Run) -> Partition | None:
         return stored
     try:
         with gathering_notices():
-            train = load_own_data(run).train
+            dataset = load_own_data(run)
     except InputError:
         notice(f"The data of {run.path} cannot be read, so its training examples cannot be told from others.")
         return None
-    return record_partition({"train": ("train", train.rows)}, train, None)
+    if len(dataset.partition.train_hashes):
+        return dataset.partition
+    return record_partition({"train": ("train", dataset.train.rows)}, dataset.train, None)

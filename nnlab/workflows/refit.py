@@ -46,7 +46,7 @@ def refit_config(run: Run) -> ConfigFile:
     data, model = data_of(config).model_copy(update={"all_rows": True, "limit": None}), config.model
     if kinds:  # The table is read as its parent read it, and nothing is looked for again.
         rule = SplitRule(time=data.time_columns, group=data.group_column)
-        data = data.model_copy(update={"columns": kinds} | rule.as_settings())
+        data = data.model_copy(update={"columns": data.columns | kinds} | rule.as_settings())
         model = Model.model_validate(_without_expectations(as_document(config)["model"]) | {"input": None})
     file = run.file.changed(data=data, model=model, train=_settled_recipe(run))
     return replace(file, given_name=f"{run.record.name}-refit")

@@ -10,7 +10,9 @@ _ID_NAME = re.compile(
     r"(?i:^(id|index|idx|row|no\.?|#|uuid|unnamed: ?0[.0-9]*|__index_level_0__)$|[ _.-]id$|^id[ _.-]|^row ?(number|no))"
     r"|[a-z]I[dD]$"
 )
+_AMOUNT_WORDS = {"revenue", "price", "cost", "income", "salary", "sales", "budget", "amount", "population", "profit"}
 _FEWEST_ROWS = 11
+_MOST_CLASSES = 20
 
 
 def looks_like_id(name: str) -> bool:
@@ -22,25 +24,25 @@ def _never_repeats(column: Column) -> bool:
     return column.is_whole and len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present))
 
 
-def named_id(column: Column) -> str | None:
+def named_id(column: Column, target: Column) -> str | None:
     has_many_values = len(column.distinct) > min(50, len(column.present) // 2)
     return "it is an id" if column.is_label and looks_like_id(column.name) and has_many_values else None
 
 
-def free_text(column: Column) -> str | None:
+def free_text(column: Column, target: Column) -> str | None:
     has_many_values = not column.is_ordered and len(column.distinct) > max(20, len(column.present) // 2)
     return "nearly every row differs, like a name or free text" if has_many_values else None
 
 
-def counter(column: Column) -> str | None:
+def counter(column: Column, target: Column) -> str | None:
     if not _never_repeats(column):
         return None
     steps = np.diff(column.present)
     return "it only counts the rows" if (steps == steps[0]).all() and abs(steps[0]) == 1 else None
 
 
-def serial_number(column: Column) -> str | None:
-    if not _never_repeats(column):
+def serial_number(column: Column, target: Column) -> str | None:
+    if not _never_repeats(column) or column.words & _AMOUNT_WORDS:
         return None
     low, high = column.distinct[0], column.distinct[-1]
     # A measurement whose values lay this close together would often take the same one twice.
@@ -51,4 +53,14 @@ def serial_number(column: Column) -> str | None:
     return "it is a different whole number in every row, like a serial number" if is_serial else None
 
 
-ID_RULES = (named_id, free_text, counter, serial_number)
+def file_order(column: Column, target: Column) -> str | None:
+    """In a file that is sorted by class, any number that rises from row to row gives the class away."""
+    classes = len(target.distinct)
+    is_sorted = (
+        1 < classes <= min(_MOST_CLASSES, len(target.values) / 5) and np.count_nonzero(np.diff(target.codes)) < classes
+    )
+    only_rises = _never_repeats(column) and (np.diff(column.present) > 0).all() and not column.words & _AMOUNT_WORDS
+    return "it only rises down the file, which is sorted by class" if is_sorted and only_rises else None
+
+
+ID_RULES = (named_id, free_text, counter, serial_number, file_order)

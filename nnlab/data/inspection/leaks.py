@@ -46,6 +46,15 @@ def _steps_once(amounts: np.ndarray, codes: np.ndarray, is_ordered: bool) -> boo
     return bool((steps >= 0).all() if is_ordered else np.count_nonzero(steps) < len(np.unique(codes)) <= _MOST_CLASSES)
 
 
+def _leaves_no_gaps(amounts: np.ndarray, codes: np.ndarray) -> bool:
+    """Bands cut through the sorted amounts. Groups with clear gaps between them, such as doses, are causes."""
+    starts = np.flatnonzero(np.diff(codes)) + 1
+    gap = np.median(amounts[starts] - amounts[starts - 1])
+    width = np.median(amounts[np.append(starts - 1, -1)] - amounts[np.append(0, starts)])
+    spacing = np.median(np.diff(np.unique(amounts)))
+    return bool(gap < 0.05 * np.ptp(amounts) and gap <= max(0.12 * width, 4 * spacing))
+
+
 def function_of_target(column: Column, target: Column) -> str | None:
     """Finds an amount's logarithm, its value in other units, its bands and the like."""
     if not target.is_amount or len(target.distinct) <= _MOST_CLASSES or column.is_date:
@@ -57,9 +66,7 @@ def function_of_target(column: Column, target: Column) -> str | None:
         # The first rows rule out nearly every column, at a small part of the cost.
         if all(_steps_once(amounts[:count], signed[:count], column.is_ordered) for count in (_FIRST_ROWS, None)):
             order = np.lexsort((signed, amounts))
-            gaps = np.diff(amounts[order])[np.diff(signed[order]) != 0]
-            # Bands cut through the target's range. Groups with a wide gap between them are causes, not bands.
-            if np.median(gaps) < 0.05 * np.ptp(amounts):
+            if _leaves_no_gaps(amounts[order], signed[order]):
                 return "it rises and falls exactly with the target"
     return None
 

@@ -17,7 +17,13 @@ _SUBJECT_WORDS = {
 }  # fmt: skip
 _ID_WORDS = {"id", "uuid", "identifier"}
 _NEUTRAL_WORDS = {"no", "nr", "num", "number", "code", "name", "key"}
-_FEWEST_NAMED, _FEWEST_UNNAMED = 5, 15
+# The same places, kinds and hours come up again in real use, so they are inputs.
+_CATEGORY_WORDS = {
+    "city", "town", "country", "state", "region", "district", "neighborhood", "neighbourhood", "zip", "zipcode",
+    "postcode", "product", "brand", "make", "model", "category", "type", "store", "shop", "hour", "day", "week",
+    "month", "year",
+}  # fmt: skip
+_FEWEST_SUBJECTS, _MANY_SUBJECTS = 3, 15
 _FEWEST_PAIRS = 10
 _LARGEST_SHARE = 0.25
 _CONSTANT = 0.02
@@ -65,47 +71,74 @@ def _is_panel(key: Column, pairs: _Pairs, others: Sequence[Column]) -> bool:
     return any(equal.all() for equal in are_equal) and any(not equal.any() for equal in are_equal)
 
 
+def _is_named(key: Column) -> bool:
+    return bool(key.words & _SUBJECT_WORDS) and key.words <= _SUBJECT_WORDS | _ID_WORDS | _NEUTRAL_WORDS
+
+
+def has_telling_name(key: Column) -> bool:
+    return _is_named(key) or bool(key.words & _ID_WORDS)
+
+
+def _name_settles_it(key: Column, effect: float, own_effect: float) -> bool:
+    count = len(key.distinct)
+    if key.words & _ID_WORDS:
+        return _is_named(key) or (count >= 10 and (count > 50 or effect > 0.2))
+    # "subject" may be a school subject, and "num_customer" a count that the target follows smoothly.
+    is_measurement = key.is_ordered and own_effect < effect / 5 and 0.2 < effect < 1 - _CONSTANT
+    return _is_named(key) and (count >= _MANY_SUBJECTS or _is_numbering(key)) and not is_measurement
+
+
 def _as_subject(key: Column, others: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
-    is_named = bool(key.words & _SUBJECT_WORDS) and key.words <= _SUBJECT_WORDS | _ID_WORDS | _NEUTRAL_WORDS
-    is_named_id = bool(key.words & _ID_WORDS)
     count = len(key.distinct)
     # One common value, such as a balance of 0, is no sign of subjects.
     repeats = len(key.present) - count - (key.counts.max(initial=1) - 1)
-    fewest = _FEWEST_NAMED if is_named else 2 * _FEWEST_NAMED if is_named_id else _FEWEST_UNNAMED
-    if key.is_date or count < fewest or repeats < _FEWEST_PAIRS or 2 * len(key.present) < len(key.values):
+    if key.is_date or count < _FEWEST_SUBJECTS or repeats < _FEWEST_PAIRS or 2 * len(key.present) < len(key.values):
         return None
-    if key.counts.max() > _LARGEST_SHARE * len(key.present):
-        return None
-
     pairs = _Pairs(key)
     effect = max(1 - target.difference(*pairs.same) for target in targets)
-    if key.is_label and (is_named or (is_named_id and (count > 50 or effect > 0.2))):
-        return Subject(key, effect)
-    if _is_panel(key, pairs, others):
-        return Subject(key, effect)
+    own_effect = max(map(pairs.likeness, targets))
+    found = Subject(key, effect)
+    is_category = bool(key.words & _CATEGORY_WORDS) and not _is_named(key)
+    if not is_category and _name_settles_it(key, effect, own_effect):
+        return found
+    are_many_and_small = count >= _MANY_SUBJECTS and key.counts.max() <= _LARGEST_SHARE * len(key.present)
+    if are_many_and_small and not is_category and _is_panel(key, pairs, others):
+        return found
     # Without a name to go by, the target must follow the key by clearly more than chance.
     if effect < max(0.15, 4 / np.sqrt(repeats)) or repeats < min(0.15 * len(key.present), 500):
         return None
-    own_effect = max(map(pairs.likeness, targets))
+
     others = [other for other in others if other is not key and len(other.distinct) > 1][:_MOST_COMPARED_COLUMNS]
     likeness = np.array([pairs.likeness(other) for other in others] or [0])
     is_constant = np.array([other.difference(*pairs.same) < _CONSTANT for other in others] or [False])
-    is_numbering = _is_numbering(key)
-
+    is_numbering, has_like_rows = _is_numbering(key), np.median(likeness) > 0.5
+    if is_category or not are_many_and_small:
+        is_plain = effect > 1 - _CONSTANT and has_like_rows and (count >= 5 or _is_named(key))
+        return found if is_plain and key.is_label else None
     fixes_target = effect > 1 - _CONSTANT and (own_effect > 0.5 or is_numbering)
     sways_target = key.is_label and own_effect > (0.4 if is_numbering else 0.75)
-    has_like_rows = np.median(likeness) > 0.5
     has_attributes = key.is_label and np.count_nonzero(is_constant & (likeness > 0.4)) >= (1 if is_numbering else 2)
-    is_subject = fixes_target or sways_target or (own_effect > 0.15 and (has_like_rows or has_attributes))
-    return Subject(key, effect) if is_subject else None
+    has_like_rows |= key.is_label and count >= 50 and own_effect > 0.3 and np.median(likeness) > 0.25
+    return found if fixes_target or sways_target or (own_effect > 0.15 and (has_like_rows or has_attributes)) else None
+
+
+def lies_within(inner: Column, outer: Column) -> bool:
+    """Each value of `inner` has only one value of `outer`, as a visit has one patient."""
+    return len(np.unique(inner.codes * (len(outer.distinct) + 1) + outer.codes)) == len(np.unique(inner.codes))
 
 
 def find_subject(columns: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
     found = [subject for key in columns if (subject := _as_subject(key, columns, targets))]
-
-    def rank(subject: Subject) -> tuple[bool, bool, float]:
-        key = subject.column
-        # Anything that is constant within a subject, such as its age, also looks like one. The id is finer.
-        return bool(key.words & (_SUBJECT_WORDS | _ID_WORDS)), key.is_label, len(key.distinct)
-
-    return max(found, key=rank, default=None)
+    # Anything that is constant within a subject, such as its age, also looks like one. The id is finer.
+    found.sort(
+        key=lambda one: (has_telling_name(one.column), one.column.is_label, len(one.column.distinct)), reverse=True
+    )
+    chosen = next(iter(found), None)
+    # But where visits lie within patients, and the patient tells as much, new patients are the harder test.
+    for wider in found[1:]:
+        assert chosen
+        is_id = _is_named(wider.column) or wider.effect > 1 - _CONSTANT
+        if is_id and wider.column.is_label and wider.effect > 0.7 * chosen.effect:
+            is_coarser = len(wider.column.distinct) < len(chosen.column.distinct)
+            chosen = wider if is_coarser and lies_within(chosen.column, wider.column) else chosen
+    return chosen
