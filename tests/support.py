@@ -1,5 +1,6 @@
 """Ways to run the real command."""
 
+import base64
 import contextlib
 import csv
 import importlib
@@ -20,6 +21,14 @@ from nnlab.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "nnlab"]
+# This is a plain red picture of 128×64. The library that reads HEIC cannot write it.
+RED_HEIC = base64.b64decode("""
+AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAVZtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAACJpbG9jAAAAAERA
+AAEAAQAAAAABegABAAAAAAAAACQAAAAjaWluZgAAAAAAAQAAABVpbmZlAgAAAAABAABodmMxAAAAAA5waXRtAAAAAAABAAAA1mlwcnAAAAC3aXBjbwAA
+AHhodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoBAgQWW6
+kkprm4CGgwIAAAMAMgAAAwACEGIAAQAHRAHBcrAiQAAAABNjb2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAACAAAAAQAAAABBwaXhpAAAAAAMICAgA
+AAAXaXBtYQAAAAAAAAABAAEEgQIDBAAAACxtZGF0AAAAICgBrwY4Wvz9N/kl7///qkb6H+k1+qvEJj7vJ1avN6mA
+""")
 
 
 @dataclass
@@ -80,7 +89,7 @@ def dense(units, activation="linear", **more):
 
 
 def read_csv(path):
-    with Path(path).open(newline="", encoding="utf-8") as file:
+    with Path(path).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

@@ -73,7 +73,14 @@ def test_a_built_in_sets_classes_can_be_given_by_number():
 def test_csv_and_picture(digits_run):
     result = nnlab("predict", digits_run, "--test-index", "5,0", "-o", "out.csv", "--plot", "out.png", "--json")
     rows = read_csv("out.csv")
-    assert list(rows[0]) == ["id", "prediction", "confidence", *(f"prob_{digit}" for digit in range(10)), "notes"]
+    assert list(rows[0]) == [
+        "id",
+        "prediction",
+        "confidence",
+        *(f"prob_{digit}" for digit in range(10)),
+        "notes",
+        "actual",
+    ]
     assert [row["id"] for row in rows] == ["mnist_sample test[5]", "mnist_sample test[0]"]
     assert [row["prediction"] for row in rows] == [str(label) for label in sample()[1][[5, 0]]]
     assert float(rows[1]["confidence"]) == pytest.approx(result.lines[1]["confidence"], rel=1e-5)

@@ -134,11 +134,11 @@ def test_problems_are_listed_together_and_can_be_skipped(capsys):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,A,kind\n1,2,x\n", "columns 1 and 2 are both named"),
+        ("a,a,kind\n1,2,x\n", "columns 1 and 2 are both named"),
         ("a,kinds\n1,x\n", 'no column "kind" .* Did you mean "kinds"'),
         ("a,kind\n", "no rows"),
         ("\n\n", "is empty"),
-        ('a,kind\n1,x\n2,"y\n3,x\n', "quotation mark in row 3 is not closed"),
+        ('a,kind\n1,x\n2,"y\n3,x\n', "row 3: a quotation mark is not closed"),
         ("a\tkind\n767.000 €\tx\n", "could have a decimal mark"),
         ("file,kind\n1.jpg,x\n2.jpg,y\n", "Give their folder"),
         ("a,kind\n1,사과\n".encode("cp949"), "line 2 is not text in UTF-8"),

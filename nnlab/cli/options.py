@@ -99,6 +99,7 @@ compute_options = _group(device_option, backend_option())
 reading_options = _group(
     click.option("--images", type=click.Path(exists=True, file_okay=False), help="The images that a table names."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
+    click.option("--encoding", metavar="NAME", help="Of a text file that is not in UTF-8, such as cp1252."),
     click.option("--decimal", type=choice(".", ","), help="The decimal mark, where 1,234 leaves it open."),
     click.option("--date-order", type=choice("day_first", "month_first"), help="How to read 01/02/2024."),
     click.option("--skip-bad", is_flag=True, help="Leave out, and count, what cannot be read."),

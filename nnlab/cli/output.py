@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnlab.console import printable
+from nnlab.errors import counted
 from nnlab.report.wording import format_metrics, format_verdict
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def mark(is_right: bool) -> Cell:
 
 
 def say_result(title: str, metrics: Mapping[str, Any]) -> None:
-    say(f"{title} ({metrics['examples']:,} examples): {format_metrics(metrics)}", bold=True)
+    say(f"{title} ({counted(metrics['examples'], 'example')}): {format_metrics(metrics)}", bold=True)
     say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'], metrics)}")
     if linear := metrics.get("linear"):
         say(f"Linear model ({linear['rule']}): {format_metrics(linear, metrics)}. {format_verdict(linear)}".rstrip())

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from nnlab.config.recipe import Recipe
 from nnlab.config.search import Search
@@ -33,6 +33,14 @@ def _share_or_path(given: Any) -> float | str:
 
 
 HeldOut = Annotated[float | str, PlainValidator(_share_or_path, json_schema_input_type=float | str)]
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name} is not a text encoding. Common ones: utf-8, cp1252, cp949, shift_jis, gbk.") from None
+    return name
 
 
 class Data(Settings):
@@ -70,6 +78,10 @@ class Data(Settings):
     """The decimal mark, where the numbers themselves leave it open."""
     date_order: DateOrder | None = None
     """How to read 01/02/2024, where the dates themselves leave it open."""
+    encoding: Annotated[str, AfterValidator(_text_encoding)] | None = None
+    """The encoding of a text file that is not in UTF-8, such as cp1252."""
+    missing: Names | dict[str, Names] | None = None
+    """Further values that mean "missing", for all columns or by column. Default: markers such as -999 are found."""
     sheet: str | None = None
     """The sheet of a workbook that has several."""
     images: str | None = None

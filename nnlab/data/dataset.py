@@ -11,7 +11,7 @@ from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.partition import Partition, SplitRows, record_partition
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import absence_of, read_source, read_split
-from nnlab.data.splits import Splitter
+from nnlab.data.splits import Splitter, repeats_by_chance
 from nnlab.errors import InputError, SettingError, counted
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
@@ -47,6 +47,8 @@ def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
     pool = splits["train"]
+    if data.resize != "crop" and not request.rereads:
+        pool.encoder.require_images(("data", "resize"), f"this is for images, and {data.source} holds none. Remove it.")
     if pool.rule:  # The other files are read by what was found in this one.
         data = data.model_copy(update=pool.rule.as_settings())
     request = replace(request, data=data, encoder=pool.encoder, inspects=False)
@@ -151,7 +153,9 @@ def load_dataset(
         data = data.model_copy(update={"validation": None, "all_rows": False})
     earlier = known or lender
     given = earlier.preprocessor.inputs if earlier else None
-    request = ReadRequest(data, given and given.for_training_data(), model.input, inspects=not known)
+    request = ReadRequest(
+        data, given and given.for_training_data(), model.input, inspects=not known, rereads=bool(known)
+    )
     splits = _read_splits(data, replace(request, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
 
@@ -191,5 +195,5 @@ def load_dataset(
     partition = known.partition if known else None
     if partition is None or partition.rows is not rows:
         inherited = lender.partition if lender else None
-        partition = record_partition(rows, encoded["train"], inherited, with_hashes=is_own)
+        partition = record_partition(rows, encoded["train"], inherited, is_own, is_own and repeats_by_chance(pool))
     return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, partition, hint, pool.rule)

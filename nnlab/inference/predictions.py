@@ -1,6 +1,7 @@
 """Predictions are a model's outputs for some examples. They can be given as records or as a CSV file."""
 
 import csv
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,16 @@ from typing import Any
 import numpy as np
 
 from nnlab.files import writing
-from nnlab.formatting import as_text_cell
+from nnlab.formatting import as_text_cell, format_answer
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head
+
+
+def _truth_cell(truth: Any) -> str:
+    if truth is None:
+        return ""
+    return repr(truth) if isinstance(truth, float) else as_text_cell(format_answer(truth, nothing=""))
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,17 @@ class Predictions:
     def write_csv(self, path: Path) -> None:
         columns = {"id": map(as_text_cell, self.ids), **self.head.csv_columns(self.outputs)}
         columns["notes"] = (as_text_cell(" ".join(notes)) if notes else "" for notes in self.notes)
-        with writing(path) as scratch, scratch.open("x", encoding="utf-8", errors="replace", newline="") as file:
-            table = csv.writer(file)
-            table.writerow(columns)
-            table.writerows(zip(*columns.values(), strict=True))
+        if any(examples.y.size for examples in self.batches):
+            truths = (truth for examples in self.batches for truth in self._truths(examples))
+            columns["actual"] = map(_truth_cell, truths)
+        text = io.StringIO()
+        table = csv.writer(text)
+        table.writerow(columns)
+        table.writerows(zip(*columns.values(), strict=True))
+        content = text.getvalue()
+        # Excel takes other letters than English ones for UTF-8 only after a byte-order mark.
+        with writing(path) as scratch:
+            scratch.write_bytes(content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace"))
 
 
 def is_wrong(record: dict[str, Any]) -> bool:

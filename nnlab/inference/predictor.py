@@ -59,7 +59,7 @@ class Predictor:
         """Returns a request for new data as this model takes it. `reading` holds `data` settings like skip_bad."""
         data = self.file.with_absolute_paths(BUILT_IN).config.data or Data(source=self.name)
         kept = data.model_dump(
-            include={"source", "target", "task", "classes", "ignore", "columns", "images", "time", "group"}
+            include={"source", "target", "task", "classes", "ignore", "columns", "images", "time", "group", "encoding"}
         )
         kept |= {} if labelled else {"time": ()}
         given = {key: value for key, value in (reading or {}).items() if value}

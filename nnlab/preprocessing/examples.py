@@ -85,7 +85,8 @@ class Examples:
         if self.groups is not None:
             keys = self.groups[self.rows]
         elif self.times is not None:
-            keys = time_blocks(np.nan_to_num(self.times[self.rows]))
+            blocks = time_blocks(np.nan_to_num(self.times[self.rows]))
+            keys = blocks if len(np.unique(blocks)) > 2 else keys
         return np.unique(keys, return_inverse=True)[1]
 
     def subset(self, picked: np.ndarray) -> "Examples":

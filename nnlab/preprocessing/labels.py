@@ -21,11 +21,16 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name.casefold()))]
 
 
+def are_cased_codes(texts: Sequence[str]) -> bool:
+    """In an alphabet `a` and `A` are two things, and so are the genotypes Bb and bb."""
+    are_genotypes = all(re.fullmatch(r"(([a-z])\2){1,4}", text.casefold()) for text in texts)
+    return are_genotypes or sum(len(text) == 1 for text in texts) > _ALPHABET
+
+
 def labels_from_text(texts: Sequence[str], codes: np.ndarray, column: str = "") -> Labels:
     """`codes` index `texts`. Spellings of one name become one class, under the commonest spelling."""
     texts = [unicodedata.normalize("NFC", text.strip()) for text in texts]
-    # Letter case is mere spelling, except in an alphabet, where `a` and `A` are two classes.
-    keys = texts if sum(len(text) == 1 for text in texts) > _ALPHABET else list(map(name_key, texts))
+    keys = texts if are_cased_codes(texts) else list(map(name_key, texts))
     counts = np.bincount(codes, minlength=len(texts))
     names: dict[str, str] = {}
     for index in sorted(range(len(texts)), key=lambda index: (-counts[index], texts[index])):
@@ -38,9 +43,17 @@ def labels_from_text(texts: Sequence[str], codes: np.ndarray, column: str = "") 
     return Labels(merged, tuple(names[key] for key in order), (column,) if column else ())
 
 
+def are_tags(cells: Sequence[str], separator: str) -> bool:
+    """The same few words occur alone and in mixtures, as in "sun", "cloud" and "sun cloud"."""
+    sets = [{name_key(word) for word in cell.split(separator)} - {""} for cell in cells]
+    words, alone = set().union(*sets), set().union(*(members for members in sets if len(members) == 1))
+    mixtures = sum(len(members) > 1 and members <= alone for members in sets)
+    return len(words) < len(sets) and mixtures >= 2 and 2 * len(alone) >= len(words)
+
+
 def positions_in(names: Sequence[str], found: Sequence[str]) -> np.ndarray:
-    """Returns each found name's index in `names`, or -1."""
-    index_of = {name_key(name): index for index, name in enumerate(names)}
+    """Returns each found name's index in `names`, or -1. A found name may end in a stray period."""
+    index_of = {name_key(name) + end: index for end in (".", "") for index, name in enumerate(names)}
     exact = {name: index for index, name in enumerate(names)}
     return np.array([exact.get(name, index_of.get(name_key(name), -1)) for name in found], int)
 

@@ -47,12 +47,12 @@ class SplitRule(Settings):
         if self.group:
             return (
                 f"Rows with the same {quoted(self.group)} belong to one subject, so they stay together and the test "
-                "is on new subjects; data.group: none changes that."
+                "is on new subjects; init --group none, or data.group: none, changes that."
             )
         if self.time:
             return (
                 f"The rows form a record in time, so the latest ones by {', '.join(map(quoted, self.time))} are "
-                "held out; data.time: none changes that."
+                "held out; init --time none, or data.time: none, changes that."
             )
         return "The rows are split at random; data.time or data.group splits them by time or by subject instead."
 

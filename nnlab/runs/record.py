@@ -80,6 +80,8 @@ def read_record(path: Path) -> Record:
             )
         if content.pop("checksum", None) != _checksum(content):
             raise ValueError("it was damaged or edited after it was written (its checksum differs)")
+        if version < 3:
+            content["preprocessing"]["inputs"]["is_legacy"] = True
         try:
             return Record.model_validate(content)
         except ValidationError as failure:

@@ -8,15 +8,20 @@ from typing import Any
 from nnlab.config.sections import Data, Task
 from nnlab.config.yaml_text import comment, inline
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule
+from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule, name_key
 from nnlab.starter.recipes import Starter
 
 
 def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
-    if left_out := dict.fromkeys(data.ignore, "as you asked") | raw.left_out:
+    group = raw.rule and raw.rule.group
+    found = {name: reason for name, reason in raw.left_out.items() if name != group}  # data.group leaves that one out.
+    if left_out := dict.fromkeys(data.ignore, "as you asked") | found:
         yield "  ignore:"
         yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
     yield from (f"  {line}" for line in raw.encoder.data_lines(raw))
+    if raw.encoder.column_kinds:
+        targets = set(map(name_key, raw.target_columns))
+        yield from (f"    {inline(name)}: {kind}" for name, kind in data.columns.items() if name_key(name) in targets)
 
 
 def _rule_lines(rule: SplitRule) -> Iterator[str]:
@@ -39,7 +44,7 @@ def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, fold
         "images": data.images and relative_path(data.images, folder),
     }
     settings["target"] = raw.target_columns[0] if len(raw.target_columns) == 1 else list(raw.target_columns)
-    settings |= {"task": task} | data.model_dump(include={"sheet", "decimal", "date_order", "skip_bad"})
+    settings |= {"task": task} | data.model_dump(include={"encoding", "sheet", "decimal", "date_order", "skip_bad"})
     yield "data:"
     yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
     if raw.rule:

@@ -129,8 +129,15 @@ def conform(x: np.ndarray, encoder: Encoder, origin: str) -> np.ndarray:
                 f"{origin} holds values from {darkest:g} to {brightest:g}, but this model takes raw pixels from 0 "
                 f"to {encoder.white:g}."
             )
-        white = 255.0 if brightest > 64 else encoder.white
-        if x.dtype.kind in "fb" and 0 < brightest <= 1:
+        # Whole numbers and fractions of 1 are the two ways to write pixels. Counts keep the scale of training.
+        white = encoder.white
+        if brightest > 64 and (encoder.is_legacy or (encoder.white == 1 and _is_whole(x))):
+            white = 255.0
+        if (
+            x.dtype.kind in "fb"
+            and 0 < brightest <= 1
+            and (encoder.is_legacy or encoder.white == 255 or not _is_whole(x))
+        ):
             white = 1.0
         if white != encoder.white:
             notice(f"{origin} holds pixels from 0 to {white:g}; bringing them to 0 to {encoder.white:g}.")

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,7 +39,9 @@ def read_uploads(uploads: Sequence[Upload], request: ReadRequest) -> Raw:
         raise TooLarge(f"{uploads[int(np.argmax(counts))].name} has more than {MOST_PIXELS:,} pixels, the limit.")
     if sum(counts) > MOST_PIXELS_IN_ALL:
         raise TooLarge(f"The images have more than {MOST_PIXELS_IN_ALL:,} pixels in all, the limit.")
-    decoded = Decoded(np.zeros((len(uploads), *encoder.shape), np.uint8), np.zeros(len(uploads), np.uint64), {}, {})
+    decoded = Decoded(
+        np.zeros((len(uploads), *encoder.shape), encoder.pixel_type), np.zeros(len(uploads), np.uint64), {}, {}
+    )
     for index, upload in enumerate(uploads):
         try:
             decoded.pixels[index], change = read_image(io.BytesIO(upload.content), encoder)
@@ -66,7 +69,10 @@ def _named_rows(rows: Sequence[dict[str, Any]], request: ReadRequest) -> Raw:
     names = list(dict.fromkeys(name for row in rows for name in row))
     if len(names) > MAX_COLUMNS or len(names) * len(rows) > 2 * sum(map(len, rows)) + MAX_COLUMNS:
         raise TooLarge(f"The rows have {len(names):,} different columns. Give every row the same ones.")
-    keys = {name: column_key(name) for name in names}
+    assert request.encoder
+    # A model may have two columns that differ only in letter case, such as t and T.
+    shared = {key for key, count in Counter(map(column_key, request.encoder.column_names)).items() if count > 1}
+    keys = {name: name if column_key(name) in shared else column_key(name) for name in names}
     first_spelling = {keys[name]: name for name in reversed(names)}
     columns = request.encoder.columns if isinstance(request.encoder, TableEncoder) else ()
     wordy = {column_key(column.name) for column in columns if column.kind != "number"}

@@ -20,5 +20,17 @@ class ReadRequest:
     inspects: bool = False
     """If true, a table is searched for how to split it, and for columns that must not be learnt from."""
 
+    rereads: bool = False
+    """If true, this is a trained run's own data."""
+
+    @property
+    def is_legacy(self) -> bool:
+        return bool(self.encoder and self.encoder.is_legacy)
+
+    @property
+    def checks_rows(self) -> bool:
+        """An older run's own data must give the examples that it gave then, flaws and all."""
+        return not (self.is_legacy and self.rereads)
+
     def with_encoder(self, encoder: Encoder) -> "ReadRequest":
         return replace(self, encoder=encoder)

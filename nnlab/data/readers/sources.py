@@ -1,10 +1,12 @@
 """Each source is handed to the reader of its format."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.readers import arrays
+from nnlab.data.readers.archives import unpacked_images
 from nnlab.data.readers.idx import idx_files
 from nnlab.data.readers.images import folders as images
 from nnlab.data.readers.images.file import SUFFIXES
@@ -12,6 +14,8 @@ from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, suggest
 from nnlab.preprocessing.labels import only_classes
 from nnlab.preprocessing.raw import Raw, RawSplits
+
+_ROBOFLOW_LABELS = "_classes.csv"
 
 
 def absence_of(source: str) -> str | None:
@@ -25,6 +29,25 @@ def absence_of(source: str) -> str | None:
     return f"there is no file or folder {source}. {advice}".strip()
 
 
+def _read_roboflow(folder: Path, request: ReadRequest) -> RawSplits:
+    """Each split's folder holds its images, and a table with their names and a column for each class."""
+    from nnlab.data.readers.tables.formats import read_grid
+    from nnlab.data.readers.tables.reader import read_table
+
+    tables = {arrays.split_of(table.parent.name): table for table in sorted(folder.glob(f"*/{_ROBOFLOW_LABELS}"))}
+    splits: RawSplits = {}
+    for split in [split for split in ("train", "validation", "test") if split in tables]:
+        _, *classes = read_grid(tables[split], (), request).columns
+        data = request.data.model_copy(
+            update={"images": str(tables[split].parent), "target": request.data.target or tuple(classes)}
+        )
+        splits[split] = replace(read_table(tables[split], replace(request, data=data, inspects=False)), rule=None)
+        request = request.with_encoder(splits[split].encoder)
+    if not splits:
+        raise InputError(f"{folder} has no folder named train, valid or test.")
+    return splits
+
+
 def _read(source: str, request: ReadRequest) -> RawSplits:
     if source in BUILT_IN:
         from nnlab.data.builtin.loader import read_builtin  # Its downloader is slow to import.
@@ -33,6 +56,10 @@ def _read(source: str, request: ReadRequest) -> RawSplits:
     path = Path(source)
     if problem := absence_of(source):
         raise InputError(problem)
+    if path.suffix.lower() == ".zip" and not path.is_dir():
+        path = unpacked_images(path) or path
+    if path.is_dir() and request.labelled and any(path.glob(f"*/{_ROBOFLOW_LABELS}")):
+        return _read_roboflow(path, request)
     if path.is_dir():
         holds_arrays = idx_files(path) or arrays.holds_npy_files(path)
         return arrays.read_arrays(path, request) if holds_arrays else images.read_image_folder(path, request)

@@ -28,6 +28,8 @@ class Encoder(Settings):
     """
 
     kind: str
+    is_legacy: bool = False
+    """A run of format version 1 or 2 must go on reading its data as it did then."""
     takes: ClassVar[str]
     """Messages name the model's input with these words."""
 

@@ -33,6 +33,8 @@ class ColumnEncoder(Settings):
     kind: ColumnKind
     categories: tuple[str, ...] = ()
     scaling: Scaling = Scaling.model_construct()
+    keeps_case: bool = False
+    """If so, categories such as Bb and bb are different ones."""
     flags_missing: bool = False
     """If so, a further feature is 1 where the cell is empty."""
 
@@ -302,6 +304,7 @@ class CategoryEncoder(ColumnEncoder):
     stand_in = "no category"
     snippet = (
         'if f["kind"] == "category":',
+        '    cell = text if f.get("keeps_case") else cell',
         '    return f["category"] in (" ".join(cell.split()), cell.removesuffix(".0"))',
     )
 
@@ -350,7 +353,9 @@ class CategoryEncoder(ColumnEncoder):
         return {"choices": self.categories}
 
     def _feature_details(self) -> list[dict[str, Any]]:
-        return [{"category": category} for category in self.categories]
+        return [
+            {"category": category} | ({"keeps_case": True} if self.keeps_case else {}) for category in self.categories
+        ]
 
 
 AnyColumn = Annotated[NumberEncoder | BooleanEncoder | DateEncoder | CategoryEncoder, Field(discriminator="kind")]

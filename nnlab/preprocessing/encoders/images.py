@@ -28,6 +28,8 @@ class ImageEncoder(Encoder):
     kind: Literal["pixels"] = "pixels"
     shape: tuple[Size, Size, Literal[1, 3]]
     white: Positive = 255.0
+    file_white: Positive | None = None
+    """In the image files of more than 8 bits that the model learnt from, this value is white."""
     resize: Resize = "crop"
     framing: Framing | None = None
     columns: tuple[str, ...] = ()
@@ -35,8 +37,12 @@ class ImageEncoder(Encoder):
 
     takes = "images"
 
+    @property
+    def pixel_type(self) -> type[np.generic]:
+        return np.float32 if self.file_white else np.uint8
+
     def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
-        if self.shape[2] > 1:
+        if self.shape[2] > 1 or self.file_white:
             return self
         sample = raw.inputs[rows[:: max(1, len(rows) // 200)], :, :, 0] * np.float32(255 / self.white)
         return self.model_copy(update={"framing": find_framing(sample)})
@@ -89,6 +95,8 @@ class ImageEncoder(Encoder):
 
     def export_description(self) -> dict[str, Any]:
         description: dict[str, Any] = {"image": self.shape, "white": self.white, "resize": self.resize}
+        if self.file_white:
+            description["file_white"] = self.file_white
         if self.framing:
             description["framing"] = self.framing.model_dump()
         return description
@@ -102,6 +110,11 @@ class ImageEncoder(Encoder):
         side = max(height, width)
         resized = _RESIZING_CODE[self.resize].format(size=(width, height))
         scaled = "" if self.white == 255 else f" * {self.white / 255!r}"
+        if self.file_white:
+            return [
+                'image = Image.fromarray(np.array(Image.open("image.tif"), np.float32))',
+                f"x = np.stack([np.array({resized})] * {channels}, axis=-1) * {255 / self.file_white!r}",
+            ]
         return [
             f'image = Image.open("image.jpg"){remark}',
             f"image.draft(None, {(side, side)})",

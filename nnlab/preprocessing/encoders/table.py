@@ -19,12 +19,22 @@ from nnlab.preprocessing.encoders.base import Encoder, json_rows
 from nnlab.preprocessing.encoders.columns import AnyColumn
 from nnlab.preprocessing.raw import Raw
 
+MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?")
+MISSING_AMONG_VALUES = ("none", "missing", "-", "--", "–", "—", ".")
+"""Among names these may be names: a class "none", or the blood type "-"."""
+
 
 class TableEncoder(Encoder):
     kind: Literal["table"] = "table"
     columns: Annotated[tuple[AnyColumn, ...], Field(min_length=1)]
     decimal: DecimalMark | None = None
+    decimals: dict[str, DecimalMark] = Field(default_factory=dict)
+    """These columns had another decimal mark than the rest."""
     date_order: DateOrder | None = None
+    markers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """In each of these columns, such values as -999 mean that the cell is missing."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """The numbers of these columns may be followed by their unit."""
 
     takes = "a table's rows"
 
@@ -101,7 +111,13 @@ class TableEncoder(Encoder):
         return f"{counted(count, 'row')} with {counted(len(self.columns), 'input column')}"
 
     def data_lines(self, raw: Raw) -> list[str]:
-        lines = [f"columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"]
+        lines = []
+        if self.markers:
+            markers = {
+                name: [float(one) if "." in one else int(one) for one in own] for name, own in self.markers.items()
+            }
+            lines.append(f"missing: {inline(markers)}  {comment('these values are markers, not measurements')}")
+        lines += [f"columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"]
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""
             lines.append(f"  {inline(column.name)}: {column.kind}  {comment(column.describe(values) + missing)}")
@@ -118,16 +134,23 @@ class TableEncoder(Encoder):
         return {"type": "table", "fields": [{"name": column.name} | column.form_field() for column in self.columns]}
 
     def export_description(self) -> dict[str, Any]:
-        return {"features": [feature for column in self.columns for feature in column.export_description()]}
+        features = []
+        for column in self.columns:
+            markers = {"markers": self.markers[column.name]} if column.name in self.markers else {}
+            features += [feature | markers for feature in column.export_description()]
+        return {"features": features}
 
     def snippet(self) -> list[str]:
         row = {column.name: column.sample() for column in self.columns}
+        wordy = [column.name for column in self.columns if column.kind == "category"]
         snippets = dict.fromkeys(column.snippet for column in self.columns)
         return [
             f"row = {row!r}",
             "def feature(f):",
-            '    cell = "" if row[f["column"]] is None else str(row[f["column"]]).strip().casefold()',
-            '    is_empty = cell in ("", "?", "na", "n/a", "<na>", "nan", "nat", "null")',
+            '    text = "" if row[f["column"]] is None else str(row[f["column"]]).strip()',
+            "    cell = text.casefold()",
+            f"    is_empty = cell in {MISSING!r} or cell.removesuffix('.0') in f.get('markers', ())",
+            f"    is_empty |= f['column'] not in {wordy!r} and cell in {MISSING_AMONG_VALUES!r}",
             '    if f["kind"] == "missing" or is_empty:',
             '        return f["kind"] == "missing" and is_empty',
             *(f"    {line}" for snippet in snippets for line in snippet),

@@ -115,7 +115,7 @@ class AmountHead(Head):
     def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]:
         names = self.target.names
         headers = ["prediction"] if len(names) == 1 else [f"prediction_{name}" for name in names]
-        return {header: map("{:.9g}".format, column) for header, column in zip(headers, outputs.T, strict=True)}
+        return {header: map(repr, column.tolist()) for header, column in zip(headers, outputs.T, strict=True)}
 
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.asarray((abs(outputs - y) / (y.std(axis=0) + 1e-30)).max(axis=1))

@@ -11,19 +11,31 @@ from nnlab.errors import InputError, listing
 from nnlab.preprocessing.heads.base import LinearForm, Metrics, check_same_targets
 from nnlab.preprocessing.heads.probabilities import ProbabilityHead
 from nnlab.preprocessing.heads.target import Target
-from nnlab.preprocessing.labels import check_class_count, is_zero_or_one, labels_from_text, labels_of, positions_in
+from nnlab.preprocessing.labels import (
+    are_tags,
+    check_class_count,
+    is_zero_or_one,
+    labels_from_text,
+    labels_of,
+    positions_in,
+)
 from nnlab.preprocessing.raw import Labels, Raw
 
 
-def _as_label_sets(raw: Raw) -> Labels:
-    """Turns cells such as `cat; dog` into a column of 0 and 1 for each label."""
+def _as_label_sets(raw: Raw, known: Sequence[str] = ()) -> Labels:
+    """Turns cells such as `cat; dog` into a column of 0 and 1 for each label. Training's labels may be `known`."""
     labels = labels_of(raw)
     if not labels.classes:
         wrong = raw.rows[~is_zero_or_one(labels.values[raw.rows]).all(axis=1)]
         if len(wrong):
             raise InputError(f"{raw.where(wrong[0])}: with several labels at once, each must be 0 or 1.")
         return labels
-    sets = [[name for name in re.split(r"[;|,]", cell) if name.strip()] for cell in labels.classes]
+    has_lists = any(re.search(r"\w\s*[;|,]", cell) for cell in labels.classes)
+    spaces_part = not any(" " in name for name in known) if known else are_tags(labels.classes, " ") and not has_lists
+    sets = [
+        [name for name in re.split("[;|, ]" if spaces_part else "[;|,]", cell) if name.strip()]
+        for cell in labels.classes
+    ]
     names = [name for members in sets for name in members]
     single = labels_from_text(names, np.arange(len(names)))
     check_class_count(single.classes, raw.origin)
@@ -41,7 +53,7 @@ class MultilabelHead(ProbabilityHead):
 
     @classmethod
     def encode(cls, raw: Raw, names: Sequence[str]) -> np.ndarray:
-        labels = _as_label_sets(raw)
+        labels = _as_label_sets(raw, names)
         found = labels.column_names
         if not labels_of(raw).classes:
             check_same_targets(raw, found, names, len(found) == len(names))

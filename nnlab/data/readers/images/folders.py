@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +10,9 @@ import numpy as np
 
 from nnlab.console import notice
 from nnlab.data.readers.arrays import split_of
-from nnlab.data.readers.images.file import SUFFIXES, UnreadableImage, open_image
+from nnlab.data.readers.images.file import SUFFIXES
 from nnlab.data.readers.images.store import Decoded, load_images
+from nnlab.data.readers.images.survey import survey_images
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, SettingError, counted, listing
@@ -20,9 +20,7 @@ from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.labels import labels_from_text, natural_order
 from nnlab.preprocessing.raw import Labels, Raw, RawSplits
 
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
-_LARGEST_DEFAULT_SIDE = 64
-_SMALLEST_PHOTO, _PHOTO_SIDE = 96, 224
+_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "_classes.csv")
 _MAX_MODEL_PIXELS = 4096 * 4096
 
 
@@ -56,30 +54,6 @@ def image_files(folder: str | Path) -> list[str]:
     return sorted(images)
 
 
-def _usual_shape(files: Sequence[str], request: ReadRequest) -> tuple[tuple[int, int, int], bool]:
-    """Returns a shape that suits a sample of the images, and whether it is meant for a backbone."""
-    sizes = []
-    channels = 1
-    for file in files[:: max(1, len(files) // 64)]:
-        with suppress(UnreadableImage):
-            image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE)
-            sizes.append((image.height, image.width))
-            if np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8:  # The image has colour.
-                channels = 3
-    chosen_side = request.image_side
-    are_large = 2 * sum(min(size) >= _SMALLEST_PHOTO for size in sizes) > len(sizes)
-    is_large = are_large and (chosen_side or _PHOTO_SIDE) >= _SMALLEST_PHOTO
-    longest = max(map(max, sizes), default=1)
-    if request.for_backbone or (request.for_backbone is None and is_large):
-        # A backbone halves the size five times, so small images are enlarged.
-        side = chosen_side or (_PHOTO_SIDE if longest > _LARGEST_DEFAULT_SIDE else 2 * _LARGEST_DEFAULT_SIDE)
-        return (side, side, 3), True
-    if len(set(sizes)) == 1 and longest <= _LARGEST_DEFAULT_SIDE and not chosen_side:
-        return (*sizes[0], channels), False
-    side = chosen_side or min(longest, _LARGEST_DEFAULT_SIDE)
-    return (side, side, channels), False
-
-
 def image_encoder(request: ReadRequest, origin: str) -> ImageEncoder:
     """Returns the trained model's encoder, and refuses a model that does not take images."""
     assert request.encoder
@@ -92,12 +66,15 @@ def _encoder_for(files: Sequence[str], request: ReadRequest, origin: str) -> tup
     if request.encoder:
         return image_encoder(request, origin), False
     given = request.model_shape or ()
-    shape, is_for_backbone = (given, False) if len(given) > 1 else _usual_shape(files, request)
+    survey = survey_images(files)
+    shape, is_for_backbone = (given, False) if len(given) > 1 else survey.usual_shape(request)
     shape = (*shape, 1) if len(shape) == 2 else shape
     if shape[2:] not in ((1,), (3,)) or shape[0] * shape[1] > _MAX_MODEL_PIXELS:
         problem = "images need [height, width, 1] or [height, width, 3], up to 4096×4096 pixels."
         raise SettingError(("model", "input"), problem)
-    return ImageEncoder.model_validate({"shape": shape, "resize": request.data.resize}), is_for_backbone
+    return ImageEncoder.model_validate(
+        {"shape": shape, "resize": request.data.resize, "file_white": survey.white}
+    ), is_for_backbone
 
 
 def _add_conflicts(files: Sequence[str], digests: np.ndarray, labels: Labels, problems: Problems) -> None:
@@ -143,7 +120,7 @@ def decoded_examples(
     skipped = problems.settle(len(files), request.data.skip_bad)
     for change, count in Counter(decoded.changes.values()).items():
         which = files[min(row for row, text in decoded.changes.items() if text == change)]
-        notice(f"{which if count == 1 else counted(count, 'image')}: {change}, to match the training images.")
+        notice(f"{which if count == 1 else counted(count, 'image')}: {change}.")
     pixels = decoded.pixels if encoder.white == 255 else decoded.pixels * np.float32(encoder.white / 255)
     return Raw(origin, encoder, pixels, labels, files.__getitem__, skipped=skipped, hashes=decoded.digests)
 

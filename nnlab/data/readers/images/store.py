@@ -19,7 +19,7 @@ from nnlab.machine import cache_folder, usable_cores
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.examples import content_hash
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _WORTH_CACHING = 200
 _CHUNK_BYTES = 16_000_000
 # Threads only help where decoding, which releases the interpreter, outweighs the work around it.
@@ -51,7 +51,7 @@ def _decode(files: Sequence[str], encoder: ImageEncoder, threads: int, into: Dec
             pixels, change = read_image(files[index], encoder)
         except UnreadableImage as error:
             into.errors[index] = str(error)
-            return np.zeros(encoder.shape, np.uint8)
+            return np.zeros(encoder.shape, encoder.pixel_type)
         if change:
             into.changes[index] = change
         return pixels
@@ -67,16 +67,16 @@ def _decode(files: Sequence[str], encoder: ImageEncoder, threads: int, into: Dec
     into.digests[list(into.errors)] = 0
 
 
-def _read_cache(path: Path, signature: str, shape: tuple[int, ...]) -> Decoded | None:
+def _read_cache(path: Path, signature: str, shape: tuple[int, ...], dtype: type[np.generic]) -> Decoded | None:
     """The file holds the pixels, then the digests, then notes in JSON."""
     with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
-        file.seek(math.prod(shape))
+        file.seek(math.prod(shape) * np.dtype(dtype).itemsize)
         digests = np.frombuffer(file.read(8 * shape[0]), np.uint64)
         notes = json.loads(file.read(100 * _CHUNK_BYTES) if file.peek(1)[:1] == b"{" else "")
         if notes["signature"] == signature:
             errors = {int(index): text for index, text in notes["faults"].items()}
             changes = {int(index): text for index, text in notes["changes"].items()}
-            return Decoded(np.memmap(file, np.uint8, "r", shape=shape), digests, errors, changes)
+            return Decoded(np.memmap(file, dtype, "r", shape=shape), digests, errors, changes)
     return None
 
 
@@ -92,7 +92,7 @@ def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Dec
     path = cache_folder() / "images" / f"{entry[:32]}.bin"
     signature = hashlib.sha256(os.fsencode("\0".join(files)) + stamps.tobytes()).hexdigest()
     shape = (len(files), *encoder.shape)
-    if cached := _read_cache(path, signature, shape):
+    if cached := _read_cache(path, signature, shape, encoder.pixel_type):
         return cached
     with writing(path) as scratch:
         scratch.touch(mode=0o600)  # These are copies of the user's pictures.
@@ -101,4 +101,4 @@ def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Dec
                 file.write(chunk.data)
             file.write(fresh.digests.data)
             file.write(json.dumps({"signature": signature, "faults": fresh.errors, "changes": fresh.changes}).encode())
-    return replace(fresh, pixels=np.memmap(path, np.uint8, "r", shape=shape))
+    return replace(fresh, pixels=np.memmap(path, encoder.pixel_type, "r", shape=shape))

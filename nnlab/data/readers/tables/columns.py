@@ -1,22 +1,22 @@
 """This module finds each column's kind, parses its values, and judges whether it is worth learning from."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Container, Mapping
 
 import polars as pl
 
 from nnlab.config.sections import ColumnKind
 from nnlab.data.readers.problems import Problems
-from nnlab.data.readers.tables.dates import DateOrders, readings
-from nnlab.data.readers.tables.numbers import DecimalMarks, parse_numbers
+from nnlab.data.readers.tables.dates import MONTH, DateOrders, are_serials, readings
+from nnlab.data.readers.tables.numbers import DecimalMarks, TrainedMarks, parse_numbers
 from nnlab.errors import quoted
+from nnlab.preprocessing.encoders.table import MISSING, MISSING_AMONG_VALUES
 from nnlab.preprocessing.outliers import is_constant
 from nnlab.preprocessing.raw import name_key
 
-_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"]
-# Among names these may be names: a class "none", or the blood type "-".
-_MISSING_AMONG_VALUES = [*_MISSING, "none", "missing", "-", "--", "–", "—", "."]
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
 _BOOLEANS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
+_DATE_NAME = re.compile(r"date|datum|날짜|일자|birthday|^(born|dob)$|[ _](at|on)$", re.IGNORECASE)
 _SAMPLED_CELLS = 2000
 _LARGEST = 1e38
 
@@ -24,7 +24,7 @@ _LARGEST = 1e38
 def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).is_nan().fill_null(True)
-    words = _MISSING if kind == "category" else _MISSING_AMONG_VALUES
+    words = MISSING if kind == "category" else MISSING + MISSING_AMONG_VALUES
     return cells.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
 
 
@@ -49,18 +49,45 @@ def _mostly(cells: pl.Series, parsed: pl.Series) -> bool:
     return len(good) > len(bad) and are_slips and not is_scale
 
 
-def find_kind(cells: pl.Series) -> ColumnKind:
-    if cells.dtype.is_numeric():
-        return "number"
+def has_leading_zeros(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(r"^\s*0[0-9]+\s*$")
+
+
+def _kind_of_digits(sample: pl.Series) -> ColumnKind | None:
+    """Some cells are written in digits and are no amounts: 20240315, a zip code such as 00501, or an IP address."""
+    text = sample.cast(pl.String).str.strip_chars()
+    if text.is_empty():
+        return None
+    is_named_date = _DATE_NAME.search(sample.name) and "update" not in sample.name.lower()
+    if text.str.contains(r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])(\.0)?$").all() or (
+        is_named_date and are_serials(text.cast(pl.Float64, strict=False)).all()
+    ):
+        return "date"
+    if text.str.contains(MONTH).all():
+        return "date"
+    if text.str.contains(r"^((25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})\.){3}(25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})$").all():
+        return "category"
+    if has_leading_zeros(text).any() and text.str.contains("^[0-9]+$").all():
+        # Hours and months are padded to two digits, and are numbers all the same.
+        is_padded_code = (text.filter(has_leading_zeros(text)).str.len_chars() > 2).any()
+        return "category" if is_padded_code else None
+    return None
+
+
+def find_kind(cells: pl.Series, plain: bool = False) -> ColumnKind:
+    """With `plain`, whatever is written in digits is a number."""
     present = cells.drop_nulls()
     sample = present.gather_every(1 + len(present) // _SAMPLED_CELLS)
+    sample = sample.filter(~is_missing(sample, "number"))
+    if not plain and (kind := _kind_of_digits(sample)):
+        return kind
     if sample.cast(pl.Float64, strict=False).null_count() == 0:
         return "number"
-    sample = sample.filter(~is_missing(sample, "number"))
-    if sample.is_empty() or _mostly(sample, parse_numbers(sample, ".").fill_null(parse_numbers(sample, ","))):
+    if _mostly(sample, parse_numbers(sample, ".").fill_null(parse_numbers(sample, ","))):
         return "number"
     names = as_text(present.unique()).drop_nulls().str.to_lowercase()
-    if names.is_in(list(_BOOLEANS)).all() and len({_BOOLEANS[name] for name in names}) == 2:
+    mixes_letters = {"t", "f"} <= set(names) and {"y", "n"} & set(names)  # These could be three codes.
+    if not mixes_letters and names.is_in(list(_BOOLEANS)).all() and len({_BOOLEANS[name] for name in names}) == 2:
         return "boolean"
     day_first, month_first = readings(sample.head(300)).values()
     return "date" if _mostly(sample.head(300), day_first.fill_null(month_first)) else "category"
@@ -82,16 +109,23 @@ def reason_to_leave_out(values: pl.Series) -> str | None:
 
 
 def parse_columns(
-    cells_of: Mapping[str, pl.Series], kinds: Mapping[str, ColumnKind], marks: DecimalMarks, orders: DateOrders
+    cells_of: Mapping[str, pl.Series],
+    kinds: Mapping[str, ColumnKind],
+    marks: DecimalMarks | TrainedMarks,
+    orders: DateOrders,
+    cased: Container[str] = (),
 ) -> dict[str, pl.Series]:
-    """Returns categories as text and all else as numbers, with null where a cell is missing or does not parse."""
+    """Returns categories as text and all else as numbers, with null where a cell is missing or does not parse.
+
+    Categories come in lower case, except in the `cased` columns.
+    """
     parsed = orders.parse([cells_of[name] for name, kind in kinds.items() if kind == "date"])
     for name, kind in kinds.items():
         cells = cells_of[name]
         if kind == "number":
-            parsed[name] = parse_numbers(cells, marks.of(name))
+            parsed[name] = marks.parse(cells)
         elif kind != "date":
-            parsed[name] = as_text(cells, as_keys=True)
+            parsed[name] = as_text(cells, as_keys=name not in cased)
         if kind == "boolean":
             parsed[name] = parsed[name].replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
     return {name: parsed[name].alias(name) for name in kinds}

@@ -1,7 +1,7 @@
 """Dates and times are read as people write them, and become days since 1970."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import permutations, product
 
 import polars as pl
 
@@ -21,12 +21,20 @@ _RESPELLINGS = {
     r"^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
     r"([0-9])(?:T|, )([0-9]{1,2}:)": "$1 $2",
     r" UTC$": "",
+    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[-_]([0-9]{2}:)": "$1 $2",
+    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:\.0)?$": "$1-$2-$3",
+    r"(?:오전|午前|上午) ?([0-9:]+)$": "$1 AM",
+    r"(?:오후|午後|下午) ?([0-9:]+)$": "$1 PM",
     r"^([0-9]{1,2}:[0-9]{2})": "1970-01-01 $1",
 }
 _MICROSECONDS_A_DAY = 86_400e6
 _FIRST_YEAR_TOO_LATE = 2040
 """A two-digit year is read as before this one. The limit is fixed, so that a file reads the same in any year."""
+_SERIAL_OF_1970 = 25_569
+MONTH = r"^(?:19|20)[0-9]{2}-(?:0[1-9]|1[0-2])$"
 _YEAR_1000 = -354_285
+
+Readings = dict[str, dict[DateOrder, pl.Series]]
 
 
 def _parse_as(cells: pl.Series, date_format: str) -> pl.Series:
@@ -50,36 +58,68 @@ def _parse(cells: pl.Series, formats: Sequence[str]) -> pl.Series:
     return days
 
 
-def readings(cells: pl.Series) -> dict[DateOrder, pl.Series]:
-    """Returns the column as parsed under each order of day and month."""
+def are_serials(numbers: pl.Series) -> pl.Series:
+    """Marks the numbers that could be Excel's count of days, from 1927 to 2064."""
+    return numbers.is_between(10_000, 60_000).fill_null(False)
+
+
+def readings(cells: pl.Series, is_known: bool = False) -> dict[DateOrder, pl.Series]:
+    """Parses under each order of day and month. A column known to hold dates may have months and serials."""
     cells = cells.cast(pl.String).str.strip_chars()
     for pattern, regular in _RESPELLINGS.items():
         cells = cells.str.replace(pattern, regular)
     certain = _parse(cells, _UNAMBIGUOUS)
+    if is_known:
+        certain = certain.fill_null(_parse_as(cells.str.extract(f"({MONTH})") + "-01", "%Y-%m-%d"))
+        numbers = cells.cast(pl.Float64, strict=False)
+        certain = certain.fill_null(numbers.set(~are_serials(numbers), None) - _SERIAL_OF_1970)
     rest = cells.set(certain.is_not_null(), None)
     return {order: certain.fill_null(_parse(rest, formats)) for order, formats in _BY_ORDER.items()}
 
 
 class DateOrders:
-    """A file's order of day and month comes from the user, from its own dates, or from the training data."""
+    """A file's order of day and month comes from the user, from training, or from its own dates."""
 
-    def __init__(self, origin: str, chosen: DateOrder | None, usual: DateOrder | None) -> None:
-        self._origin, self._usual = origin, usual
+    def __init__(
+        self, origin: str, chosen: DateOrder | None, is_trained: bool = False, usual: DateOrder | None = None
+    ) -> None:
+        self._origin, self._is_trained, self._usual = origin, is_trained, usual
         self.of_file = chosen
 
-    def parse(self, columns: Sequence[pl.Series]) -> dict[str, pl.Series]:
-        read = {column.name: readings(column) for column in columns}
-        counts = {order: sum(both[order].count() for both in read.values()) for order in _BY_ORDER}
-        if not self.of_file and len(set(counts.values())) > 1:
-            self.of_file = max(counts, key=lambda order: counts[order])
-        if order := self.of_file or self._usual:
-            return {name: both[order] for name, both in read.items()}
+    def _ask_if_doubtful(self, columns: Sequence[pl.Series], read: Readings, evidence: str = "") -> None:
         for column in columns:
             day_first, month_first = read[column.name].values()
-            doubtful = column.filter(day_first.ne_missing(month_first))
+            doubtful = column.filter((day_first != month_first).fill_null(False))
             if len(doubtful):
                 raise InputError(
                     f"{self._origin}: in column {quoted(column.name)}, {doubtful[0]} could have its day or its month "
-                    "first. Say which: --date-order day_first or month_first (in a config, data.date_order)."
+                    f"first{evidence}. Say which: --date-order day_first or month_first (in a config, data.date_order)."
                 )
-        return {name: both["day_first"] for name, both in read.items()}
+
+    def parse(self, columns: Sequence[pl.Series]) -> dict[str, pl.Series]:
+        read = {column.name: readings(column, is_known=True) for column in columns}
+        if self._is_trained and not self.of_file:
+            return self._as_in_training(columns, read)
+        counts = {order: sum(both[order].count() for both in read.values()) for order in _BY_ORDER}
+        if not self.of_file and len(set(counts.values())) > 1:
+            self.of_file = max(counts, key=lambda order: counts[order])
+        if not (self.of_file or self._usual):
+            self._ask_if_doubtful(columns, read)
+        return {name: both[self.of_file or self._usual or "day_first"] for name, both in read.items()}
+
+    def _as_in_training(self, columns: Sequence[pl.Series], read: Readings) -> dict[str, pl.Series]:
+        """A date with one reading gets it. One with two gets training's, unless another date contradicts that."""
+        witnesses = {}
+        for column, (order, other) in product(columns, permutations(_BY_ORDER)):
+            both = read[column.name]
+            if len(only := column.filter(both[order].is_not_null() & both[other].is_null())):
+                witnesses[order] = only[0]
+        first = self._usual or next(iter(witnesses), "day_first")
+        (second,) = set(_BY_ORDER) - {first}
+        if second in witnesses:
+            source = "training" if self._usual else witnesses[first]
+            evidence = f": {source} had the {first.replace('_', ' ')}, but this file also has {witnesses[second]}"
+            self._ask_if_doubtful(columns, read, evidence)
+        elif not self._usual and not witnesses:
+            self._ask_if_doubtful(columns, read)
+        return {name: both[first].fill_null(both[second]) for name, both in read.items()}

@@ -1,15 +1,19 @@
 """Numbers are read as people write them, with either decimal mark, grouped thousands, currency signs or per cent."""
 
 import re
+from collections.abc import Iterable
 from typing import get_args
 
+import numpy as np
 import polars as pl
 
 from nnlab.config.sections import DecimalMark
 from nnlab.data.readers.tables.grid import Grid
+from nnlab.data.readers.tables.layout import column_key
 from nnlab.errors import InputError, quoted
+from nnlab.preprocessing.encoders.table import TableEncoder
 
-_OTHER_MARK = {".": ",", ",": "."}
+_OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 _SURVEYED_CELLS = 1000
 
 
@@ -22,7 +26,7 @@ def _decorated(cells: pl.Series, mark: DecimalMark) -> pl.Series:
         .str.replace_all(r"\s*[\p{Sc}%]\s*", "")
         .str.replace("[−–]", "-")
         .str.replace("[.,]-$", "")
-        .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(r"^\((.*)\)$|^(.*[0-9])-$", "-$1$2")
         .str.strip_chars()
     )
     value = bare.str.replace_all(group, "").str.replace(point, ".").cast(pl.Float64, strict=False)
@@ -61,25 +65,88 @@ def _survey(cells: pl.Series) -> tuple[DecimalMark | None, str | None]:
     return None, None
 
 
-class DecimalMarks:
-    """Each column of a file has its decimal mark. A column that does not show one follows the others."""
+def _is_plainly_decimal(doubtful: str, separator: str) -> bool:
+    """A lone point is a decimal point, unless the file is European or the amount is a price such as 767.000 €."""
+    return bool(re.fullmatch(r"[^,€]*", doubtful)) and separator != ";"
 
-    def __init__(self, grid: Grid, chosen: DecimalMark | None, usual: DecimalMark | None) -> None:
-        self._grid, self._usual = grid, usual
-        self._surveys = {} if chosen else {column.name: _survey(column) for column in grid.columns.values()}
+
+def _mixes_hundreds_with_thousands(cells: pl.Series) -> bool:
+    """Beside 595, a 2.190 is more likely two thousand than two."""
+    cells = cells.head(_SURVEYED_CELLS).drop_nulls()
+    values, has_point = parse_numbers(cells, ".").abs(), cells.str.contains(".", literal=True)
+    whole, marked = values.filter(~has_point).drop_nulls().to_numpy(), values.filter(has_point).drop_nulls().to_numpy()
+    return bool(len(whole) and len(marked) and 5 * np.median(marked) < np.median(whole) and whole.max() < 1000)
+
+
+def _ask(origin: str, name: str, cell: str, evidence: str = "") -> InputError:
+    return InputError(
+        f"{origin}: in column {quoted(name)}, {cell} could have a decimal mark or a thousands mark{evidence}. "
+        'Say which is the decimal mark: --decimal "," or --decimal "." (in a config, data.decimal).'
+    )
+
+
+class DecimalMarks:
+    """In training, each column shows its decimal mark, or else follows the other columns that are used."""
+
+    def __init__(
+        self, grid: Grid, used: Iterable[str], chosen: DecimalMark | None, usual: DecimalMark | None = None
+    ) -> None:
+        self._grid, self._chosen, self._usual = grid, chosen, usual
+        self._surveys = {} if chosen else {name: _survey(grid.columns[name]) for name in used}
         shown = {mark for mark, _ in self._surveys.values() if mark}
         self.of_file = chosen or (shown.pop() if len(shown) == 1 else None)
+        self.settled: dict[str, DecimalMark] = {}
 
-    def of(self, name: str) -> DecimalMark:
-        own, doubtful = self._surveys.get(name, (None, None))
-        if mark := own or self.of_file:
-            return mark
-        # A lone point is a decimal point, unless the file is European or the amount is a price such as 767.000 €.
-        if doubtful is None or (re.fullmatch(r"[^,€]*", doubtful) and self._grid.separator != ";"):
+    def _of(self, cells: pl.Series) -> DecimalMark | None:
+        own, doubtful = self._surveys.get(cells.name) or ((None, None) if self._chosen else _survey(cells))
+        if own or self.of_file or doubtful is None:
+            return own or self.of_file
+        is_plain = _is_plainly_decimal(doubtful, self._grid.separator)
+        if is_plain and (self._usual or not _mixes_hundreds_with_thousands(cells)):
             return "."
         if self._usual:
             return self._usual
-        raise InputError(
-            f"{self._grid.origin}: in column {quoted(name)}, {doubtful} could have a decimal mark or a thousands mark. "
-            'Say which is the decimal mark: --decimal "," or --decimal "." (in a config, data.decimal).'
-        )
+        raise _ask(self._grid.origin, cells.name, doubtful)
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        if mark := self._of(cells):
+            self.settled = self.settled | {cells.name: mark}  # A copy of this object has its own.
+        return parse_numbers(cells, mark or ".")
+
+
+class TrainedMarks:
+    """In use, a cell with one reading gets it. One with two gets training's, unless another cell contradicts that."""
+
+    def __init__(self, grid: Grid, encoder: TableEncoder, trusts_file: bool) -> None:
+        self._grid, self._usual, self._trusts_file = grid, encoder.decimal, trusts_file
+        self._own = {column_key(name): mark for name, mark in encoder.decimals.items()}
+        self._parsed: tuple[pl.Series, ...] = ()
+        self._contradiction = ""
+
+    def _of(self, cells: pl.Series) -> DecimalMark:
+        if mark := self._own.get(column_key(cells.name), self._usual):
+            return mark
+        # Training had only whole numbers, and so settled nothing.
+        own, doubtful = _survey(cells)
+        if doubtful and not _is_plainly_decimal(doubtful, self._grid.separator):
+            raise _ask(self._grid.origin, cells.name, doubtful)
+        return own if own and self._grid.separator == ";" else "."
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        mark = self._of(cells)
+        values = parse_numbers(cells, mark)
+        if cells.dtype.is_numeric():
+            return values
+        rest = (values.is_null() & cells.is_not_null()).arg_true()
+        other = parse_numbers(cells.gather(rest), _OTHER_MARK[mark])
+        self._parsed += (cells,)
+        if other.count():
+            cell = cells.gather(rest).filter(other.is_not_null())[0]
+            self._contradiction = f': training had "{mark}" as the decimal mark, but this file also has {cell}'
+        if self._contradiction and not self._trusts_file:
+            for column in self._parsed:
+                doubtful = column.filter((parse_numbers(column, ".") != parse_numbers(column, ",")).fill_null(False))
+                if len(doubtful):
+                    raise _ask(self._grid.origin, column.name, doubtful[0], self._contradiction)
+            self._parsed = ()
+        return values.scatter(rest, other) if len(rest) else values

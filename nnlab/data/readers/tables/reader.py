@@ -1,7 +1,8 @@
 """This reader decides which of a grid's columns are targets, which are inputs, and which rows cannot be used."""
 
 import csv
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,18 +14,22 @@ from nnlab.config.sections import ColumnKind
 from nnlab.console import notice
 from nnlab.data.inspection.findings import Findings
 from nnlab.data.inspection.ids import looks_like_id
+from nnlab.data.inspection.sample import Column
+from nnlab.data.inspection.subjects import has_telling_name
 from nnlab.data.readers.arrays import conform, find_encoder
 from nnlab.data.readers.images.folders import image_examples
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.tables import columns
-from nnlab.data.readers.tables.dates import DateOrders
-from nnlab.data.readers.tables.grid import Grid, read_grid
+from nnlab.data.readers.tables.cells import Cells
+from nnlab.data.readers.tables.formats import read_grid
+from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.layout import column_key
-from nnlab.data.readers.tables.numbers import DecimalMarks
 from nnlab.data.readers.tables.pictures import ImageNames, check_names_no_images, pixel_columns
+from nnlab.data.readers.tables.spellings import without_stray_periods
 from nnlab.data.readers.tables.structure import ParsedTable
-from nnlab.errors import InputError, counted, listing, quoted
+from nnlab.data.readers.tables.totals import find_totals
+from nnlab.errors import InputError, SettingError, counted, listing, quoted
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
@@ -36,15 +41,11 @@ _USUAL_TARGETS = ("target", "label", "labels", "class")
 
 class _Reader:
     def __init__(self, grid: Grid, request: ReadRequest) -> None:
-        self.grid, self.request, self.data = grid, request, request.data
+        self.cells = Cells(grid, request)
+        self.grid, self.request, self.data = self.cells.grid, request, request.data
         self.problems = Problems(grid.origin, "row", grid.place_of)
-        self.problems.add(grid.overlong, "it has more cells than the header")
-        trained = request.encoder if isinstance(request.encoder, TableEncoder) else None
-        self.marks = DecimalMarks(grid, self.data.decimal, trained.decimal if trained else None)
-        self.orders = DateOrders(grid.origin, self.data.date_order, trained.date_order if trained else None)
-        names = self.own(self.data.columns, "in data.columns")
-        self.stated = dict(zip(names, self.data.columns.values(), strict=False))
-        self.kinds = dict(self.stated)
+        for reason, rows in grid.flaws.items():
+            self.problems.add(rows, reason)
 
     @cached_property
     def image_names(self) -> ImageNames:
@@ -57,35 +58,23 @@ class _Reader:
         candidates = [name for name in self.grid.columns if column_key(name) not in others]
         return self.image_names.column(self.grid, candidates) if self.data.images else None
 
-    def own(self, names: Collection[str], role: str) -> list[str]:
-        """Returns the grid's spelling of each name. Later files need not have columns that training set aside."""
-        if not self.request.encoder:
-            return self.grid.find(names, role)
-        spelt = {column_key(name): name for name in self.grid.columns}
-        return [spelt.get(column_key(name), name) for name in names]
-
-    def kind(self, name: str) -> ColumnKind:
-        if name not in self.kinds:
-            self.kinds[name] = columns.find_kind(self.grid.columns[name])
-        return self.kinds[name]
-
-    def parse(self, kinds: dict[str, ColumnKind], required: str = "") -> dict[str, pl.Series]:
-        """Parses columns. If they are `required` as a target or an input, bad and empty cells become problems."""
-        parsed = columns.parse_columns(self.grid.columns, kinds, self.marks, self.orders)
-        if not required:
-            return parsed
+    def parse_required(self, kinds: dict[str, ColumnKind], role: str) -> dict[str, pl.Series]:
+        """Parses targets or pixels, whose bad and empty cells are problems."""
+        parsed = self.cells.parse(kinds)
         for name, values in parsed.items():
             columns.add_bad_cells(self.grid.columns[name], values, kinds[name], self.problems)
             if values.has_nulls():
                 empty = columns.is_missing(self.grid.columns[name], kinds[name]).arg_true().to_numpy()
-                self.problems.add(empty, f"the {required} {quoted(name)} is missing")
+                marked = self.cells.marked_rows.get(name, empty[:0])
+                self.problems.add(np.setdiff1d(empty, marked), f"the {role} {quoted(name)} is missing")
+                self.problems.add(marked, f"the {role} {quoted(name)} is marked as missing", is_minor=True)
         return parsed
 
     def targets(self) -> list[str]:
         if self.data.target and self.request.labelled:
             return self.grid.find(self.data.target, "the target")
         if self.data.target:
-            return self.own(self.data.target, "")
+            return self.cells.own(self.data.target, "")
         names = [name for name in self.grid.columns if name != self.file_column]
         # Beside an x, a y is a coordinate.
         keys = _USUAL_TARGETS if "x" in map(column_key, names) else (*_USUAL_TARGETS, "y")
@@ -101,35 +90,52 @@ class _Reader:
             )
         return usual
 
+    def has_written_classes(self, name: str) -> bool:
+        """Classes such as 01 and 001 stay as they are written."""
+        is_open = self.data.task != "regression" and not self.request.is_legacy
+        return is_open and columns.has_leading_zeros(self.grid.columns[name].unique()).any()
+
     def labels(self, names: list[str]) -> Labels:
-        kinds = {name: self.kind(name) for name in names}
+        kinds = {name: self.cells.kind(name) for name in names}
+        if self.request.is_legacy:
+            kinds = {
+                name: self.cells.stated.get(name) or columns.find_kind(self.grid.columns[name], plain=True)
+                for name in names
+            }
         if self.data.task == "regression":
             kinds = dict.fromkeys(names, "number")
         if self.data.task == "classification" and len(names) == 1 and columns.are_codes(self.grid.columns[names[0]]):
             kinds = {names[0]: "category"}
+        if len(names) == 1 and self.has_written_classes(names[0]):
+            kinds = {names[0]: "category"}
         if len(names) == 1 and kinds[names[0]] != "number":
-            text = columns.as_text(self.grid.columns[names[0]])
+            cells = self.grid.columns[names[0]]
+            text = columns.as_text(cells)
+            if self.cells.stated.get(names[0]) == "category" and not self.request.is_legacy:  # NA may be a class.
+                text = text.fill_null(cells.cast(pl.String).str.strip_chars().replace("", None))
             if self.data.task == "multilabel":
                 text = text.fill_null(";")  # No label applies.
             self.problems.add(text.is_null().arg_true().to_numpy(), f"the target {quoted(names[0])} is missing")
+            if self.request.checks_rows:
+                text = without_stray_periods(text)
             spellings = text.drop_nulls().unique().sort().to_list() or [""]
             codes = text.replace_strict(spellings, range(len(spellings)), default=0, return_dtype=pl.Int64)
             return labels_from_text(spellings, codes.to_numpy(), names[0])
         if wordy := [name for name in names if kinds[name] not in ("number", "boolean")]:
             name = quoted(wordy[0])
             raise InputError(f"Several targets must each be numbers, or yes and no, but {name} holds other text.")
-        values = np.column_stack([column.to_numpy() for column in self.parse(kinds, "target").values()])
+        values = np.column_stack([column.to_numpy() for column in self.parse_required(kinds, "target").values()])
         return Labels(np.nan_to_num(values), columns=tuple(names))
 
     def name_of(self, unused: Sequence[str]) -> Callable[[int], str]:
-        """A row's id is in the table's id column or, without one, is its number among the rows."""
-        name = next(filter(looks_like_id, unused), None)
-        ids = columns.as_text(self.grid.columns[name]).fill_null("") if name else None
+        """A row's id is in a column of ids that tells all rows apart, or else is its number among the rows."""
+        named = (columns.as_text(self.grid.columns[name]) for name in filter(looks_like_id, unused))
+        ids = next((cells for cells in named if not cells.has_nulls() and cells.n_unique() == len(cells)), None)
         return lambda row: str(row + 1) if ids is None else str(ids[row])
 
     def pixel_examples(self, names: list[str], shape: Shape, labels: Labels | None) -> Raw:
         grid = self.grid
-        frame = pl.DataFrame(self.parse(dict.fromkeys(names, "number"), "input"))
+        frame = pl.DataFrame(self.parse_required(dict.fromkeys(names, "number"), "input"))
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
         x = np.nan_to_num(frame.cast(pl.Float32).to_numpy(order="c")).reshape(-1, *shape)
         encoder = self.request.encoder or find_encoder(x, self.request)
@@ -143,7 +149,7 @@ class _Reader:
         return Raw(grid.origin, encoder, x, labels, name_of, grid.place_of, skipped)
 
     def structure(self, inputs: Mapping[str, pl.Series]) -> ParsedTable:
-        return ParsedTable(self.grid, self.data, self.marks, self.orders, self.kind, inputs)
+        return ParsedTable(self.cells, self.data, inputs)
 
     def inspect(self, names: Sequence[str], inputs: Mapping[str, pl.Series], labels: Labels | None) -> Findings:
         usable_rows = np.delete(np.arange(len(self.grid)), self.problems.rows)
@@ -151,23 +157,17 @@ class _Reader:
             return self.structure(inputs).inspect(names, labels, usable_rows)
         return Findings(SplitRule(time=self.data.time_columns, group=self.data.group_column), {})
 
-    def known_inputs(self, encoder: TableEncoder) -> dict[str, pl.Series]:
-        names = self.grid.find(encoder.column_names, "an input of this model")
-        kinds = {name: column.kind for name, column in zip(names, encoder.columns, strict=True)}
-        self.kinds |= kinds
-        return self.parse(kinds)
-
     def row_examples(self, candidates: list[str], others: list[str], labels: Labels | None) -> Raw:
         """Reads an ordinary table. The `others` are no inputs, but may say how to split the rows."""
         grid, encoder = self.grid, self.request.encoder
         left_out: dict[str, str] = {}
         if isinstance(encoder, TableEncoder):
-            parsed = self.known_inputs(encoder)
+            parsed = self.cells.known_inputs(encoder)
             findings = self.inspect([*candidates, *others], parsed, labels)
         else:
-            parsed = self.parse({name: self.kind(name) for name in candidates})
+            parsed = self.cells.new_inputs(candidates, labels)
             for name, values in parsed.items():
-                if name not in self.stated and (reason := columns.reason_to_leave_out(values)):
+                if name not in self.cells.stated and (reason := columns.reason_to_leave_out(values)):
                     left_out[name] = reason
             varying = {name: values for name, values in parsed.items() if name not in left_out}
             findings = self.inspect([*candidates, *others], varying, labels)
@@ -175,10 +175,9 @@ class _Reader:
             parsed = {name: values for name, values in parsed.items() if name not in left_out}
             if not parsed:
                 raise InputError(f"{grid.origin} has no column to learn from, besides the target.")
-            found = [{"name": name, "kind": self.kind(name)} for name in parsed]
-            encoder = TableEncoder(columns=found, decimal=self.marks.of_file, date_order=self.orders.of_file)
+            encoder = self.cells.new_encoder(parsed)
         for name, values in parsed.items():
-            columns.add_bad_cells(grid.columns[name], values, self.kind(name), self.problems)
+            columns.add_bad_cells(grid.columns[name], values, self.cells.kind(name), self.problems)
         for name, reason in left_out.items():
             notice(f"Leaving out the column {quoted(name)}: {reason}.")
         skipped = self.problems.settle(len(grid), self.data.skip_bad)
@@ -191,20 +190,29 @@ class _Reader:
     def with_rule(self, raw: Raw, rule: SplitRule, inputs: Mapping[str, pl.Series]) -> Raw:
         """Adds each row's subject and time, where this file has their columns."""
         table = self.structure(inputs)
-        time, group = self.own(rule.time, "data.time"), self.own([rule.group] if rule.group else [], "data.group")
+        time, group = (
+            self.cells.own(rule.time, "data.time"),
+            self.cells.own([rule.group] if rule.group else [], "data.group"),
+        )
         times = table.times(time) if time and set(time) <= set(self.grid.columns) else None
         groups = table.groups(group[0]) if group and group[0] in self.grid.columns else None
         return replace(raw, rule=rule, times=times, groups=groups)
 
     def is_measurement(self, name: str) -> bool:
-        if name not in self.grid.columns or self.kind(name) != "number":
+        if (
+            name not in self.grid.columns
+            or self.cells.kind(name) != "number"
+            or has_telling_name(Column(name, np.empty(0)))
+        ):
             return False
-        return bool((self.parse({name: "number"})[name] % 1 > 0).any())
+        return bool((self.cells.parse_aside(self.grid.columns[name]) % 1 > 0).any())
 
     def examples(self, targets: list[str], labels: Labels | None) -> Raw:
         grid, group = self.grid, self.data.group_column
-        ids = [name for name in self.own([group] if group else [], "data.group") if not self.is_measurement(name)]
-        unused = {*ids, *self.own(self.data.ignore, "in data.ignore")}
+        ids = [name for name in self.cells.own([group] if group else [], "data.group") if not self.is_measurement(name)]
+        if not self.request.encoder and set(self.cells.own([group] if group else [], "data.group")) & set(targets):
+            raise SettingError(("data", "group"), f"{quoted(group)} is the target. Name the column of the subjects.")
+        unused = {*ids, *self.cells.own(self.data.ignore, "in data.ignore")}
         candidates = [name for name in grid.columns if name not in unused and name not in targets]
         others = [name for name in grid.columns if name in unused and name not in targets]
         if self.file_column:
@@ -222,15 +230,25 @@ class _Reader:
         findings = self.inspect([name for name in [*candidates, *others] if name not in inputs], {}, labels)
         return self.with_rule(raw, findings.rule, {})
 
+    def leave_out_totals(self) -> None:
+        def parse(cells: pl.Series) -> pl.Series | None:
+            with suppress(InputError):  # An unused column need not be readable.
+                return self.cells.parse_aside(cells) if self.cells.kind(cells.name) == "number" else None
+            return None
+
+        self.problems.set_aside(find_totals(list(self.grid.columns.values()), parse), "it sums up the rows above it")
+
     def read(self) -> Raw:
         targets = self.targets()
+        if self.request.labelled and self.request.checks_rows and not self.data.images:
+            self.leave_out_totals()
         labels = self.labels(targets) if self.request.labelled else None
         return replace(self.examples(targets, labels), target_columns=tuple(targets))
 
 
 def read_table(path: Path, request: ReadRequest) -> Raw:
     inputs = request.encoder.column_names if request.encoder else ()
-    return _Reader(read_grid(path, [*request.data.target, *inputs], request.data.sheet), request).read()
+    return _Reader(read_grid(path, [*request.data.target, *inputs], request), request).read()
 
 
 def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: ReadRequest) -> Raw:

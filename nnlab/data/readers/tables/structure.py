@@ -1,7 +1,6 @@
 """A table's subjects and times are read here, and its columns are handed to the checks that find them."""
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,15 +11,31 @@ from nnlab.config.sections import ColumnKind, Data
 from nnlab.data.inspection.findings import Findings, inspect_table
 from nnlab.data.inspection.sample import Column, sample_rows
 from nnlab.data.inspection.time import moments
-from nnlab.data.readers.tables.columns import as_text, parse_columns
-from nnlab.data.readers.tables.dates import DateOrders
-from nnlab.data.readers.tables.grid import Grid
-from nnlab.data.readers.tables.numbers import DecimalMarks
+from nnlab.data.readers.tables.cells import Cells
+from nnlab.data.readers.tables.columns import as_text
 from nnlab.errors import InputError, SettingError, quoted
 from nnlab.preprocessing.raw import Labels
 
+_MONTH_NAMES = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+_MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) for length in (3, None)}
+
 
 def _as_column(values: pl.Series, kind: ColumnKind) -> Column:
+    if kind == "category" and values.drop_nulls().head(50).is_in(list(_MONTHS)).all():
+        values, kind = values.replace_strict(_MONTHS, default=None, return_dtype=pl.Float64), "number"
     numbers = values.rank("dense") if kind == "category" else values
     return Column(values.name, numbers.cast(pl.Float64).to_numpy(), kind != "category", kind == "date")
 
@@ -32,22 +47,15 @@ def _target_columns(labels: Labels, rows: np.ndarray) -> list[Column]:
 
 @dataclass(frozen=True)
 class ParsedTable:
-    grid: Grid
+    cells: Cells
     data: Data
-    marks: DecimalMarks
-    orders: DateOrders
-    kind_of: Callable[[str], ColumnKind]
     inputs: Mapping[str, pl.Series]
     """These columns are parsed already. Any other is parsed here, as far as it is needed."""
 
     def _column(self, name: str, rows: np.ndarray | None = None) -> Column:
-        kind = self.kind_of(name)
-        cells = self.inputs.get(name, self.grid.columns[name])
+        cells = self.inputs.get(name, self.cells.grid.columns[name])
         cells = cells if rows is None else cells.gather(rows)
-        if name not in self.inputs:
-            # A column that is no input must not decide how the others are read.
-            cells = parse_columns({name: cells}, {name: kind}, self.marks, copy.copy(self.orders))[name]
-        return _as_column(cells, kind)
+        return _as_column(cells if name in self.inputs else self.cells.parse_aside(cells), self.cells.kind(name))
 
     def inspect(self, names: Sequence[str], labels: Labels, usable_rows: np.ndarray) -> Findings:
         rows = sample_rows(usable_rows, len(names) + 1)
@@ -66,7 +74,7 @@ class ParsedTable:
         return moments(columns)
 
     def groups(self, name: str) -> np.ndarray:
-        keys = as_text(self.grid.columns[name], as_keys=True)
+        keys = as_text(self.cells.grid.columns[name], as_keys=True)
         # A row with no group is a group of its own.
-        alone = pl.Series([f"\0{self.grid.origin}{row}" for row in keys.is_null().arg_true()], dtype=pl.String)
+        alone = pl.Series([f"\0{self.cells.grid.origin}{row}" for row in keys.is_null().arg_true()], dtype=pl.String)
         return np.asarray(keys.scatter(keys.is_null().arg_true(), alone).hash().to_numpy())

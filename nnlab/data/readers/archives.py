@@ -1,0 +1,50 @@
+"""A zip file holds one table, or folders of images, which are unpacked into the cache."""
+
+import hashlib
+import shutil
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+from nnlab.data.readers.images.file import SUFFIXES
+from nnlab.errors import InputError, listing
+from nnlab.files import check_zip_size, reading
+from nnlab.machine import cache_folder
+
+_TABLES = (".csv", ".tsv", ".data", ".jsonl", ".xlsx", ".parquet")
+
+
+def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    files = (member for member in archive.infolist() if not member.is_dir())
+    return [one for one in files if "__MACOSX" not in one.filename and not Path(one.filename).name.startswith(".")]
+
+
+def table_in(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    members = _members(archive)
+    tables = [member for member in members if member.filename.lower().endswith(_TABLES)] or members
+    if len(tables) != 1:
+        found = listing([member.filename for member in tables]) or "nothing"
+        raise InputError(f"{path} holds {found}. Unpack it, and name the one table to read.")
+    return tables[0]
+
+
+def unpacked_images(path: Path) -> Path | None:
+    """Returns the folder that the archive was unpacked into, if it holds mostly images."""
+    with reading(path, "a zip file"), zipfile.ZipFile(path) as archive:
+        members = _members(archive)
+        if 2 * sum(member.filename.lower().endswith(SUFFIXES) for member in members) <= len(members):
+            return None
+        check_zip_size(path)
+        entry = cache_folder() / "unpacked" / hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
+        contents = repr([(member.filename, member.CRC) for member in members]).encode()
+        folder = entry / f"{hashlib.sha256(contents).hexdigest()[:16]}"
+        if not folder.is_dir():
+            shutil.rmtree(entry, ignore_errors=True)  # This held an earlier version of the archive.
+            entry.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=entry) as scratch:
+                # zipfile drops drives, leading slashes and "..", and makes no links, so nothing lands outside.
+                archive.extractall(Path(scratch, "files"), members)
+                with suppress(FileExistsError):
+                    Path(scratch, "files").rename(folder)
+    return folder
