@@ -24,6 +24,16 @@ class Starter:
     fine_tune: Section | None = None
     """The config offers this second stage."""
 
+    @property
+    def mirrors(self) -> bool:
+        return any(section.get("augment", {}).get("flip") for section in (self.train, self.fine_tune or {}))
+
+    def without_mirroring(self) -> "Starter":
+        def changed(section: Section) -> Section:
+            return section | {"augment": section["augment"] | {"flip": False}} if "augment" in section else section
+
+        return replace(self, train=changed(self.train), fine_tune=self.fine_tune and changed(self.fine_tune))
+
 
 def _power_of_two(value: float, least: int, most: int) -> int:
     return int(min(max(2 ** round(math.log2(max(value, 1))), least), most))

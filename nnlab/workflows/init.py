@@ -18,6 +18,7 @@ from nnlab.preprocessing.preprocessor import HEADS
 from nnlab.preprocessing.raw import SplitRule
 from nnlab.preprocessing.tasks import TASKS
 from nnlab.starter.config_text import data_lines, network_lines, relative_path
+from nnlab.starter.mirroring import is_safe_to_mirror
 from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
 from nnlab.starter.task import guess_task
 
@@ -50,6 +51,8 @@ def init(
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
     raw = splits["train"]
+    if data.resize != "crop" and not raw.encoder.image_shape:
+        raise InputError(f"--resize is for images, and {data.source} holds none.")
     task = data.task or guess_task(raw)
     head = HEADS[task]
     names = head.find_names(raw)
@@ -76,6 +79,8 @@ def init(
     else:
         redundancy = 1 if raw.groups is None else design_effect(y, raw.groups[raw.rows])
         starter = choose_starter(encoder, TASKS[task], len(names), trained_on, redundancy)
+    if starter.mirrors and not is_safe_to_mirror(raw, y, names):
+        starter = starter.without_mirroring()
     description = raw.encoder.describe(len(y)) + head.describe(names, y)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
