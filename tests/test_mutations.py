@@ -4,11 +4,13 @@
 """
 
 import faulthandler
+import gzip
 import io
 import json
 import os
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +20,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import ROOT, nnlab
+from support import RED_HEIC, ROOT, nnlab
 
 from nnlab.data.readers.idx import idx_header
 
 CASES = int(os.environ.get("NNLAB_CASES", "25"))
 FIXTURES = ROOT / "tests/runs/v1"
+IDX_FILES = ["idx/t10k-images-idx3-ubyte", "idx/t10k-labels-idx1-ubyte"]
 WORDS = [
     "", " ", "0", "-1", "1", "2", "0.5", "1e9", "1e400", "9" * 30, "nan", "inf", "null", "true", "no", "NA", "[]",
     "{}", "[1, 2]", "[[1]]", "{a: 1}", "{type: Dense}", "*a", "&a", "!x", "'", '"', ",", ";", ":", "#", "\t", "\n",
@@ -39,6 +42,7 @@ KEYS = [
     "train.schedule.warmup", "train.class_weight", "train.class_weight.apple", "train.early_stopping",
     "train.augment.shift", "train.label_smoothing", "train.epochs.x", "", ".", "train.fine_tune",
     "train.fine_tune.blocks", "train.threshold", "train.threshold.recall", "tune", "tune.x",
+    "data.time", "data.seed", "data.encoding", "data.missing", "data.missing.size", "data.all_rows",
 ]  # fmt: skip
 
 
@@ -99,22 +103,40 @@ def test_overrides(config, pairs):
     trains(config, *(f"{key}={word}".replace("\0", "") for key, word in pairs))
 
 
+def _zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in files.items():
+            archive.writestr(zipfile.ZipInfo(name), member)
+    return content.getvalue()
+
+
 def _table_files():
+    """Returns the same table in each format, as text or as bytes."""
+    text = (FIXTURES / "table.csv").read_text()
     frame, book, parquet, excel = pl.read_csv(FIXTURES / "table.csv"), openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
     for row in [frame.columns, *frame.rows()]:
         book.active.append(row)
     frame.write_parquet(parquet)
     book.save(excel)
-    return {"t.parquet": parquet.getvalue(), "t.xlsx": excel.getvalue()}
+    return {
+        "t.csv": text,
+        "t.txt": frame.write_csv(separator=" ", null_value="NA"),
+        "t.jsonl": frame.write_ndjson(),
+        "t.csv.gz": gzip.compress(text.encode(), mtime=0),
+        "t.zip": _zipped({"t.csv": text}),
+        "t.parquet": parquet.getvalue(),
+        "t.xlsx": excel.getvalue(),
+    }
 
 
 @settings(max_examples=2 * CASES)
-@given(st.data(), st.sampled_from(["t.csv", "t.csv", "t.csv", "t.parquet", "t.xlsx"]))
+@given(st.data(), st.sampled_from(["t.csv", "t.csv", *_table_files()]))
 def test_tables(data, name):
-    text = (FIXTURES / "table.csv").read_text()
-    Path(name).write_bytes(data.draw(mutated_text(text) if name == "t.csv" else mutated_bytes(_table_files()[name])))
+    content = _table_files()[name]
+    Path(name).write_bytes(data.draw(mutated_text(content) if isinstance(content, str) else mutated_bytes(content)))
     Path("t.yaml").unlink(missing_ok=True)
-    if answers("init", name, "--target", "kind").status == 0:
+    if answers("init", name, "--target", "kind", "-o", "t.yaml").status == 0:
         assert answers("summary", "t.yaml").status == 0
     answers(
         data.draw(st.sampled_from(["evaluate", "predict"])), data.draw(st.sampled_from(["binary", "regression"])), name
@@ -124,7 +146,7 @@ def test_tables(data, name):
 @settings(max_examples=2 * CASES)
 @given(
     st.data(),
-    st.sampled_from(["a.npz", "a.npy", "a.png", "a.jpg", "idx/t10k-images-idx3-ubyte", "idx/t10k-labels-idx1-ubyte"]),
+    st.sampled_from(["a.npz", "a.npy", "a.png", "a.jpg", "a.heic", "a.tif", "a.zip", *IDX_FILES]),
 )
 def test_array_and_image_files(data, name):
     with np.load("digits.npz") as saved:
@@ -135,6 +157,9 @@ def test_array_and_image_files(data, name):
     for suffix, kind, array in (("png", "images-idx3", x), ("jpg", "labels-idx1", y)):
         Image.fromarray(x[0]).save(f"a.{suffix}")
         Path(f"idx/t10k-{kind}-ubyte").write_bytes(idx_header(array) + array.tobytes())
+    Image.fromarray(x[0].astype("uint16") * 16).save("a.tif")
+    Path("a.zip").write_bytes(_zipped({f"{digit}/a.png": Path("a.png").read_bytes() for digit in "01"}))
+    Path("a.heic").write_bytes(RED_HEIC)
     Path(name).write_bytes(data.draw(mutated_bytes(Path(name).read_bytes())))
     answers("evaluate" if name.endswith(("npz", "ubyte")) else "predict", "images", name.partition("/")[0])
 
