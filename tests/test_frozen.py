@@ -11,6 +11,7 @@ from sklearn import datasets, metrics
 from stacks import parse_layer
 from support import assert_same_weights, dense, nnlab, read_csv, record_of, refusal, weights_of, write_config
 
+from nnlab import cache
 from nnlab.errors import Interrupted
 from nnlab.model.frozen import frozen_prefix
 from nnlab.model.plan import make_plan
@@ -82,12 +83,13 @@ def test_the_feature_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch
     monkeypatch.setenv("NNLAB_CACHE", str(tmp_path))
     x = np.arange(20, dtype=np.float32).reshape(10, 2)
     examples, folder = Examples(x, np.arange(10), (2,), np.zeros(10), str), tmp_path / "features"
-    monkeypatch.setattr(feature_cache, "_KEPT_BYTES", 3 * x.nbytes)
+    monkeypatch.setattr(cache, "MOST_BYTES", 3 * x.nbytes)
 
     def use(factor):
         """Returns whether it had to compute, and the factors that are cached afterwards."""
         for path in folder.glob("*"):  # A minute passes.
             os.utime(path, (path.stat().st_mtime - 60,) * 2)
+        cache._in_use.clear()  # Each use is another process's.
         computed = []
 
         def compute(examples):
@@ -102,7 +104,7 @@ def test_the_feature_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch
     assert use(1) == (False, [1, 2, 3])
     assert use(4) == (True, [1, 3, 4])
     assert use(2) == (True, [1, 2, 4])
-    monkeypatch.setattr(feature_cache, "_KEPT_BYTES", 1)
+    monkeypatch.setattr(cache, "MOST_BYTES", 1)
     assert use(5) == (True, [5])
 
 

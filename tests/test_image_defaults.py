@@ -88,7 +88,7 @@ def test_a_zip_of_class_folders_reads_as_the_folders_do_and_stays_in_its_own():
     raw = read("set.zip")
     np.testing.assert_array_equal(raw.inputs, read("set").inputs)
     assert raw.labels.classes == ("a", "b")
-    assert Path(raw.name_of(0)).resolve().parents[4].name == "unpacked"
+    assert Path(raw.name_of(0)).resolve().parents[3].name == "unpacked"
 
 
 def test_a_roboflow_export_has_its_labels_and_its_splits():

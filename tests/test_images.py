@@ -55,7 +55,7 @@ def test_an_image_past_the_limit_is_refused_unread():
     content[16:24] = struct.pack(">II", 16_000, 16_000)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     Path("huge.png").write_bytes(content)
-    with pytest.raises(UnreadableImage, match="250,000,000 pixels"):
+    with pytest.raises(UnreadableImage, match=f"{2 * Image.MAX_IMAGE_PIXELS:,} pixels"):
         read_image("huge.png", FORM)
 
 
@@ -166,12 +166,12 @@ def test_the_cache_is_mapped_and_notices_a_changed_file():
     files = [f"{number}.bmp" for number in range(200)]
     for number, file in enumerate(files):
         Image.new("RGB", (6, 4), (number, 0, 0)).save(file)
-    entry = load_images(files, FORM, ".").pixels.filename
-    written = Path(entry).stat().st_mtime_ns
-    assert load_images(files, FORM, ".").pixels[:, 0, 0, 0].tolist() == list(range(200))
-    assert Path(entry).stat().st_mtime_ns == written
+    entry = load_images(files, FORM, ".", True).pixels.filename
+    written = Path(entry).stat().st_ino
+    assert load_images(files, FORM, ".", True).pixels[:, 0, 0, 0].tolist() == list(range(200))
+    assert Path(entry).stat().st_ino == written
 
     before = Path("7.bmp").stat()
     Image.new("RGB", (6, 4), (250, 0, 0)).save("7.bmp")
     os.utime("7.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert load_images(files, FORM, ".").pixels[7, 0, 0, 0] == 250
+    assert load_images(files, FORM, ".", True).pixels[7, 0, 0, 0] == 250

@@ -3,58 +3,38 @@
 import hashlib
 import math
 import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nnlab.files import writing
-from nnlab.machine import cache_folder
+from nnlab.cache import find_entry, free_bytes, make_entry
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.examples import Examples
 
-_KEPT_BYTES = 4_000_000_000
 _VALUE_BYTES = 4
 
 FeatureFunction = Callable[[Examples], Iterator[np.ndarray]]
 """Such a function yields the features of some examples, a batch at a time."""
 
 
-def _folder() -> Path:
-    return cache_folder() / "features"
-
-
 def room_for_values(examples: int) -> float:
     """Returns how many numbers each example may keep, if all may fill half of the free and cached space."""
-    existing = next(path for path in (_folder(), *_folder().absolute().parents) if path.exists())
-    room = shutil.disk_usage(existing).free + sum(path.stat().st_size for path in _folder().glob("*.bin"))
-    return room / 2 / (_VALUE_BYTES * examples) if os.access(existing, os.W_OK) else 0
-
-
-def _make_room(size: int) -> None:
-    """Drops the entries that were used longest ago. A process that has one mapped keeps its copy."""
-    with suppress(OSError):
-        for path in sorted(_folder().glob("*.bin"), key=lambda path: -path.stat().st_mtime):
-            size += path.stat().st_size
-            if size > _KEPT_BYTES:
-                path.unlink()
+    return free_bytes() / 2 / (_VALUE_BYTES * examples)
 
 
 def _cached(examples: Examples, shape: Shape, maker: str, compute: FeatureFunction) -> np.ndarray:
-    key = hashlib.sha256(f"{maker} {examples.fingerprint()}".encode()).hexdigest()
-    path = _folder() / f"{key[:32]}.bin"
-    size = _VALUE_BYTES * len(examples) * math.prod(shape)
-    if path.is_file() and path.stat().st_size == size:
-        path.touch()
-    else:
-        _make_room(size)
-        with writing(path) as scratch:
-            scratch.touch(mode=0o600)  # These tell much about the user's examples.
-            with scratch.open("wb") as file:
-                file.writelines(np.ascontiguousarray(batch, np.float32).data for batch in compute(examples))
+    def fill(scratch: Path) -> None:
+        with scratch.open("wb") as file:
+            file.writelines(np.ascontiguousarray(batch, np.float32).data for batch in compute(examples))
+            file.flush()
+            os.fsync(file.fileno())
+
+    name = hashlib.sha256(f"{maker} {examples.fingerprint()}".encode()).hexdigest()[:32] + ".bin"
+    path = find_entry("features", name)
+    if path is None or path.stat().st_size != _VALUE_BYTES * len(examples) * math.prod(shape):
+        path = make_entry("features", name, fill)
     return np.memmap(path, np.float32, "r", shape=(len(examples), *shape))
 
 

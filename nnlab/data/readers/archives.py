@@ -1,16 +1,14 @@
 """A zip file holds one table, or folders of images, which are unpacked into the cache."""
 
 import hashlib
-import shutil
-import tempfile
 import zipfile
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from nnlab.cache import find_entry, make_entry
 from nnlab.data.readers.images.file import SUFFIXES
 from nnlab.errors import InputError, listing
 from nnlab.files import check_zip_size, reading
-from nnlab.machine import cache_folder
 
 _TABLES = (".csv", ".tsv", ".data", ".jsonl", ".xlsx", ".parquet")
 
@@ -36,15 +34,9 @@ def unpacked_images(path: Path) -> Path | None:
         if 2 * sum(member.filename.lower().endswith(SUFFIXES) for member in members) <= len(members):
             return None
         check_zip_size(path)
-        entry = cache_folder() / "unpacked" / hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
         contents = repr([(member.filename, member.CRC) for member in members]).encode()
-        folder = entry / f"{hashlib.sha256(contents).hexdigest()[:16]}"
-        if not folder.is_dir():
-            shutil.rmtree(entry, ignore_errors=True)  # This held an earlier version of the archive.
-            entry.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=entry) as scratch:
-                # zipfile drops drives, leading slashes and "..", and makes no links, so nothing lands outside.
-                archive.extractall(Path(scratch, "files"), members)
-                with suppress(FileExistsError):
-                    Path(scratch, "files").rename(folder)
-    return folder
+        name = "-".join(hashlib.sha256(part).hexdigest()[:16] for part in (bytes(path.resolve()), contents))
+        # zipfile drops drives, leading slashes and "..", and makes no links, so nothing lands outside.
+        return find_entry("unpacked", name) or make_entry(
+            "unpacked", name, partial(archive.extractall, members=members)
+        )

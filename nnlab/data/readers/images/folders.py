@@ -99,7 +99,8 @@ def image_examples(
     if not files:
         raise InputError(f"{origin} holds no images ({listing(SUFFIXES, 4)}).")
     encoder, is_for_backbone = _encoder_for(files, request, origin)
-    raw = decoded_examples(files, load_images(files, encoder, origin), encoder, labels, origin, request, problems)
+    decoded = load_images(files, encoder, origin, will_recur=request.labelled)
+    raw = decoded_examples(files, decoded, encoder, labels, origin, request, problems)
     return replace(raw, is_for_backbone=is_for_backbone)
 
 

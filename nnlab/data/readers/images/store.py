@@ -12,15 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
+from nnlab.cache import find_entry, make_entry
 from nnlab.console import progress
 from nnlab.data.readers.images.file import UnreadableImage, read_image
-from nnlab.files import writing
-from nnlab.machine import cache_folder, usable_cores
+from nnlab.machine import usable_cores
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.examples import content_hash
 
 _CACHE_VERSION = 2
 _WORTH_CACHING = 200
+_MOST_BYTES_IN_MEMORY = 500_000_000
 _CHUNK_BYTES = 16_000_000
 # Threads only help where decoding, which releases the interpreter, outweighs the work around it.
 _THREADED_FILE_BYTES = 8_000
@@ -80,25 +81,28 @@ def _read_cache(path: Path, signature: str, shape: tuple[int, ...], dtype: type[
     return None
 
 
-def load_images(files: Sequence[str], encoder: ImageEncoder, source: str) -> Decoded:
-    """`source` names the cache entry, so that a changed folder replaces its entry instead of adding one."""
+def load_images(files: Sequence[str], encoder: ImageEncoder, source: str, will_recur: bool) -> Decoded:
+    """`source` names the cache entry, so that a changed folder replaces its entry instead of adding one.
+
+    Images that are read only once, to be predicted, are cached only if they are too many for memory.
+    """
     stamps = np.array([_stamp(file) for file in files], np.int64)
     threads = usable_cores() if stamps[:, 0].mean() > _THREADED_FILE_BYTES else 1
     fresh = Decoded(np.empty(0), np.zeros(len(files), np.uint64), {}, {})
-    if len(files) < _WORTH_CACHING:
-        return replace(fresh, pixels=np.concatenate(list(_decode(files, encoder, threads, fresh))))
-
-    entry = hashlib.sha256(repr((_CACHE_VERSION, os.path.realpath(source), encoder.model_dump())).encode()).hexdigest()
-    path = cache_folder() / "images" / f"{entry[:32]}.bin"
-    signature = hashlib.sha256(os.fsencode("\0".join(files)) + stamps.tobytes()).hexdigest()
     shape = (len(files), *encoder.shape)
-    if cached := _read_cache(path, signature, shape, encoder.pixel_type):
+    if len(files) < _WORTH_CACHING or (not will_recur and math.prod(shape) < _MOST_BYTES_IN_MEMORY):
+        return replace(fresh, pixels=np.concatenate(list(_decode(files, encoder, threads, fresh))))
+    entry = hashlib.sha256(repr((_CACHE_VERSION, os.path.realpath(source), encoder.model_dump())).encode()).hexdigest()
+    signature = hashlib.sha256(os.fsencode("\0".join(files)) + stamps.tobytes()).hexdigest()
+    name = f"{entry[:32]}-{signature[:16]}.bin"
+    if (path := find_entry("images", name)) and (cached := _read_cache(path, signature, shape, encoder.pixel_type)):
         return cached
-    with writing(path) as scratch:
-        scratch.touch(mode=0o600)  # These are copies of the user's pictures.
+
+    def fill(scratch: Path) -> None:
         with scratch.open("wb") as file:
             for chunk in _decode(files, encoder, threads, fresh):
                 file.write(chunk.data)
             file.write(fresh.digests.data)
             file.write(json.dumps({"signature": signature, "faults": fresh.errors, "changes": fresh.changes}).encode())
-    return replace(fresh, pixels=np.memmap(path, encoder.pixel_type, "r", shape=shape))
+
+    return replace(fresh, pixels=np.memmap(make_entry("images", name, fill), encoder.pixel_type, "r", shape=shape))
