@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Protocol
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -22,17 +23,58 @@ process = Process()
 _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
+class Display(Protocol):
+    """A notebook shows notices and progress in its own way."""
+
+    def add_notice(self, text: str) -> None: ...
+
+    def set_status(self, text: str) -> None: ...
+
+    def set_progress(self, label: str, share: float | None) -> None: ...
+
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def showing_on(display: Display) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
 def printable(text: str) -> str:
     """Replaces control characters, so that a name from a user's file cannot drive the terminal."""
     return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def notice(text: str) -> None:
-    gathered = _gathered.get()
-    if gathered is None:
-        print(printable(text), file=sys.stderr, flush=True)
-    else:
+    if (gathered := _gathered.get()) is not None:
         gathered.append(text)
+    elif display := _display.get():
+        display.add_notice(printable(text))
+    else:
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+def status(text: str) -> None:
+    """In a notebook this line replaces the last one. Elsewhere it is a notice."""
+    if (display := _display.get()) and _gathered.get() is None:
+        display.set_status(printable(text))
+    else:
+        notice(text)
+
+
+def _advancing(display: Display, label: str, total: int | None, done: int) -> Callable[[int], None]:
+    def advance(amount: int) -> None:
+        nonlocal done
+        done += amount
+        display.set_progress(label, done / total if total else None)
+
+    advance(0)
+    return advance
 
 
 @contextmanager
@@ -49,6 +91,9 @@ def gathering_notices() -> Iterator[list[str]]:
 @contextmanager
 def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances the bar. Notices appear above it."""
+    if notebook := _display.get():
+        yield _advancing(notebook, label, total, done)
+        return
     if not sys.stderr.isatty():
         yield lambda amount: None
         return

@@ -11,6 +11,10 @@ class NnlabError(Exception):
 
     exit_status = 1
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of the traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class Failure(NnlabError):
     """A check or a run failed."""

@@ -1,11 +1,14 @@
 """Kills real trainings at seeded random moments, and checks that each resumes to the undisturbed run's weights.
 
+Every second case extends a finished run, which must stay usable whenever it is killed.
+
 python scripts/soak.py --kills 100
 """
 
 import argparse
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,25 +19,23 @@ from pathlib import Path
 import numpy as np
 
 NNLAB = [sys.executable, "-m", "nnlab"]
-EPOCHS = 20
+EPOCHS, FIRST_EPOCHS = 20, 8
 # Dropout, BatchNormalization, augmentation, a schedule, a short last batch and a "best" to lose.
-TRAIN = [
-    Path(__file__).parents[1].resolve() / "configs/smoke/cnn.yaml",
-    f"train.epochs={EPOCHS}",
-    "train.early_stopping.patience=30",
-]
+CONFIG = Path(__file__).parents[1].resolve() / "configs/smoke/cnn.yaml"
+PATIENCE = "train.early_stopping.patience=30"
 
 
-def start(run: Path) -> subprocess.Popen:
+def start(run: Path, epochs: int = EPOCHS) -> subprocess.Popen:
     """Returns once the folder exists, since before that there is no run to lose."""
-    command = ["resume", run] if run.exists() else ["train", *TRAIN, "--out", run]
+    command = ["resume", run] if run.exists() else ["train", CONFIG, PATIENCE, "--out", run]
+    command.append(f"train.epochs={epochs}")
     process = subprocess.Popen([*NNLAB, *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     process.stderr.readline()
     return process
 
 
-def finish(run: Path) -> None:
-    process = start(run)
+def finish(run: Path, epochs: int = EPOCHS) -> None:
+    process = start(run, epochs)
     errors = process.communicate()[1]
     if process.returncode:
         raise SystemExit(f"{run} did not finish:\n{errors}")
@@ -54,6 +55,7 @@ def kill_once(run: Path, lines: int, delay: float) -> str:
     time.sleep(delay)
     process.kill()
     process.communicate()
+    run = run / ".extension" if (run / ".extension/run.json").exists() else run
     if json.loads((run / "run.json").read_text())["status"] == "finished":
         return "finished"
     if not (run / "checkpoint.npz").exists():
@@ -62,22 +64,32 @@ def kill_once(run: Path, lines: int, delay: float) -> str:
         return f"step {json.loads(checkpoint['position'].tobytes())['step']}"
 
 
+def evaluated(run: Path) -> bytes:
+    return subprocess.run([*NNLAB, "evaluate", run, "--json"], capture_output=True, check=True).stdout
+
+
 def soak(kills: int, seed: int, jobs: int, folder: Path) -> int:
     finish(folder / "undisturbed")
-    expected = outcome(folder / "undisturbed")
+    finish(folder / "short", FIRST_EPOCHS)
+    finish(shutil.copytree(folder / "short", folder / "extended"))
+    expected = [outcome(folder / name) for name in ("undisturbed", "extended")]
+    whole_models = [evaluated(folder / name) for name in ("short", "extended")]
 
     def case(number: int) -> bool:
+        run, chance, extends = folder / f"run-{number}", random.Random(f"{seed} {number}"), number % 2
+        if extends:
+            shutil.copytree(folder / "short", run)
         # Moments count from a line of progress, so that they cover start-up, training and saving on any machine.
-        run, chance = folder / f"run-{number}", random.Random(f"{seed} {number}")
-        lines = min(max(chance.randint(-1, EPOCHS + 4), 0), EPOCHS + 1)
-        delay = chance.uniform(0, 0.1 if 1 < lines <= EPOCHS else 1)
+        epochs = EPOCHS - extends * FIRST_EPOCHS
+        lines = min(max(chance.randint(-1, epochs + 4), 0), epochs + 1) + extends
+        delay = chance.uniform(0, 0.1 if 1 < lines - extends <= epochs else 1)
         state = kill_once(run, lines, delay)
+        is_usable = not extends or evaluated(run) in whole_models
         finish(run)
-        is_equal = outcome(run) == expected
-        print(
-            f"{number:3} killed {delay:.2f} s after line {lines + 1}, {state}: {'equal' if is_equal else 'DIFFERENT'}",
-            flush=True,
-        )
+        is_equal = is_usable and outcome(run) == expected[extends]
+        verdict = "equal" if is_equal else "DIFFERENT"
+        kind = "extension" if extends else "training"
+        print(f"{number:3} {kind} killed {delay:.2f} s after line {lines + 1}, {state}: {verdict}", flush=True)
         return is_equal
 
     with ThreadPoolExecutor(jobs) as pool:

@@ -96,7 +96,7 @@ def test_csv_and_picture(digits_run):
         (["missing.png"], "there is no file or folder missing.png"),
         (["small.npy"], "each example is 14×56, but this model takes 28×28×1"),
         (["broken.png", "empty.jpg"], "2 of 2 images cannot be used"),
-        (["broken.png", "--plot", "broken.png"], "would be overwritten"),
+        (["broken.png", "--plot", "broken.png"], "is not a picture that nnlab wrote"),
     ],
 )
 def test_bad_input(digits_run, arguments, message):

@@ -102,10 +102,10 @@ def test_a_full_disk_leaves_the_last_checkpoint():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     result = nnlab_process("resume", "run", "train.epochs=4", status=1, preexec_fn=limit_file_size)
-    assert "Cannot write run/checkpoint.npz: File too large." in result.err
+    assert "checkpoint.npz: File too large." in result.err
     assert Path("run/checkpoint.npz").read_bytes() == before
-    assert not list(Path("run").glob(".partial*"))
-    assert nnlab("resume", "run", "--json").json["epochs"] == 4
+    assert not list(Path("run").rglob(".partial*"))
+    assert nnlab("resume", "run", "train.epochs=4", "--json").json["epochs"] == 4
 
 
 def test_an_unwritable_folder():

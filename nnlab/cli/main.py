@@ -1,5 +1,6 @@
 """This module starts `nnlab`, finds the command asked for, and turns errors into exit statuses."""
 
+import errno
 import gc
 import importlib
 import os
@@ -11,6 +12,7 @@ from typing import NoReturn
 import click
 
 from nnlab import __version__
+from nnlab.cache import remove_temporary_entries
 from nnlab.cli.options import verbose_option
 from nnlab.console import notice, process
 from nnlab.errors import Interrupted, NnlabError
@@ -62,6 +64,8 @@ def main(arguments: list[str] | None = None) -> int:
         notice("Out of memory. Use a smaller model, a smaller train.batch_size or less data (data.limit).")
         return 1
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+            return 1  # This is how Windows reports that the reader of a pipe has gone.
         notice(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
         return 2 if error.filename else 1
 
@@ -72,6 +76,8 @@ def run() -> NoReturn:
     # Start-up makes many objects and no garbage; nor need pydantic search every package for plug-ins.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # A notebook hands down its own backend, which matplotlib cannot load outside it.
+    os.environ["MPLBACKEND"] = "agg"
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
@@ -80,5 +86,6 @@ def run() -> NoReturn:
     status = main()
     with suppress(OSError):
         sys.stdout.flush()
+    remove_temporary_entries()
     # Unloading TensorFlow takes most of a second, and every file is already on the disk.
     os._exit(status)

@@ -1,6 +1,5 @@
 """Several commands share these options and arguments."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,9 @@ import click
 from nnlab.compute import BackendName
 from nnlab.console import process
 from nnlab.errors import InputError, listing
+from nnlab.files import check_replaceable
 from nnlab.machine import is_installed
+from nnlab.shell import command_line
 
 Decorator = Callable[..., Any]
 _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -24,7 +25,7 @@ def choice(*names: str) -> "click.Choice[str]":
 
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if not is_installed(name)]:
-        command = shlex.join([sys.executable, "-m", "pip", "install", f"nnlab[{extra}]"])
+        command = command_line(sys.executable, "-m", "pip", "install", f"nnlab[{extra}]")
         raise InputError(f"This needs {listing(missing)}. Install the {extra} extra: {command}")
 
 
@@ -52,6 +53,8 @@ def _check_backend(_context: click.Context, _option: click.Parameter, name: str 
 def _check_picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path and path.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {path}: the name must end in one of {', '.join(_PICTURES)}.")
+    if path:
+        check_replaceable(path, "a picture")
     return path
 
 

@@ -2,11 +2,11 @@
 
 import copy
 import os
-import shlex
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,11 +16,22 @@ from nnlab.config.overrides import apply_override
 from nnlab.config.sections import Config, Data
 from nnlab.errors import InputError, KeyPath, MissingSet, SettingError, suggest
 from nnlab.files import reading
+from nnlab.shell import command_line
 
-RUN_CONFIG = "config.yaml"
+RUN_CONFIG, RUN_EXTENSION = "config.yaml", ".extension"
+_MOST_FOLDERS_UP = 4
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def _moved_along(path: str, run: Path) -> Path | None:
+    """Finds data that was moved together with its run, perhaps from another system, by the end of its old path."""
+    _, *parts = PureWindowsPath(path).parts
+    for start, folder in product(range(len(parts)), run.parents[:_MOST_FOLDERS_UP]):
+        if os.path.exists(moved := folder.joinpath(*parts[start:])):  # noqa: PTH110
+            return moved
+    return None
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,11 @@ class Origin:
     def resolve(self, key: KeyPath, path: str) -> Path:
         """A path in the file is relative to the file; one typed as an override, to where it was typed."""
         base = Path.cwd() if self.override_of(key) else self.path.parent
-        return Path(os.path.abspath(base / os.path.expanduser(path)))  # noqa: PTH100, PTH111 - these never raise
+        stated = Path(os.path.abspath(base / os.path.expanduser(path)))  # noqa: PTH100, PTH111 - these never raise
+        is_of_run = self.path.name == RUN_CONFIG and not self.override_of(key)
+        if is_of_run and PureWindowsPath(path).anchor and not os.path.exists(stated):  # noqa: PTH110
+            return _moved_along(path, self.path.parent.resolve()) or stated
+        return stated
 
 
 @dataclass(frozen=True)
@@ -64,7 +79,9 @@ class ConfigFile:
     @property
     def name(self) -> str:
         path = self.origin.path
-        return self.given_name or (path.resolve().parent.name if path.name == RUN_CONFIG else path.stem)
+        folder = path.resolve().parent
+        run = folder.parent if folder.name == RUN_EXTENSION else folder
+        return self.given_name or (run.name if path.name == RUN_CONFIG else path.stem)
 
     def changed(self, **sections: Any) -> "ConfigFile":
         return replace(self, config=self.config.model_copy(update=sections))
@@ -87,7 +104,7 @@ class ConfigFile:
         except SettingError as error:
             raise InputError(f"{self.origin.where(error.path)}: {error}") from None
         except MissingSet as error:
-            command = shlex.join(["nnlab", "train", *self.arguments])
+            command = command_line("nnlab", "train", *self.arguments)
             raise InputError(str(error).replace(error.COMMAND, command)) from None
 
 

@@ -194,6 +194,11 @@ class Recipe(Settings):
         return bool(self.early_stopping or self.fine_tune)
 
     @property
+    def goal(self) -> dict[str, Any]:
+        """These are the settings that may change once a run has begun."""
+        return self.model_dump(mode="json", include={"epochs", "threshold"})
+
+    @property
     def validated_setting(self) -> str | None:
         """This names the first setting that cannot do without validation data."""
         return next((key for key in ("early_stopping", "fine_tune", "threshold") if getattr(self, key)), None)

@@ -136,9 +136,11 @@ def dump(document: Any) -> str:
     return yaml.dump(compact, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1000)
 
 
-def inline(value: Any) -> str:
-    """Returns a value as it would stand after `key:` or `-`, quoted where its text needs it."""
-    return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6)[1:-2]
+def inline(value: Any, bare: bool = False) -> str:
+    """Returns a value as it would stand after `key:` or `-`. With `bare`, text such as -999 gets no quotes."""
+    dumper = _Dumper if bare else yaml.SafeDumper
+    text = yaml.dump([value], Dumper=dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6)
+    return str(text)[1:-2]
 
 
 def comment(text: str) -> str:

@@ -27,4 +27,5 @@ def snippet(predictor: Predictor, export_format: ExportFormat, path: Path, descr
         'names = about["output"]["names"]',
         f"print({predictor.head.snippet()})",
     ]
-    return "\n".join(lines)
+    # Escapes survive any console's encoding.
+    return "\n".join(lines).encode("ascii", "backslashreplace").decode()

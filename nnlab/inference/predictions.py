@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +11,37 @@ from typing import Any
 
 import numpy as np
 
-from nnlab.files import writing
+from nnlab.files import check_replaceable, writing
 from nnlab.formatting import as_text_cell, format_answer
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
-from nnlab.preprocessing.heads.base import Head
+from nnlab.preprocessing.heads.base import Column, Head
+
+_OWN_COLUMN = re.compile("id|confidence|notes|actual|prob_.*|(prediction|low|high)(_.*)?")
 
 
 def _truth_cell(truth: Any) -> str:
     if truth is None:
         return ""
-    return repr(truth) if isinstance(truth, float) else as_text_cell(format_answer(truth, nothing=""))
+    return repr(truth) if isinstance(truth, float) else format_answer(truth, nothing="")
+
+
+def _cells(column: Column) -> Iterable[str]:
+    """Probabilities come as float32, and get the digits that it holds. Amounts keep all of theirs."""
+    if isinstance(column, list):
+        return map(as_text_cell, column)
+    return map("{:.6g}".format if column.dtype == np.float32 else repr, column.tolist())
+
+
+def _has_our_header(content: bytes) -> bool:
+    header = next(csv.reader(content[:1_000_000].decode("utf-8-sig", errors="replace").splitlines()), [])
+    is_ours = header[:1] == ["id"] and "notes" in header
+    return is_ours and all(_OWN_COLUMN.fullmatch(name) for name in header) and header[1].startswith("prediction")
+
+
+def check_holds_only_predictions(path: Path) -> None:
+    """A file to which the user has added a column holds their work, and is not replaced."""
+    check_replaceable(path, "a file of predictions", _has_our_header)
 
 
 @dataclass(frozen=True)
@@ -53,12 +74,16 @@ class Predictions:
     def _truths(self, examples: Examples) -> list[Any]:
         return self.head.answers(examples.y) if examples.y.size else [None] * len(examples)
 
-    def write_csv(self, path: Path) -> None:
-        columns = {"id": map(as_text_cell, self.ids), **self.head.csv_columns(self.outputs)}
-        columns["notes"] = (as_text_cell(" ".join(notes)) if notes else "" for notes in self.notes)
+    def columns(self) -> dict[str, Column]:
+        columns: dict[str, Column] = {"id": self.ids, **self.head.columns(self.outputs)}
+        columns["notes"] = [" ".join(notes) for notes in self.notes]
         if any(examples.y.size for examples in self.batches):
-            truths = (truth for examples in self.batches for truth in self._truths(examples))
-            columns["actual"] = map(_truth_cell, truths)
+            columns["actual"] = [_truth_cell(truth) for examples in self.batches for truth in self._truths(examples)]
+        return columns
+
+    def write_csv(self, path: Path) -> None:
+        check_holds_only_predictions(path)
+        columns = {name: _cells(column) for name, column in self.columns().items()}
         text = io.StringIO()
         table = csv.writer(text)
         table.writerow(columns)

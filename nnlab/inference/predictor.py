@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,16 @@ class Predictor:
 
     @property
     def name(self) -> str:
-        return str(self.run.path) if self.run else self.file.name
+        return str(self.run.home) if self.run else self.file.name
 
     @property
     def plan(self) -> Plan:
         return self.model.plan
+
+    @property
+    def data_files(self) -> list[str]:
+        data = self.file.with_absolute_paths(BUILT_IN).config.data
+        return [path for path in (data.source, data.validation, data.test) if isinstance(path, str)] if data else []
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -62,7 +68,9 @@ class Predictor:
             include={"source", "target", "task", "classes", "ignore", "columns", "images", "time", "group", "encoding"}
         )
         kept |= {} if labelled else {"time": ()}
-        given = {key: value for key, value in (reading or {}).items() if value}
+        given = {
+            key: str(value) if isinstance(value, Path) else value for key, value in (reading or {}).items() if value
+        }
         return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
 
     def logits(self, examples: Examples) -> np.ndarray:

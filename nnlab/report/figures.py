@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager, ft2font
 from matplotlib.figure import Figure
 
 from nnlab.console import notice
-from nnlab.files import writing
+from nnlab.files import SIGNATURE, writing
 
 BLUE, ORANGE, RED, GREY = "#2563eb", "#ea7a0c", "#dc2626", "#6b7280"
 _DEFAULT_FONT = "DejaVu Sans"
@@ -37,6 +38,12 @@ def _fonts_for(texts: Iterable[str]) -> list[str]:
     return families
 
 
+def _signature(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        return {"pil_kwargs": {"comment": SIGNATURE}}
+    return {"metadata": {"Creator": SIGNATURE}}
+
+
 @contextmanager
 def figure(path: Path, width: float, height: float, texts: Iterable[str] = ()) -> Iterator[Figure]:
     """Saves the figure on leaving. `texts` are the user's words that it will show."""
@@ -55,4 +62,4 @@ def figure(path: Path, width: float, height: float, texts: Iterable[str] = ()) -
         drawing = Figure((width, height), dpi=120, layout="constrained")
         yield drawing
         with writing(path) as scratch:
-            drawing.savefig(scratch)
+            drawing.savefig(scratch, **_signature(path))

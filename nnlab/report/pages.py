@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ def regions(classes: np.ndarray) -> str:
     return picture(colours[classes % len(PALETTE)])
 
 
-def write_page(path: Path, template: str, **facts: Any) -> None:
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("nnlab.report"),
         autoescape=True,
@@ -60,5 +62,13 @@ def write_page(path: Path, template: str, **facts: Any) -> None:
     )
     environment.filters |= {"bytes": byte_size, "duration": duration, "grouped": "{:,}".format}
     environment.globals |= {"palette": PALETTE, "plot": charts, "wording": wording, "version": __version__}
-    page = environment.get_template(template).render(**facts)
-    write_text(path, page.encode(errors="replace").decode())  # A file's name may not be valid Unicode.
+    return environment
+
+
+def render(template: str, **facts: Any) -> str:
+    page = _environment().get_template(template).render(**facts)
+    return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
+
+
+def write_page(path: Path, template: str, **facts: Any) -> None:
+    write_text(path, render(template, **facts))

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -77,7 +77,7 @@ class Checkpoint:
 
 def write_arrays(path: Path, arrays: Weights) -> None:
     with writing(path) as scratch, scratch.open("xb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
 def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
@@ -102,18 +102,26 @@ def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Checkpoint:
     return Checkpoint(state, weights, optimizer, weights | best if state.best_epoch else {})
 
 
-def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    write_arrays(path, _to_arrays(checkpoint))
+def write_checkpoint(path: Path, checkpoint: Checkpoint, in_final_weights: Collection[str] = ()) -> None:
+    """The named weights are the same in the run's weights.npz, so only their names are stored here."""
+    arrays = _to_arrays(checkpoint)
+    for name in in_final_weights:
+        del arrays[f"weights/{name}"]
+    write_arrays(path, arrays | ({"shared": np.array(list(in_final_weights))} if in_final_weights else {}))
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, final_weights: Callable[[], Weights]) -> Checkpoint:
     with reading(path, "a checkpoint"):
-        return replace(_from_arrays(read_npz(path)), origin=str(path))
+        arrays = read_npz(path)
+        if "shared" in arrays:
+            final = final_weights()
+            arrays = {f"weights/{name}": final[name] for name in arrays["shared"].tolist()} | arrays
+        return replace(_from_arrays(arrays), origin=str(path))
 
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **_to_arrays(checkpoint))
+    np.savez(buffer, **_to_arrays(checkpoint))  # type: ignore[arg-type]
     return buffer.getvalue()
 
 

@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import json
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,22 +11,27 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nnlab.config import yaml_text
-from nnlab.config.file import RUN_CONFIG, ConfigFile, load_config
+from nnlab.config.file import RUN_CONFIG, RUN_EXTENSION, ConfigFile, load_config
 from nnlab.config.sections import data_of
 from nnlab.data.partition import Partition
 from nnlab.data.readers.npz import read_npz
 from nnlab.errors import InputError, listing
 from nnlab.files import reading
-from nnlab.runs.checkpoint import Checkpoint, Epoch, read_checkpoint
+from nnlab.runs.checkpoint import Checkpoint, Epoch, Weights, read_checkpoint
 from nnlab.runs.record import Record, read_record
 from nnlab.scoring.linear import LinearModel
 from nnlab.scoring.scores import Scores
+from nnlab.shell import command_line, quote
 
 CONFIG, RECORD, CHECKPOINT, HISTORY = RUN_CONFIG, "run.json", "checkpoint.npz", "history.csv"
 WEIGHTS, KERAS_MODEL, ONNX_MODEL = "weights.npz", "model.keras", "model.onnx"
 SPLIT, LINEAR_MODEL, SCORES = "split.npz", "linear.npz", "scores.npz"
 CURVES, REPORT = "curves.png", "report.html"
 MODEL_FILES = (WEIGHTS, KERAS_MODEL, ONNX_MODEL)
+OPTIONAL_FILES = (HISTORY, CURVES, REPORT)
+FILES = (CONFIG, CHECKPOINT, SPLIT, LINEAR_MODEL, SCORES, *MODEL_FILES, *OPTIONAL_FILES)
+EXTENSION = RUN_EXTENSION
+"""A finished run goes on in this folder, which is a run of its own, so that its model stays whole meanwhile."""
 RUNS = Path("runs")
 
 T = TypeVar("T")
@@ -55,11 +59,28 @@ class Run:
     def is_finished(self) -> bool:
         return self.record.status == "finished"
 
-    def command(self, name: str) -> str:
-        return f"nnlab {name} {shlex.quote(str(self.path))}"
+    @property
+    def home(self) -> Path:
+        """This is the folder that the user knows, even if the files are those of its extension."""
+        return self.path.parent if self.path.name == EXTENSION else self.path
+
+    def extension(self) -> "Run | None":
+        path = self.path / EXTENSION
+        return read_run(path) if is_run(path) and not path.is_symlink() else None
+
+    def command(self, name: str, *arguments: str) -> str:
+        return command_line("nnlab", name, self.home, *arguments)
 
     def checkpoint(self) -> Checkpoint | None:
-        return read_checkpoint(self.path / CHECKPOINT) if (self.path / CHECKPOINT).exists() else None
+        def final_weights() -> Weights:
+            if self.path / WEIGHTS in self.damaged_files():
+                raise InputError(
+                    f"{self.path / WEIGHTS} is missing or damaged, and the checkpoint needs its frozen weights. Copy "
+                    f"the run again, or train afresh: {self.command('train')}"
+                )
+            return read_npz(self.path / WEIGHTS)
+
+        return read_checkpoint(self.path / CHECKPOINT, final_weights) if (self.path / CHECKPOINT).exists() else None
 
     def _optional(self, name: str, make: Callable[..., T]) -> T | None:
         """Runs of format versions 1 and 2 lack some files."""
@@ -78,7 +99,7 @@ class Run:
         return self._optional(SCORES, Scores) if self.is_finished else None
 
     def estimate(self) -> dict[str, Any]:
-        return {"run": str(self.path), "metrics": self.record.metrics}
+        return {"run": str(self.home), "metrics": self.record.metrics}
 
     def check_data(self, fingerprint: dict[str, str]) -> None:
         recorded = self.record.data_fingerprint
@@ -90,17 +111,22 @@ class Run:
                 f"{self.command('train')}"
             )
 
-    def history(self) -> list[Epoch]:
-        if not (self.path / HISTORY).exists() and not self.is_finished:
-            return []
+    def _written_history(self) -> list[Epoch]:
         with reading(self.path / HISTORY, "a run's history"), (self.path / HISTORY).open(newline="") as file:
             rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
             has_columns = bool(rows) and {"epoch", "loss"} <= set(rows[0])
             if not has_columns or not np.isfinite([list(row.values()) for row in rows]).all():
                 raise ValueError("it needs a finite loss for each epoch")
-            if self.is_finished and len(rows) != self.record.epochs:
-                raise ValueError(f"it has {len(rows)} epochs, but the run trained {self.record.epochs}")
         return rows
+
+    def history(self) -> list[Epoch]:
+        rows = self._written_history() if (self.path / HISTORY).exists() else []
+        if not self.is_finished or len(rows) == self.record.epochs:
+            return rows
+        # Another program may have held the file open while the run went on.
+        if (saved := self.checkpoint()) and len(saved.state.history) == self.record.epochs:
+            return saved.state.history
+        raise InputError(f"{self.path / HISTORY} has {len(rows)} epochs, but the run trained {self.record.epochs}.")
 
     def damaged_files(self) -> list[Path]:
         checksums = self.record.checksums
@@ -133,10 +159,16 @@ def latest_runs(pattern: str = "[!.]*") -> list[Path]:
 
 
 def open_run(name: str | Path) -> Run:
-    path = Path(name)
+    """A finished extension is there only while its files are being taken over, and is then the one that is whole."""
+    extension = Path(name) / EXTENSION
+    is_replacing = is_run(extension) and read_record(extension / RECORD).status == "finished"
+    return read_run(extension if is_replacing else Path(name))
+
+
+def read_run(path: Path) -> Run:
     if not is_run(path):
         if path.is_dir() and (path / CONFIG).exists():
-            config = shlex.quote(str(path / CONFIG))
+            config = quote(path / CONFIG)
             raise InputError(f"{path / RECORD} is missing. To train afresh: nnlab train {config}")
         known = latest_runs()
         advice = f"The latest runs here: {listing(known, 3)}." if known else "`nnlab train CONFIG` makes one."

@@ -54,6 +54,8 @@ class Record(Settings):
     versions: dict[str, str] = Field(default_factory=dict)
     settings_checksum: str
     """This covers the settings in config.yaml that decide what the weights mean."""
+    goal: dict[str, Any] | None = None
+    """The finished model was trained with these values of `train.epochs` and `train.threshold`."""
     checksums: dict[str, str] = Field(default_factory=dict)
     """These are the SHA-256 sums of the finished model's files."""
 

@@ -7,8 +7,8 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,22 +16,26 @@ from typing import Any, Self
 import filelock
 import numpy as np
 
+from nnlab.console import notice, process
 from nnlab.errors import Failure, InputError, Interrupted
-from nnlab.files import remove_partial_files, write_text, writing
+from nnlab.files import FileInUse, move, remove_partial_files, write_text, writing
 from nnlab.runs import folder
 from nnlab.runs.checkpoint import Checkpoint, Epoch, Weights, write_arrays, write_checkpoint
 from nnlab.runs.record import Record, write_record
+from nnlab.shell import quote
 
 _LOCK = ".lock"
 
 
 def is_free(out: Path) -> bool:
-    return not out.exists() or (out.is_dir() and all(entry.name == _LOCK for entry in out.iterdir()))
+    return not out.exists() or (
+        out.is_dir() and all(entry.name == _LOCK and not entry.stat().st_size for entry in out.iterdir())
+    )
 
 
 def check_is_free(out: Path) -> None:
     if not is_free(out):
-        advice = f", or go on with it: nnlab resume {out}" if folder.is_run(out) else "."
+        advice = f", or go on with it: nnlab resume {quote(out)}" if folder.is_run(out) else "."
         raise InputError(f"{out} already exists, and is never overwritten. Choose another --out{advice}")
 
 
@@ -60,8 +64,9 @@ def _create_folder(out: Path | None, config_text: str, record: Record) -> Path:
         _begin(draft, config_text, record)
         for path in [out] if out else _numbered(record.name):
             try:
-                return draft.rename(path)
-            except OSError:
+                move(draft, path, waits=not path.exists())
+                return path
+            except (OSError, FileInUse):
                 if not path.exists():
                     raise
         raise InputError(f"{out} was just taken by another training. Choose another --out.")
@@ -99,6 +104,7 @@ class RunWriter:
     def __init__(self, run: folder.Run, started: float) -> None:
         self.run = run
         self._earlier_seconds, self._started = run.record.seconds, started
+        self._in_use: set[Path] = set()
 
     @classmethod
     def create(cls, out: Path | None, config_text: str, record: Record, started: float) -> AbstractContextManager[Self]:
@@ -112,7 +118,9 @@ class RunWriter:
         with locked(path):
             remove_partial_files(path)
             # It is read again under the lock, since another writer may have changed it until then.
-            yield cls(folder.open_run(path), started)
+            writer = cls(folder.open_run(path), started)
+            writer.replace_finished_run()
+            yield writer
 
     def update(self, **changes: Any) -> None:
         record = self.run.record.model_copy(update=changes)
@@ -122,13 +130,56 @@ class RunWriter:
     def _end(self, status: str, **changes: Any) -> None:
         self.update(status=status, seconds=self._earlier_seconds + time.perf_counter() - self._started, **changes)
 
-    def reopen(self, config_text: str | None) -> None:
-        """Marks the run as unfinished, and gives it any new config."""
-        # The record goes first: a run that says "finished" must never hold another config's epochs.
-        self.update(status="training", checksums={}, metrics={})
+    def drop_extension(self) -> None:
+        extension = self.run.home / folder.EXTENSION
+        if extension.is_symlink():
+            extension.unlink()
+        (extension / folder.RECORD).unlink(missing_ok=True)  # Without its record, what is left is no run.
+        shutil.rmtree(extension, ignore_errors=True)
+
+    def _begin_extension(self, checkpoint: Checkpoint) -> None:
+        self.drop_extension()
+        extension = self.run.path / folder.EXTENSION
+        write_checkpoint(extension / folder.CHECKPOINT, checkpoint)
+        record = self.run.record.model_copy(update={"status": "training", "checksums": {}, "metrics": {}})
+        _begin(extension, (self.run.path / folder.CONFIG).read_text("utf-8"), record)
+
+    def reopen(self, run: folder.Run, checkpoint: Checkpoint | None, config_text: str | None) -> None:
+        """Goes on with this run or its extension. A finished run gets a new extension, and is itself left as it is."""
+        if run.is_finished:
+            assert checkpoint
+            self._begin_extension(checkpoint)
+            run = folder.read_run(run.path / folder.EXTENSION)
+        remove_partial_files(run.path)
         if config_text:
-            write_text(self.run.path / folder.CONFIG, config_text)
-            self.run = folder.open_run(self.run.path)
+            write_text(run.path / folder.CONFIG, config_text)
+        self.run, self._earlier_seconds = folder.read_run(run.path), run.record.seconds
+        self.update(status="training")
+
+    def replace_finished_run(self) -> None:
+        """Copies a finished extension over its run. It stays whole until the end, so a kill here loses nothing."""
+        extension, home = self.run.path, self.run.home
+        if extension == home:
+            return
+        for name in (*folder.FILES, folder.RECORD):
+            with self._unless_in_use(home / name) if name in folder.OPTIONAL_FILES else nullcontext():
+                if (extension / name).exists():
+                    with writing(home / name) as scratch:
+                        shutil.copyfile(extension / name, scratch)
+                else:
+                    (home / name).unlink(missing_ok=True)
+        self.drop_extension()
+        self.run = folder.read_run(home)
+
+    @contextmanager
+    def _unless_in_use(self, path: Path) -> Iterator[None]:
+        """Training goes on without a file that Excel or the like has open, and says so once."""
+        try:
+            yield
+        except (FileInUse, PermissionError):
+            if path not in self._in_use:
+                notice(f"Another program has {path} open, so it is not brought up to date. Training goes on.")
+            self._in_use.add(path)
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -143,15 +194,26 @@ class RunWriter:
             if has_failed:
                 raise
             state = ", and saved" if (self.run.path / folder.CHECKPOINT).exists() else " before the first step"
-            raise Interrupted(f"Stopped{state}. To go on:\n  {self.run.command('resume')}") from None
+            way = self.run.command("resume") if process.is_ours else f"nnlab.load({str(self.run.home)!r}).resume()"
+            kept = "" if self.run.path == self.run.home else " The finished model stays in use until this one is done."
+            raise Interrupted(f"Stopped{state}.{kept} To go on:\n  {way}") from None
 
     def save_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
         write_arrays(self.run.path / name, arrays)
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        write_checkpoint(self.run.path / folder.CHECKPOINT, checkpoint)
+        path = self.run.path
+        with self._unless_in_use(path / folder.CHECKPOINT):
+            write_checkpoint(path / folder.CHECKPOINT, checkpoint)
         if checkpoint.state.history:
-            write_text(self.run.path / folder.HISTORY, _history_text(checkpoint.state.history))
+            with self._unless_in_use(path / folder.HISTORY):
+                write_text(path / folder.HISTORY, _history_text(checkpoint.state.history), waits=False)
+
+    def shrink_checkpoint(self, frozen: Collection[str]) -> None:
+        """Once weights.npz is there, the checkpoint need not repeat the weights that never changed."""
+        if checkpoint := self.run.checkpoint():
+            with self._unless_in_use(self.run.path / folder.CHECKPOINT):
+                write_checkpoint(self.run.path / folder.CHECKPOINT, checkpoint, frozen)
 
     def finish(self, weights: Weights, keras_model: Any, onnx_copy: bytes | None, **results: Any) -> None:
         """Writes the model's files, and then the record that declares them whole."""
@@ -165,4 +227,4 @@ class RunWriter:
         else:
             (path / folder.ONNX_MODEL).unlink(missing_ok=True)
         checksums = {name: folder.file_checksum(path / name) for name in folder.MODEL_FILES if (path / name).exists()}
-        self._end("finished", checksums=checksums, **results)
+        self._end("finished", checksums=checksums, goal=self.run.file.config.train.goal, **results)

@@ -1,6 +1,7 @@
 """This module opens the port and runs the app on it."""
 
 import os
+import secrets
 import socket
 from collections.abc import Callable
 
@@ -12,12 +13,13 @@ from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.examples import Examples
 from nnlab.server.app import make_app
 from nnlab.server.guard import is_loopback
+from nnlab.shell import setting_variable
 
 _SHORTEST_TOKEN = 8
 
 
 def _check_token(host: str, token: str | None) -> None:
-    advice = 'Make one with: export NNLAB_TOKEN=$(python -c "import secrets; print(secrets.token_urlsafe())")'
+    advice = f"Here is a new one: {setting_variable('NNLAB_TOKEN', secrets.token_urlsafe())}"
     if not token and not is_loopback(host):
         raise InputError(
             f"--host {host} lets other machines in, so it needs a token (--token or NNLAB_TOKEN). {advice}"

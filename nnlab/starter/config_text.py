@@ -33,8 +33,12 @@ def _rule_lines(rule: SplitRule) -> Iterator[str]:
 def relative_path(path: str, folder: Path) -> str:
     if path in BUILT_IN:
         return path
-    found = Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
-    return f"./{found}" if found in BUILT_IN else str(Path(path).resolve()) if "../../../" in found else found
+    absolute = Path(path).resolve()
+    try:
+        found = Path(os.path.relpath(absolute, folder.resolve())).as_posix()
+    except ValueError:  # On Windows, no relative path leads to another drive.
+        return str(absolute)
+    return f"./{found}" if found in BUILT_IN else str(absolute) if "../../../" in found else found
 
 
 def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, folder: Path) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import time
 
-from nnlab.console import duration, notice
+from nnlab.console import duration, status
 from nnlab.runs.checkpoint import Epoch
 
 _ALWAYS_SHOWN = 50
@@ -33,4 +33,4 @@ class EpochLines:
         left = epoch["seconds"] * (self._epochs - number)
         if left >= 5 and (number > 1 or epoch["seconds"] > 5):
             parts.append(f"at most {duration(left)} left" if self._may_stop_early else f"{duration(left)} left")
-        notice("  ".join(parts))
+        status("  ".join(parts))

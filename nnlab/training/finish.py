@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from nnlab.backend.context import Context
 
 _TOLERANCE = 1e-5
+_WORTH_SHARING_BYTES = 10_000_000
+"""Below this, the checkpoint keeps its own copy of frozen weights, from which a damaged run can be rebuilt."""
 # Plain Keras keeps every layer's output until it is done.
 _COMPARED_BYTES = 32_000_000
 
@@ -103,4 +105,7 @@ def finish(
         metrics=metrics,
         decisive_column=decisive_column(predictor, splits["test"], metrics["test"]) if "test" in logits else None,
     )
+    frozen = fitted.built.network.frozen_names()
+    if sum(fitted.weights[name].nbytes for name in frozen) > _WORTH_SHARING_BYTES:
+        writer.shrink_checkpoint(frozen)
     return replace(predictor, run=writer.run), logits

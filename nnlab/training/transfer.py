@@ -1,6 +1,8 @@
 """A network can take its lower layers from a trained run."""
 
+import glob
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from nnlab.backend.distributed.cluster import find_cluster
@@ -17,15 +19,22 @@ from nnlab.runs.own_data import find_partition
 _KEY = ("model", "transfer", "run")
 
 
-def _is_finished_with(path: Path, checksum: str) -> bool:
-    try:
-        run = open_run(path)
-    except InputError:
-        return False
-    return run.is_finished and run.record.settings_checksum == checksum
+def _finished_run_of(source: ConfigFile, fingerprint_of: Callable[[ConfigFile], dict[str, str]]) -> Path | None:
+    """Returns the latest run that had this very network, recipe and data."""
+    runs = []
+    for path in latest_runs(f"{glob.escape(source.name)}-*"):
+        with suppress(InputError):
+            runs.append(open_run(path))
+    checksum = settings_checksum(to_yaml(source.config))
+    alike = [run for run in runs if run.record.settings_checksum == checksum and run.is_finished]
+    alike = [run for run in alike if run.file.config.train.epochs == source.config.train.epochs]
+    fingerprint = fingerprint_of(source) if alike else None
+    return next((run.path for run in alike if run.record.data_fingerprint == fingerprint), None)
 
 
-def with_source_run(file: ConfigFile, train: Callable[[ConfigFile], Run]) -> ConfigFile:
+def with_source_run(
+    file: ConfigFile, train: Callable[[ConfigFile], Run], fingerprint_of: Callable[[ConfigFile], dict[str, str]]
+) -> ConfigFile:
     """Returns the config with `transfer.run` naming a run folder, which `train` makes if need be."""
     if (transfer := file.config.model.transfer) is None:
         return file
@@ -39,8 +48,7 @@ def with_source_run(file: ConfigFile, train: Callable[[ConfigFile], Run]) -> Con
             raise SettingError(_KEY, f"{transfer.run} itself transfers layers. Train it, and name its run folder here.")
         if find_cluster():
             raise SettingError(_KEY, f"with several workers, train {transfer.run} first and name its run folder here.")
-        checksum = settings_checksum(to_yaml(source.config))
-        found = next((run for run in latest_runs(f"{source.name}-*") if _is_finished_with(run, checksum)), None)
+        found = _finished_run_of(source, fingerprint_of)
         if found:
             notice(f"Taking the lower layers from {found}.")
         else:

@@ -12,6 +12,7 @@ from nnlab.errors import InputError, counted
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Metrics
+from nnlab.preprocessing.raw import Raw
 from nnlab.runs.own_data import find_partition
 
 
@@ -35,7 +36,11 @@ def evaluate(
     """
     if source is None:
         return predictor.evaluate(predictor.test_set()) | {"training_examples": 0}
-    examples = predictor.preprocessor.transform(read_split(source, predictor.request(True, reading), "test"))
+    return evaluate_examples(predictor, read_split(source, predictor.request(True, reading), "test"), include_training)
+
+
+def evaluate_examples(predictor: Predictor, raw: Raw, include_training: bool = False) -> Metrics:
+    examples, source = predictor.preprocessor.transform(raw), raw.origin
     is_known = _were_trained_on(predictor, source, examples)
     if is_known.any() and not include_training:
         if is_known.all():

@@ -5,11 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnlab.errors import Failure, InputError, NnlabError, first_line
+from nnlab.errors import Failure, NnlabError, first_line
 from nnlab.export.checking import find_culprit, write_and_check
 from nnlab.export.formats import FORMATS
 from nnlab.export.usage import description, snippet
-from nnlab.files import write_text
+from nnlab.files import check_is_new, move, write_text
 from nnlab.inference.predictor import Predictor
 
 
@@ -17,6 +17,8 @@ from nnlab.inference.predictor import Predictor
 class Export:
     path: Path
     description: Path
+    script: Path
+    """This file holds the lines of `usage`."""
     difference: float
     """The file's outputs lie this far from Keras's at most, as a share of the largest output."""
     usage: str
@@ -27,8 +29,9 @@ def export(predictor: Predictor, form: str, path: Path | None = None) -> Export:
     export_format = FORMATS[form]
     path = path or Path(f"{predictor.file.name}{export_format.ending}")
     beside = Path(f"{path}.json")
-    if taken := next((one for one in (path, beside) if one.exists() or one.is_symlink()), None):
-        raise InputError(f"{taken} already exists, and is never overwritten. Choose another name with -o.")
+    script = Path(f"{path}.py")
+    for one in (path, beside, script):
+        check_is_new(one)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         draft = Path(scratch, "model")
@@ -44,5 +47,7 @@ def export(predictor: Predictor, form: str, path: Path | None = None) -> Export:
                 f"Try --format {' or '.join(name for name in FORMATS if name != form)}."
             ) from error
         write_text(beside, json.dumps(description(predictor), indent=1) + "\n")
-        draft.rename(path)
-    return Export(path, beside, difference, snippet(predictor, export_format, path, beside))
+        usage = snippet(predictor, export_format, path, beside)
+        write_text(script, usage + "\n")
+        move(draft, path)
+    return Export(path, beside, script, difference, usage)

@@ -11,7 +11,7 @@ from nnlab.config.yaml_text import comment
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_source
 from nnlab.errors import InputError, listing
-from nnlab.files import write_text
+from nnlab.files import check_is_new, write_text
 from nnlab.intervals import design_effect
 from nnlab.model.backbones.hub import pending_download
 from nnlab.preprocessing.preprocessor import HEADS
@@ -23,6 +23,11 @@ from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
 from nnlab.starter.task import guess_task
 
 _IMBALANCE = 4
+SETTINGS = {
+    "source", "images", "target", "task", "ignore", "columns", "time", "group", "encoding", "sheet", "decimal",
+    "date_order", "skip_bad", "resize",
+}  # fmt: skip
+"""The config gets these settings of the data section that `init` is given."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,7 @@ def init(
     """Writes the config. Images are resized to a side of `size`. Photos get a backbone unless `backbone` is "none"."""
     source = Path(data.source)
     path = path or Path(f"{source.resolve().name if source.is_dir() else source.stem}.yaml")
-    if path.exists():
-        raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
+    check_is_new(path)
     wants_backbone = backbone.casefold() != "none" if backbone else fine_tune or None
     splits = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wants_backbone, inspects=True))
     if "train" not in splits:

@@ -17,6 +17,7 @@ from nnlab.errors import InputError, quoted
 from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.raw import Raw
+from nnlab.shell import quote
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Raw]:
 def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
     if not (wanted.sources or wanted.typed or wanted.test_indices):
         raise InputError(
-            f"Nothing to predict. Name files or a folder, or try: nnlab predict {predictor.name} --test-index 0"
+            f"Nothing to predict. Name files or a folder, or try: nnlab predict {quote(predictor.name)} --test-index 0"
         )
     batches = list(map(predictor.preprocessor.transform, _read(predictor, wanted)))
     if wanted.test_indices:

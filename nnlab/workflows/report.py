@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnlab.errors import InputError
+from nnlab.files import check_replaceable
 from nnlab.report.comparison import Comparison, compare, write_comparison
 from nnlab.report.run_page import write_report
 from nnlab.runs.folder import REPORT, Run, open_run
@@ -24,6 +25,8 @@ def report(paths: Sequence[Path], output: Path | None = None) -> Report:
     runs = [open_run(path) for path in dict.fromkeys(paths)]
     comparison = compare(runs)
     page = output or (runs[0].path / REPORT if len(runs) == 1 else Path("comparison.html"))
+    if output or len(runs) > 1:
+        check_replaceable(page, "a page")
     if len(runs) > 1:
         write_comparison(runs, comparison, page)
     elif output or not page.exists() or not runs[0].is_finished:

@@ -1,6 +1,5 @@
 """`nnlab resume` goes on with a run exactly where it stopped."""
 
-import shlex
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +13,10 @@ from nnlab.data.dataset import Earlier
 from nnlab.errors import InputError, counted
 from nnlab.machine import is_installed
 from nnlab.runs import folder
-from nnlab.runs.checkpoint import TrainState
+from nnlab.runs.checkpoint import Checkpoint, TrainState
 from nnlab.runs.folder import Run
 from nnlab.runs.writer import RunWriter
+from nnlab.shell import command_line
 from nnlab.training.job import prepare
 from nnlab.workflows.train import complete_run
 
@@ -26,14 +26,14 @@ _MAY_CHANGE = ("train.epochs", "train.threshold", "data.source", "data.images", 
 
 def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
     if state.fine_tuned_after:
-        if epochs != run.file.config.train.epochs:
+        if epochs != (run.record.goal or run.file.config.train.goal).get("epochs"):
             raise InputError(
-                f"{run.path} has gone on to fine-tuning. Train afresh: {run.command('train')} train.epochs={epochs}"
+                f"{run.home} has gone on to fine-tuning. Train afresh: {run.command('train')} train.epochs={epochs}"
             )
         return
-    begun = len(state.history) + (1 if state.seconds else 0)
+    begun = _epochs_begun(state)
     if epochs < begun:
-        raise InputError(f"{run.path} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
+        raise InputError(f"{run.home} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
     if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type != "constant":
         notice(f"The learning rate now follows the schedule of a run of {counted(epochs, 'epoch')}.")
 
@@ -43,22 +43,48 @@ def _check_shares(run: Run, config: Config) -> None:
         before, now = getattr(run.file.config.data, split), getattr(config.data, split)
         if before != now and not (isinstance(before, str) and isinstance(now, str)):
             raise InputError(
-                f"The split of {run.path} is settled. Train afresh: {run.command('train')} data.{split}={now}"
+                f"The split of {run.path} is settled. Train afresh: {run.command('train', f'data.{split}={now}')}"
             )
 
 
 def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
     """Returns whether resuming would change nothing, and if so tells the user."""
     recipe, before = config.train, run.file.config
+    # The config may have been edited by hand. Older runs do not record what they were trained with.
+    goal = run.record.goal or before.train.goal | ({} if state.fine_tuned_after else {"epochs": run.record.epochs})
     has_stopped = state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
-    is_complete = run.is_finished and (recipe.epochs == before.train.epochs or has_stopped)
-    is_same = (config.data, recipe.threshold) == (before.data, before.train.threshold)
+    is_complete = run.is_finished and (recipe.epochs == goal.get("epochs") or has_stopped)
+    is_same = (config.data, recipe.goal["threshold"]) == (before.data, goal.get("threshold"))
     if not is_complete or not is_same or run.damaged_files():
         return False
     advice = "" if recipe.fine_tune else f"; extend it with train.epochs={2 * recipe.epochs}"
     ending = "; early stopping ended it, and would again" if has_stopped else advice
     notice(f"{run.path} is already finished{ending}.")
     return True
+
+
+def _epochs_begun(state: TrainState) -> int:
+    return len(state.history) + (1 if state.seconds else 0)
+
+
+def _run_to_continue(writer: RunWriter, overrides: Sequence[str]) -> Run:
+    """An unfinished extension goes on, unless the user takes it back by asking for fewer epochs."""
+    run, extension = writer.run, writer.run.extension()
+    if extension is None:
+        return run
+    epochs, saved = load_config(extension.path, overrides).config.train.epochs, extension.checkpoint()
+    is_taken_back = epochs == run.file.config.train.epochs != extension.file.config.train.epochs
+    has_passed = saved and not saved.state.fine_tuned_after and epochs < _epochs_begun(saved.state)
+    if not is_taken_back and not has_passed:
+        return extension
+    _check_epochs(run, epochs, _state_of(run.checkpoint()))
+    notice(f"Dropping the unfinished extension of {run.path}.")
+    writer.drop_extension()
+    return run
+
+
+def _state_of(checkpoint: Checkpoint | None) -> TrainState:
+    return checkpoint.state if checkpoint else TrainState()
 
 
 def _changed_config(path: Path, file: ConfigFile) -> str:
@@ -89,18 +115,18 @@ def resume(
         if ".".join(key.split(".")[:2]) not in _MAY_CHANGE:
             raise InputError(
                 f"{text}: resume can change only train.epochs, train.threshold, and the paths of moved data. For "
-                f"other settings, start a new run from this one's config: nnlab train {path} {text}"
+                f"other settings, start a new run from this one's config: {command_line('nnlab', 'train', path, text)}"
             )
     with RunWriter.open(path, started) as writer:
-        run, file = writer.run, load_config(path / folder.CONFIG, overrides)
-        checkpoint = run.checkpoint()
-        state = checkpoint.state if checkpoint else TrainState()
+        run = _run_to_continue(writer, overrides)
+        file, checkpoint = load_config(run.path / folder.CONFIG, overrides), run.checkpoint()
+        state = _state_of(checkpoint)
         if _has_nothing_to_do(run, file.config, state):
             return run
         if file.config.train.threshold and "validation" not in run.record.examples:
             raise InputError(
                 f"A threshold is chosen on validation data, and {path} has none. Train afresh: "
-                f"{run.command('train')} {shlex.join(overrides)}"
+                f"{run.command('train', *overrides)}"
             )
         if run.is_finished and not checkpoint:
             raise InputError(
@@ -112,10 +138,12 @@ def resume(
         # A threshold is chosen anew, unless it is a refit's, which came from its parent.
         known = Earlier(preprocessor if run.record.estimate else preprocessor.with_threshold(None), run.partition())
         with file.locating():
-            job = prepare(file, Compute(device, backend, gpus), known, is_fresh=not checkpoint)
+            job = prepare(
+                file, Compute(device, backend, gpus), known, not checkpoint, "validation" in run.record.examples
+            )
         run.check_data(job.dataset.fingerprint())
         notice(
             f"Resuming at step {state.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
         )
-        writer.reopen(_changed_config(path, job.file) if overrides else None)
+        writer.reopen(run, checkpoint, _changed_config(run.path, job.file) if overrides else None)
         return complete_run(job, writer)

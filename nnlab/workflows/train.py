@@ -9,7 +9,7 @@ import numpy as np
 from nnlab.backend import load_backend
 from nnlab.compute import BackendName, Compute, DeviceChoice, Threads
 from nnlab.config.file import ConfigFile, to_yaml
-from nnlab.console import notice
+from nnlab.console import gathering_notices, notice
 from nnlab.errors import Interrupted, counted, first_line
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.raw import SplitRule
@@ -58,7 +58,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
     sizes = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
     threads = Threads(record.shards, record.threads_per_operation)
     with writer.recording_failure(), ThreadPoolExecutor(1) as helper:
-        notice(f"{writer.run.path}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
+        notice(f"{writer.run.home}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
         writer.save_arrays(SPLIT, job.dataset.partition.to_arrays())
         # The linear model is fitted while the backend loads.
         linear = helper.submit(LinearModel.fit, job.dataset.preprocessor, job.head, job.dataset.train)
@@ -72,6 +72,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
             fitted = fit(job, context, checkpoint, Callbacks(save=writer.save_checkpoint))
             predictor, logits = finish(job, context, fitted, linear.result(), writer)
             _write_pictures(predictor, writer.run, logits)
+    writer.replace_finished_run()
     return writer.run
 
 
@@ -97,4 +98,12 @@ def train_as_worker(file: ConfigFile, compute: Compute) -> None:
 
 def with_trained_source(file: ConfigFile, compute: Compute) -> ConfigFile:
     """Trains the config that `model.transfer` names first, unless it has a run already."""
-    return with_source_run(file, lambda source: train(source, None, compute.device, compute.backend, compute.gpus))
+
+    def train_source(source: ConfigFile) -> Run:
+        return train(source, None, compute.device, compute.backend, compute.gpus)
+
+    def fingerprint_of(source: ConfigFile) -> dict[str, str]:
+        with source.locating(), gathering_notices():
+            return prepare(source, compute).dataset.fingerprint()
+
+    return with_source_run(file, train_source, fingerprint_of)

@@ -1,7 +1,6 @@
 """This module opens a run, or a config with hand-set weights, as the predictor that other commands use."""
 
 import glob
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,8 +21,9 @@ from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
-from nnlab.runs.folder import ONNX_MODEL, Run, latest_runs, open_run
+from nnlab.runs.folder import EXTENSION, ONNX_MODEL, Run, is_run, latest_runs, open_run
 from nnlab.runs.own_data import load_own_data
+from nnlab.shell import quote
 from nnlab.training.checks import check_memory
 from nnlab.workflows.summary import work_out
 
@@ -39,8 +39,8 @@ def _keras_model(
     def load_network() -> "Network":
         saved = run.weights() if run else None
         backend = load_backend(compute.backend)
-        backend.select_device(compute, Threads(shards=thread_budget()))
-        network = backend.build_network(plan, file.config.train.seed, preprocessor.scaling, head)
+        with backend.select_device(compute, Threads(shards=thread_budget())).scope():
+            network = backend.build_network(plan, file.config.train.seed, preprocessor.scaling, head)
         if saved:
             weights, origin = saved
             with reading(origin, "this run's weights"):
@@ -60,9 +60,11 @@ def _from_run(path: Path, compute: Compute) -> Predictor:
     if not run.is_finished:
         notice(f"{run.path} is unfinished; using its best weights so far. To finish it: {run.command('resume')}")
 
+    elif is_run(run.path / EXTENSION):
+        notice(f"Using the finished model of {run.path}. To finish its extension: {run.command('resume')}")
     onnx = None
     if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
-        onnx = OnnxModel(plan, (path / ONNX_MODEL).read_bytes(), f"{path}/{ONNX_MODEL}")
+        onnx = OnnxModel(plan, (run.path / ONNX_MODEL).read_bytes(), f"{run.path}/{ONNX_MODEL}")
     return Predictor(
         preprocessor, onnx or keras, keras.head, keras, file, run, lambda: load_own_data(run), run.linear_model
     )
@@ -106,7 +108,7 @@ def open_trained(name: str | Path, device: DeviceChoice = "auto", backend: Backe
         raise InputError(f"{name} is a file, but the first argument is the run folder, such as runs/fashion_cnn-1.")
     file = load_config(name)
     if any(node.stats.params and not node.layer.has_hand_set_weights for node in walk(work_out(file).plan.nodes)):
-        advice = f"Train it first: nnlab train {shlex.quote(str(name))}"
+        advice = f"Train it first: nnlab train {quote(name)}"
         if runs := latest_runs(f"{glob.escape(file.name)}-*"):
             advice = f"Name a run of it, such as {runs[0]}."
         raise InputError(f"{name} is a config that does not set all of its weights. {advice}")

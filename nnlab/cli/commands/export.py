@@ -15,26 +15,26 @@ from nnlab.export.formats import FORMATS
 @options.output_options
 def command(run: Path, format_name: str, output: Path | None, as_json: bool) -> None:
     """Write RUN's model for use without nnlab, with a description of its input and its classes
-    beside it. The file is run in its own runtime and compared with Keras first. Prints the lines
-    of Python that use it.
+    beside it. The file is run in its own runtime and compared with Keras first. The lines
+    of Python that use it are printed, and saved beside it too.
 
     \b
     Examples:
       nnlab export runs/photos-1 --format onnx
-      nnlab export runs/flowers-1 --format litert -o flowers.tflite > use_flowers.py
+      nnlab export runs/flowers-1 --format litert -o flowers.tflite
     """
     options.require_extra("export", *FORMATS[format_name].needs)
     from nnlab.workflows.export import export
     from nnlab.workflows.trained import open_trained
 
     done = export(open_trained(run, "cpu"), format_name, output)
-    invitation = "" if as_json else " To use it:\n"
+    invitation = "" if as_json else f" These lines, also in {done.script}, use it:\n"
     notice(
         f"Wrote {done.path} and {done.description}. Run as {FORMATS[format_name].title}, it agrees with Keras within "
         f"{done.difference:.1e} of the output's scale.{invitation}"
     )
     if as_json:
-        paths = {"path": str(done.path), "description": str(done.description)}
+        paths = {"path": str(done.path), "description": str(done.description), "script": str(done.script)}
         print_json([paths | {"format": format_name, "difference": done.difference, "usage": done.usage}])
     else:
         say(done.usage)

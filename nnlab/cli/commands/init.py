@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +6,7 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import print_json, say
+from nnlab.shell import quote
 
 
 @click.command("init", short_help="Write a config for your own data.")
@@ -64,4 +64,4 @@ def command(
         say(draft.rule.explain())
     if draft.download:
         say(f"Training will download {draft.download} from the Hugging Face hub, once; --backbone none avoids that.")
-    say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {shlex.quote(str(draft.path))}")
+    say(f"Wrote {draft.path}\n\nNext:\n  nnlab train {quote(draft.path)}")

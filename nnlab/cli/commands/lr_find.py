@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +6,8 @@ import click
 from nnlab.cli import options
 from nnlab.cli.output import print_json, say
 from nnlab.compute import BackendName, DeviceChoice
+from nnlab.files import check_replaceable
+from nnlab.shell import command_line
 
 
 @click.command("lr-find", short_help="Sweep the learning rate, and suggest one.")
@@ -36,8 +37,9 @@ def command(
     from nnlab.report.searches import draw_sweep
     from nnlab.workflows.lr_find import lr_find
 
-    sweep = lr_find(file, device, backend)
     plot = plot or Path(f"{file.name}-lr.png")
+    check_replaceable(plot, "a picture")
+    sweep = lr_find(file, device, backend)
     rate = sweep.suggestion
     draw_sweep(plot, file.name, sweep.rates, sweep.losses, rate)
     if as_json:
@@ -46,4 +48,4 @@ def command(
         return
     say(f"Suggested learning rate: {rate:g} (the config has {file.config.train.optimizer.learning_rate:g})", bold=True)
     words = ["nnlab", "train", config, *overrides, f"train.optimizer.learning_rate={rate:g}"]
-    say(f"Drew {plot}\n\nNext:\n  {shlex.join(words)}")
+    say(f"Drew {plot}\n\nNext:\n  {command_line(*words)}")

@@ -44,11 +44,15 @@ def _show(predictions: "Predictions") -> None:
 
 
 def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None) -> None:
+    from nnlab.inference.predictions import check_holds_only_predictions
+
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"-o {output}: predictions are written as CSV, so the name must end in .csv.")
     for path in (output, plot):
         if path and path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
             raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+    if output:
+        check_holds_only_predictions(output)
 
 
 @click.command("predict", short_help="Use a run on new examples.")
@@ -93,8 +97,8 @@ def command(
     from nnlab.workflows.predict import Wanted, predict
     from nnlab.workflows.trained import open_trained
 
-    _check_outputs(inputs, output, plot)
     predictor = open_trained(run, device, backend)
+    _check_outputs([*inputs, *predictor.data_files], output, plot)
     if grad_cam and not plot:
         raise InputError("--grad-cam draws on the plot. Add --plot FILE.png.")
     if grad_cam and not last_feature_map(predictor):

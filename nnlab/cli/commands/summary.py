@@ -6,7 +6,6 @@ import click
 from nnlab.cli import options
 from nnlab.cli.output import print_json
 from nnlab.console import notice
-from nnlab.errors import InputError
 
 _ARGUMENTS = "[CONFIG|RUN ...] [KEY=VALUE ...]"
 
@@ -50,7 +49,7 @@ def _blank_or_mark(
 ) -> int:
     from nnlab.cli.views.summary import show_marks
     from nnlab.config.file import load_config
-    from nnlab.files import write_text
+    from nnlab.files import check_is_new, write_text
     from nnlab.teaching import marking
     from nnlab.workflows.summary import work_out
 
@@ -59,8 +58,8 @@ def _blank_or_mark(
         return show_marks([marking.mark(name, summary) for name in names], as_json)
     if key or not blank or len(names) != 1:
         raise click.UsageError("Use either `summary KEY --blank [-o FILE]` or `summary ANSWER... --against KEY`.")
-    if output and output.exists():
-        raise InputError(f"{output} already exists, and is never overwritten. Choose another name with -o.")
+    if output:
+        check_is_new(output)
     text = marking.blank(work_out(load_config(names[0], overrides)))
     if output:
         write_text(output, text)

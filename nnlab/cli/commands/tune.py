@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from nnlab.cli.output import Cell, console, print_json, say, table
 from nnlab.compute import BackendName, DeviceChoice
 from nnlab.errors import counted
 from nnlab.report.wording import format_metric
+from nnlab.shell import quote
 
 if TYPE_CHECKING:
     from nnlab.workflows.tune import Search
@@ -33,7 +33,7 @@ def _show(search: "Search") -> None:
     headers = ["Trial", *names, *map(str.capitalize, keys), ""]
     console().print(table(headers, rows, "r" * (len(headers) - 1) + "l"))
     say(f"\nTrial 1 is the config as written. Drew {search.plot}")
-    say(f"\nNext:\n  nnlab train {shlex.quote(str(search.best))}")
+    say(f"\nNext:\n  nnlab train {quote(search.best)}")
 
 
 @click.command("tune", short_help="Search for better settings.")

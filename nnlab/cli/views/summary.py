@@ -1,10 +1,11 @@
 """`summary` shows the hand calculation at once, and Keras's counts when Keras has loaded."""
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from rich.console import Group
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
@@ -26,7 +27,7 @@ def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
     return text, not any(claim.is_wrong for claim in stated)
 
 
-def _rows(summary: Summary) -> Iterator[list[Cell]]:
+def summary_rows(summary: Summary) -> Iterator[list[Cell]]:
     def checks(path: KeyPath, keras_count: int | None, keras_agrees: bool) -> list[Cell]:
         expected, is_right = _expected(summary.claims, path)
         verdict = mark(is_right and keras_agrees) if keras_count is not None or expected else ""
@@ -42,7 +43,7 @@ def _rows(summary: Summary) -> Iterator[list[Cell]]:
     yield [("total", "bold"), "", (f"{total:,}", "bold"), *total_checks]
 
 
-def _totals(summary: Summary) -> str:
+def summary_totals(summary: Summary) -> str:
     plan, batch_size = summary.plan, summary.file.config.train.batch_size
     lines = []
     if fixed := plan.params - plan.trainable_params:
@@ -73,8 +74,14 @@ def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bo
 
 def _detail(summary: Summary, with_keras: bool) -> Group:
     headers = ["Layer", "Output", "Parameters", "Expected"]
-    grid = _grid(headers, list(_rows(summary)), "llrr", with_keras, totals=1)
-    return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(_totals(summary)))
+    grid = _grid(headers, list(summary_rows(summary)), "llrr", with_keras, totals=1)
+    return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(summary_totals(summary)))
+
+
+def summary_text(summary: Summary) -> str:
+    text = io.StringIO()
+    Console(file=text, width=10_000, force_jupyter=False).print(_detail(summary, with_keras=True))
+    return "\n".join([text.getvalue().rstrip(), *(f"✗ {mismatch}" for mismatch in summary.mismatches)])
 
 
 def _show_then_confirm(draw: Callable[[bool], Group | Table], ask_keras: Callable[[], None]) -> bool:

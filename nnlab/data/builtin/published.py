@@ -2,19 +2,21 @@
 
 import hashlib
 import os
-import shlex
+import sys
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
 import numpy as np
 
+from nnlab.cache import writable_cache
 from nnlab.console import notice, progress
 from nnlab.data.readers.idx import idx_files, idx_header, read_idx
 from nnlab.data.readers.npz import read_npz
 from nnlab.errors import InputError, MissingSet
 from nnlab.files import writing
 from nnlab.machine import cache_folder
+from nnlab.shell import command_line, setting_variable
 
 Arrays = dict[tuple[str, str], np.ndarray]
 
@@ -99,12 +101,14 @@ def _fetch(address: str, file: Path) -> None:
 
 
 def _ways_out(name: str, address: str) -> str:
-    folder = shlex.quote(str(cache_folder() / name))
-    files = ",".join(FILES.values())
+    files = f"{address}{{{','.join(FILES.values())}}}.gz"
+    curl = "curl.exe" if sys.platform == "win32" else "curl"  # PowerShell 5 has a curl of its own.
     ways = {
         "Train on the small sample in the package": f"{MissingSet.COMMAND} data.source={name}_sample",
-        f"Name a folder that holds {name}/ with its four IDX files": "export NNLAB_DATA=/path/to/folder",
-        "Fetch the files by another route": f"curl --create-dirs --output-dir {folder} -fO '{address}{{{files}}}.gz'",
+        f"Name a folder that holds {name}/ with its four IDX files": setting_variable("NNLAB_DATA", "FOLDER"),
+        "Fetch the files by another route": command_line(
+            curl, "--create-dirs", "--output-dir", cache_folder() / name, "-fO", files
+        ),
     }
     if name == "fashion_mnist":
         ways["On Debian or Ubuntu"] = "sudo apt-get install dataset-fashion-mnist"
@@ -119,7 +123,7 @@ def download(name: str) -> Arrays:
     for address in addresses:
         try:
             for key in [key for key in FILES if key not in arrays]:
-                with writing(cache_folder() / name / f"{FILES[key]}.gz") as scratch:
+                with writing(writable_cache() / name / f"{FILES[key]}.gz") as scratch:
                     _fetch(f"{address}{FILES[key]}.gz", scratch)
                     arrays[key] = _checked(name, key, read_idx(scratch), f"The download from {address}")
             return arrays

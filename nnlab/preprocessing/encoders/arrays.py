@@ -65,5 +65,8 @@ class TokenEncoder(_NumbersEncoder):
         cells = x.reshape(len(x), -1).astype(int) % width + width * np.arange(len(x))[:, None]
         return np.log1p(np.bincount(cells.ravel(), minlength=width * len(x)))
 
+    def as_axes(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        return {}
+
     def sample(self, random: np.random.Generator, strength: np.ndarray, scaling: Scaling) -> np.ndarray:
         return random.integers(0, self.tokens, strength.shape)

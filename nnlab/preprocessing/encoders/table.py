@@ -113,10 +113,10 @@ class TableEncoder(Encoder):
     def data_lines(self, raw: Raw) -> list[str]:
         lines = []
         if self.markers:
-            markers = {
-                name: [float(one) if "." in one else int(one) for one in own] for name, own in self.markers.items()
-            }
-            lines.append(f"missing: {inline(markers)}  {comment('these values are markers, not measurements')}")
+            markers = {name: list(own) for name, own in self.markers.items()}
+            lines.append(
+                f"missing: {inline(markers, bare=True)}  {comment('these values are markers, not measurements')}"
+            )
         lines += [f"columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"]
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""

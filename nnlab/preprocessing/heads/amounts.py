@@ -1,6 +1,6 @@
 """Each example has one or several amounts, which makes the task regression."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from nnlab.charts import Chart, Series, extent
 from nnlab.errors import InputError, SettingError, listing
 from nnlab.intervals import Interval, r2_interval
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.heads.base import Head, LinearForm, Metrics, Rescale, check_same_targets
+from nnlab.preprocessing.heads.base import Column, Head, LinearForm, Metrics, Rescale, check_same_targets
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import labels_of
 from nnlab.preprocessing.outliers import are_wild
@@ -112,10 +112,10 @@ class AmountHead(Head):
             return list(decided[:, 0].tolist())
         return [dict(zip(self.target.names, row, strict=True)) for row in decided.tolist()]
 
-    def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]:
+    def columns(self, outputs: np.ndarray) -> dict[str, Column]:
         names = self.target.names
         headers = ["prediction"] if len(names) == 1 else [f"prediction_{name}" for name in names]
-        return {header: map(repr, column.tolist()) for header, column in zip(headers, outputs.T, strict=True)}
+        return dict(zip(headers, outputs.T, strict=True))
 
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.asarray((abs(outputs - y) / (y.std(axis=0) + 1e-30)).max(axis=1))

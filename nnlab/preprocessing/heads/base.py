@@ -18,6 +18,7 @@ from nnlab.preprocessing.raw import Raw
 from nnlab.preprocessing.tasks import Loss, Objective
 
 Metrics = dict[str, Any]
+Column = list[str] | np.ndarray
 Rescale = Callable[[Any, Sequence[float], Sequence[float]], Any]
 NUMPY = ArrayOperations(numpy_ops)
 
@@ -151,7 +152,8 @@ class Head(ABC):
         return [{}] * len(outputs)
 
     @abstractmethod
-    def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]: ...
+    def columns(self, outputs: np.ndarray) -> dict[str, Column]:
+        """Returns the answers as a table, for a CSV file or a frame."""
 
     @abstractmethod
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """Classes and labels are both answered with probabilities."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from nnlab.formatting import as_text_cell, format_answer
+from nnlab.formatting import format_answer
 from nnlab.intervals import Interval, accuracy_interval
 from nnlab.model.operations import Operations
-from nnlab.preprocessing.heads.base import NUMPY, Head, Metrics
+from nnlab.preprocessing.heads.base import NUMPY, Column, Head, Metrics
 
 
 class ProbabilityHead(Head):
@@ -56,8 +56,8 @@ class ProbabilityHead(Head):
         for confidence, row in zip(self.confidences(outputs).tolist(), outputs, strict=True):
             yield {"confidence": confidence, "probabilities": dict(zip(self.target.names, row.tolist(), strict=True))}
 
-    def csv_columns(self, outputs: np.ndarray) -> dict[str, Iterable[str]]:
-        answers = (as_text_cell(format_answer(answer, nothing="")) for answer in self.answers(self.decide(outputs)))
+    def columns(self, outputs: np.ndarray) -> dict[str, Column]:
+        answers = [format_answer(answer, nothing="") for answer in self.answers(self.decide(outputs))]
         numbers = {"confidence": self.confidences(outputs)}
         numbers |= {f"prob_{name}": column for name, column in zip(self.target.names, outputs.T, strict=True)}
-        return {"prediction": answers, **{header: map("{:.6g}".format, column) for header, column in numbers.items()}}
+        return {"prediction": answers, **{header: column.astype(np.float32) for header, column in numbers.items()}}

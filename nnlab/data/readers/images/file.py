@@ -7,6 +7,7 @@ import numpy as np
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from nnlab.console import process
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.framing import reframe
 
@@ -26,9 +27,9 @@ _UPRIGHT = {
 
 register_heif_opener()
 
-# Pillow warns above its setting, and refuses above twice that.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
-warnings.filterwarnings("ignore", module="PIL")
+if process.is_ours:  # Another program keeps its own settings.
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns above this, and refuses above twice as many.
+    warnings.filterwarnings("ignore", module="PIL")
 
 
 class UnreadableImage(Exception):
@@ -95,7 +96,7 @@ def open_image(file: str | IO[bytes], mode: str, side: int, keeps_depth: bool = 
             image.info["has_more_pages"] = opened.format == "TIFF" and getattr(opened, "is_animated", False)
             return image
     except Image.DecompressionBombError:
-        raise UnreadableImage(f"it has more than {MAX_PIXELS:,} pixels, the limit") from None
+        raise UnreadableImage(f"it has more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, the limit") from None
     except UnidentifiedImageError:
         raise UnreadableImage(f"it is not an image in one of these formats: {', '.join(_FORMATS)}") from None
     except Exception as error:

@@ -251,11 +251,17 @@ def read_table(path: Path, request: ReadRequest) -> Raw:
     return _Reader(read_grid(path, [*request.data.target, *inputs], request), request).read()
 
 
+def read_columns(cells: dict[str, pl.Series], origin: str, request: ReadRequest) -> Raw:
+    """Reads columns of numbers or text, exactly as a file's would be read."""
+    count = max(map(len, cells.values()), default=1)
+    return _Reader(Grid(origin, cells, np.arange(count) + 1), request).read()
+
+
 def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: ReadRequest) -> Raw:
-    """Reads rows that are given by column name, exactly as a file's would be read."""
     names = dict.fromkeys(name for row in rows for name in row)
-    cells = {name: pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names}
-    return _Reader(Grid(origin, cells, np.arange(len(rows)) + 1), request).read()
+    return read_columns(
+        {name: pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names}, origin, request
+    )
 
 
 def read_typed_row(text: str, names: Sequence[str], request: ReadRequest) -> Raw:
