@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from nnlab.backend.framework import import_keras
 from nnlab.compute import BackendName
@@ -18,6 +18,8 @@ def load_backend(name: BackendName | None = None) -> "Backend":
     running = import_keras(name)
     if name not in (None, running):
         raise InputError(f"Keras is already running on {running} in this process, so it cannot use {name}.")
+    if running not in get_args(BackendName):
+        raise InputError(f"Keras is already running on {running} in this process, but nnlab needs TensorFlow or JAX.")
     if running == "jax":
         from nnlab.backend.jax.backend import JaxBackend
 

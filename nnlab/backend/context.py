@@ -65,7 +65,8 @@ class Context:
     def training(self, batch_size: int) -> Iterator[None]:
         """Surrounds all of a job's work, and explains running out of memory."""
         try:
-            yield
+            with self.device.placement():
+                yield
         except Exception as error:
             if not self.backend.is_out_of_memory(error):
                 raise

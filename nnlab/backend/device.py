@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -26,6 +27,8 @@ class Device:
     has_bfloat16: bool = False
     strategy: Any = None
     """This is the `tf.distribute` strategy, if there are several GPUs or machines."""
+    placement: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Within this, work stays on the device even though the process can see others."""
 
     @classmethod
     def cpu(cls) -> Self:
@@ -37,7 +40,7 @@ class Device:
 
     def scope(self) -> AbstractContextManager[object]:
         """Variables that are to be trained must be made within it."""
-        return self.strategy.scope() if self.strategy else nullcontext()
+        return self.strategy.scope() if self.strategy else self.placement()
 
 
 def installed_gpus() -> list[str] | None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from nnlab.compute import BackendName
 from nnlab.console import process
+from nnlab.errors import InputError
 from nnlab.machine import is_installed
 
 # Keras and TensorFlow import these wherever they are installed, for features that nnlab does not use.
@@ -64,6 +65,7 @@ def _importing_quickly(backend: BackendName) -> Iterator[None]:
 
 
 def _first_import(backend: BackendName) -> None:
+    before = dict(os.environ)
     os.environ["KERAS_BACKEND"] = backend
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if process.verbose else "3")
     # TensorFlow leaves oneDNN off on some processors, where it is still much faster.
@@ -71,18 +73,29 @@ def _first_import(backend: BackendName) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     with native_output_hidden(), _importing_quickly(backend):
         import keras  # noqa: F401
-    if not process.verbose:
+    if not process.is_ours:
+        for name in set(os.environ) - set(before):
+            del os.environ[name]
+        os.environ.update(before)
+    elif not process.verbose:
         logging.getLogger(backend).setLevel(logging.ERROR)
+
+
+def _usual_backend() -> BackendName:
+    """A program that has chosen JAX for its own use of Keras keeps it."""
+    has_chosen_jax = not process.is_ours and os.environ.get("KERAS_BACKEND") == "jax"
+    return "jax" if has_chosen_jax or not is_installed("tensorflow") else "tensorflow"
 
 
 def import_keras(backend: BackendName | None) -> str:
     """Returns the name of the backend that Keras runs on."""
     with _importing:
         if "keras" not in sys.modules:
-            _first_import(backend or ("tensorflow" if is_installed("tensorflow") else "jax"))
+            _first_import(backend or _usual_backend())
     import keras
 
-    # ~/.keras/keras.json must not change what a config means.
-    keras.config.set_image_data_format("channels_last")
-    keras.config.set_floatx("float32")
+    if process.is_ours:  # ~/.keras/keras.json must not change what a config means.
+        keras.config.set_floatx("float32")
+    elif keras.config.floatx() != "float32":
+        raise InputError('nnlab computes in float32. Call keras.config.set_floatx("float32") first.')
     return str(keras.backend.backend())

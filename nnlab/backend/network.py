@@ -1,13 +1,16 @@
 """A network is the Keras model that a plan describes, with its layers keyed as the plan's nodes are."""
 
 import random
+import threading
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
 import numpy as np
+from keras.src.backend.common import global_state
 
 from nnlab.errors import KeyPath, dotted
 from nnlab.model.layers.base import Shape
@@ -75,6 +78,13 @@ class Network:
         """Returns the variables that lie outside this part of the network."""
         own = {node.path for node in walk(self.plan.nodes)}
         return self._variables_of(path for path in self.layers if path not in own)
+
+    def frozen_names(self) -> list[str]:
+        return list(
+            self._variables_of(
+                node.path for node in walk(self.plan.nodes) if node.path in self.layers and node.layer.is_frozen
+            )
+        )
 
     def part(self, start: int, stop: int | None = None) -> "Network":
         """Returns a slice of the plan's line that shares these variables. Its `model` is still the whole."""
@@ -200,11 +210,26 @@ def _assemble(plan: Plan, scaling: Scaling | None, head: Head | None, mixed: boo
     return Network(plan, builder.layers, model, scaling, builder.outputs)
 
 
+@contextmanager
+def _own_keras_state(seed: int = 0) -> Iterator[None]:
+    """The calling program's precision, image format, layer names and random numbers neither apply nor change."""
+    theirs = global_state.GLOBAL_STATE_TRACKER, keras.config.image_data_format(), random.getstate()
+    global_state.GLOBAL_STATE_TRACKER = threading.local()
+    keras.config.set_image_data_format("channels_last")
+    random.seed(seed)  # Keras draws each initializer's seed from this.
+    try:
+        yield
+    finally:
+        global_state.GLOBAL_STATE_TRACKER = theirs[0]
+        keras.config.set_image_data_format(theirs[1])
+        random.setstate(theirs[2])
+
+
 def build_network(
     plan: Plan, seed: int = 0, scaling: Scaling | None = None, head: Head | None = None, mixed: bool = False
 ) -> Network:
-    keras.utils.set_random_seed(seed)
-    network = _assemble(plan, scaling, head, mixed)
+    with _own_keras_state(seed):
+        network = _assemble(plan, scaling, head, mixed)
     for node in walk(plan.nodes):
         if isinstance(node.layer, Dense) and (given := node.layer.weights):
             network.layers[node.path].set_weights([np.array(values) for values in (given.kernel, given.bias) if values])
@@ -213,17 +238,17 @@ def build_network(
 
 def forget_networks() -> None:
     """Keras would keep something of each one built in this process."""
-    keras.utils.clear_session(free_memory=False)
+    with _own_keras_state():
+        keras.utils.clear_session(free_memory=False)
 
 
 def keras_counts(plan: Plan) -> tuple[dict[KeyPath, tuple[Shape, int]], int]:
     """Returns Keras's own output shape and parameter count for each node, and its total."""
     # Variables made in this scope take no memory, so that a model of any size can be counted.
-    with keras.StatelessScope(initialize_variables=False):
+    with _own_keras_state(), keras.StatelessScope(initialize_variables=False):
         network = _assemble(plan, None, None)
         own = {path: layer.count_params() for path, layer in network.layers.items()}
         total = network.model.count_params()
-    forget_networks()
     counts = {
         node.path: (tuple(network.outputs[node.path].shape[1:]), sum(own.get(inner.path, 0) for inner in walk([node])))
         for node in walk(plan.nodes)

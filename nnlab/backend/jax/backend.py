@@ -1,6 +1,8 @@
 """This backend finds JAX's devices and builds its stepper. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import jax
 
@@ -13,13 +15,16 @@ from nnlab.backend.jax.stepper import JaxStepper, compile_for_batches
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.stepper import Stepper
+from nnlab.cache import MOST_BYTES, writable_cache
 from nnlab.compute import Compute, Threads
+from nnlab.console import process
 from nnlab.errors import InputError
-from nnlab.machine import cache_folder
 from nnlab.preprocessing.examples import Examples
 
-jax.config.update("jax_compilation_cache_dir", jax.config.jax_compilation_cache_dir or str(cache_folder() / "jax"))
-jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+if process.is_ours and not jax.config.jax_compilation_cache_dir:
+    jax.config.update("jax_compilation_cache_dir", str(writable_cache() / "jax"))
+    jax.config.update("jax_compilation_cache_max_size", MOST_BYTES // 8)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 class JaxBackend(Backend):
@@ -39,8 +44,9 @@ class JaxBackend(Backend):
         return explain_no_gpu("JAX has no CUDA plug-in; run pip install 'jax[cuda12]'")
 
     def use_cpu(self, threads: Threads) -> Device:
-        jax.config.update("jax_platforms", "cpu")
-        return Device.cpu()
+        if process.is_ours:
+            jax.config.update("jax_platforms", "cpu")
+        return replace(Device.cpu(), placement=partial(jax.default_device, jax.devices("cpu")[0]))
 
     def check_gpu_count(self, found: list[Gpu], count: int) -> None:
         if count > 1:

@@ -22,7 +22,7 @@ class PlainKernels:
         self._synchronized = synchronized
 
     def convolve(self, x: Tensor, kernel: Tensor, window: Window) -> Tensor:
-        return ops.conv(x, kernel, window.strides, window.padding, dilation_rate=window.dilation)
+        return ops.conv(x, kernel, window.strides, window.padding, "channels_last", window.dilation)
 
     def multiply(self, x: Tensor, kernel: Tensor) -> Tensor:
         return ops.matmul(x, kernel)

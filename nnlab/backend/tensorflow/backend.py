@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import tensorflow as tf
 
@@ -23,6 +24,7 @@ from nnlab.backend.tensorflow.cpu_stepper import CpuStepper
 from nnlab.backend.tensorflow.graphs import compile_for_batches
 from nnlab.backend.tensorflow.xla_stepper import XlaStepper
 from nnlab.compute import Compute, Threads
+from nnlab.console import process
 from nnlab.errors import InputError, counted
 from nnlab.machine import thread_budget
 from nnlab.preprocessing.examples import Examples
@@ -45,14 +47,16 @@ class TensorFlowBackend(Backend):
         return explain_no_gpu("TensorFlow cannot load its CUDA libraries; in nnlab's folder, run pip install '.[gpu]'")
 
     def use_cpu(self, threads: Threads) -> Device:
-        """The user's own variables win; so does a TensorFlow that the calling program has already started."""
-        with suppress(RuntimeError), native_output_hidden():
-            if "TF_NUM_INTRAOP_THREADS" not in os.environ:
-                tf.config.threading.set_intra_op_parallelism_threads(threads.per_operation)
-            if "TF_NUM_INTEROP_THREADS" not in os.environ:
-                tf.config.threading.set_inter_op_parallelism_threads(threads.shards)
-            tf.config.set_visible_devices([], "GPU")
-        return Device.cpu()
+        """TensorFlow's threads and devices are set only once, so another program's are left alone."""
+        if process.is_ours:
+            with suppress(RuntimeError), native_output_hidden():
+                if "TF_NUM_INTRAOP_THREADS" not in os.environ:
+                    tf.config.threading.set_intra_op_parallelism_threads(threads.per_operation)
+                if "TF_NUM_INTEROP_THREADS" not in os.environ:
+                    tf.config.threading.set_inter_op_parallelism_threads(threads.shards)
+                tf.config.set_visible_devices([], "GPU")
+            return Device.cpu()
+        return replace(Device.cpu(), placement=partial(tf.device, "/CPU:0"))
 
     def check_gpu_count(self, found: list[Gpu], count: int) -> None:
         if count > len(found):
@@ -60,13 +64,15 @@ class TensorFlowBackend(Backend):
 
     def use_gpus(self, found: list[Gpu], count: int) -> Device:
         chosen = tf.config.list_physical_devices("GPU")[:count]
-        with suppress(RuntimeError):
-            tf.config.set_visible_devices(chosen, "GPU")
-            for one in chosen:
-                tf.config.experimental.set_memory_growth(one, True)
+        if process.is_ours:
+            with suppress(RuntimeError):
+                tf.config.set_visible_devices(chosen, "GPU")
+                for one in chosen:
+                    tf.config.experimental.set_memory_growth(one, True)
         if count == 1:
             return Device.gpu(found[0])
-        strategy = None if "TF_CONFIG" in os.environ else tf.distribute.MirroredStrategy()
+        names = [f"GPU:{index}" for index in range(count)]
+        strategy = None if "TF_CONFIG" in os.environ else tf.distribute.MirroredStrategy(names)
         return replace(Device.gpu(found[0]), name=f"{count} × {found[0].name}", strategy=strategy)
 
     def use_full_precision(self) -> None:

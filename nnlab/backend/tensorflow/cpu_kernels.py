@@ -84,4 +84,5 @@ class CpuKernels(PlainKernels):
 
     def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
         transforms = tf.stack([*maps, *[tf.zeros_like(maps[0])] * 2], axis=1)
-        return ops.image.affine_transform(images, transforms, "bilinear" if smooth else "nearest", fill_mode="nearest")
+        interpolation = "bilinear" if smooth else "nearest"
+        return ops.image.affine_transform(images, transforms, interpolation, "nearest", data_format="channels_last")

@@ -20,9 +20,13 @@ def traced(function: Callable[..., Any], *signature: Any) -> Any:
 
 
 def compile_for_batches(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
+    def beside_the_weights(x: Tensor) -> Any:
+        with tf.device(next((variable.value.device for variable in network.model.variables), None)):
+            return function(x)
+
     @cache
     def graph(size: int | None) -> Any:
-        return traced(function, tf.TensorSpec((size, *network.plan.input_shape), tf.float32))
+        return traced(beside_the_weights, tf.TensorSpec((size, *network.plan.input_shape), tf.float32))
 
     # A lone example has a graph of its own, in which `Pass` can see that it is alone.
     return lambda x: graph(1 if len(x) == 1 else None)(tf.constant(x.astype(np.float32, copy=False)))
