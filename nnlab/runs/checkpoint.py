@@ -77,7 +77,7 @@ class Checkpoint:
 
 def write_arrays(path: Path, arrays: Weights) -> None:
     with writing(path) as scratch, scratch.open("xb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
 def _to_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
@@ -113,7 +113,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **_to_arrays(checkpoint))
+    np.savez(buffer, **_to_arrays(checkpoint))  # type: ignore[arg-type]
     return buffer.getvalue()
 
 
