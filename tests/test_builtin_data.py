@@ -1,5 +1,6 @@
 import functools
 import gzip
+import hashlib
 import http.server
 import os
 import shutil
@@ -35,8 +36,21 @@ def bare_machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
+def mishaps():
+    """The mirror meets its next requests with these, in order: a status, or "drop" to hang up."""
+    return []
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch, mishaps):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not mishaps:
+                super().do_GET()
+            elif (mishap := mishaps.pop(0)) != "drop":
+                self.send_error(mishap)
+
+    handler = functools.partial(Handler, directory=tmp_path / "mirror")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("NNLAB_MIRROR", f"http://127.0.0.1:{server.server_port}")
@@ -83,6 +97,30 @@ def test_a_wrong_download_is_not_kept(bare_machine, mirror):
     with pytest.raises(InputError, match="checksum differs"):
         published.download("mnist")
     assert not list(Path(os.environ["NNLAB_CACHE"], "mnist").iterdir())
+
+
+@pytest.fixture
+def tiny_mnist(bare_machine, mirror, monkeypatch):
+    """The mirror has a set of two images, whose checksums stand in for MNIST's."""
+    write_idx_folder(mirror / "mnist", arrays := not_mnist())
+    sums = [hashlib.sha256(idx_header(array) + array.tobytes()).hexdigest() for array in arrays.values()]
+    monkeypatch.setitem(published._SHA256, "mnist", sums)
+
+
+def test_a_download_outlasts_passing_failures(tiny_mnist, mishaps):
+    mishaps += [503, "drop"]
+    assert published.download("mnist")["train", "images"].shape == (2, 28, 28)
+    assert mishaps == []
+
+
+def test_a_failed_address_gives_way_to_the_next(tiny_mnist, monkeypatch):
+    address = os.environ["NNLAB_MIRROR"]
+    monkeypatch.delenv("NNLAB_MIRROR")
+    monkeypatch.setitem(published._ADDRESSES, "mnist", [f"{address}/gone/"])
+    with pytest.raises(InputError, match=r"gone/train-images-idx3-ubyte\.gz: 404 File not found"):
+        published.download("mnist")
+    published._ADDRESSES["mnist"].append(f"{address}/mnist/")
+    assert published.download("mnist")["test", "labels"].tolist() == [0, 0]
 
 
 def test_a_download_is_cached(full_mnist, bare_machine, mirror):

@@ -3,8 +3,6 @@
 import hashlib
 import os
 import shlex
-import urllib.request
-from http.client import HTTPException
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +38,18 @@ _SHA256 = {
     ),
 }
 _ADDRESSES = {
-    "mnist": ("https://ossci-datasets.s3.amazonaws.com/mnist/",),
+    "mnist": (
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        "https://storage.googleapis.com/cvdf-datasets/mnist/",  # TensorFlow Datasets uses this one.
+    ),
     "fashion_mnist": (
         "https://storage.googleapis.com/tensorflow/tf-keras-datasets/",
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
     ),
 }
 _DEBIAN_COPY = Path("/usr/share/datasets/fashion-mnist")
-_TIMEOUT_SECONDS = 4
+_CONNECT_SECONDS, _READ_SECONDS = 10, 30
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _LARGEST_DOWNLOAD = 64_000_000
 
 
@@ -87,15 +89,40 @@ def find_copy(name: str) -> Arrays | None:
     return None
 
 
+def _first_cause(error: BaseException) -> str:
+    """Returns the error that began a chain, since the client wraps it in several of its own."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return getattr(error, "strerror", None) or str(error)
+
+
 def _fetch(address: str, file: Path) -> None:
+    # Unlike urllib, requests brings its own certificates, and python.org's Python for macOS has none.
+    import requests
+    import urllib3
+
+    retries = urllib3.Retry(
+        total=3,
+        connect=1,
+        backoff_factor=0.5,
+        status_forcelist=_PASSING_STATUSES,
+        raise_on_status=False,
+        respect_retry_after_header=False,  # Another address may answer long before that.
+    )
     try:
-        with urllib.request.urlopen(address, timeout=_TIMEOUT_SECONDS) as response, file.open("xb") as saved:
-            notice(f"Downloading {address}")
-            with progress(address.rpartition("/")[2], response.length) as advance:
-                while saved.tell() < _LARGEST_DOWNLOAD and (chunk := response.read(1 << 16)):
-                    advance(saved.write(chunk))
-    except (OSError, HTTPException) as error:
-        raise InputError(f"{address}: {getattr(error, 'reason', error)}") from error
+        with requests.Session() as session, file.open("xb") as saved:
+            session.mount(address, requests.adapters.HTTPAdapter(max_retries=retries))
+            session.headers["Accept-Encoding"] = "identity"
+            response = session.get(address, stream=True, timeout=(_CONNECT_SECONDS, _READ_SECONDS))
+            with response:
+                if not response.ok:
+                    raise InputError(f"{address}: {response.status_code} {response.reason}")
+                notice(f"Downloading {address}")
+                with progress(address.rpartition("/")[2], response.raw.length_remaining) as advance:
+                    while saved.tell() < _LARGEST_DOWNLOAD and (chunk := response.raw.read(1 << 16)):
+                        advance(saved.write(chunk))
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        raise InputError(f"{address}: {_first_cause(error)}") from error
 
 
 def _ways_out(name: str, address: str) -> str:
