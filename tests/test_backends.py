@@ -2,15 +2,20 @@
 
 import json
 import os
+import platform
 import shutil
 import socket
 import subprocess
+import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras.src.backend.tensorflow import rnn
 from PIL import Image
 from support import (
     COMMAND,
@@ -30,9 +35,12 @@ from support import (
 from nnlab.backend import load_backend
 from nnlab.backend.base import Backend
 from nnlab.backend.device import Device
+from nnlab.backend.tensorflow import xla_stepper
 from nnlab.compute import Compute, Threads
 from nnlab.errors import Failure
+from nnlab.model.plan import Plan
 from nnlab.runs.writer import RunWriter
+from nnlab.training import frozen_pass
 
 SMOKE = ROOT / "configs/smoke/cnn.yaml"
 
@@ -59,11 +67,90 @@ def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
     assert nnlab("resume", "run", "train.epochs=5", "--backend", "tensorflow", "--json").json["test"]["accuracy"] > 0.72
 
 
-def test_the_gpus_code_path_trains_a_whole_run(monkeypatch):
+@pytest.fixture
+def stand_in_gpu(monkeypatch):
     monkeypatch.setattr(Backend, "select_device", lambda *_: Device("gpu", "a stand-in", has_bfloat16=True))
+
+
+def test_the_gpus_code_path_trains_a_whole_run(stand_in_gpu):
     result = nnlab("train", SMOKE, "train.precision=mixed", "--json")
     assert "Training on a stand-in in bfloat16" in result.err
     assert result.json["test"]["accuracy"] > 0.72
+
+
+FEW_DIGITS = {"source": "mnist_sample", "limit": 300, "validation": 0.05}
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_recurrent_layers_train_under_xla_where_keras_would_choose_cudnn(kind, stand_in_gpu, monkeypatch):
+    monkeypatch.setattr(rnn, "_is_gpu_available", lambda: True)
+    layers = [
+        {"type": "Reshape", "target_shape": [28, 28]},
+        {"type": kind, "units": 16, "name": "recurrent"},
+        dense(10),
+    ]
+    recipe = {"epochs": 3, "optimizer": {"type": "Adam", "learning_rate": 0.02}}
+    nnlab("train", write_config(layers, FEW_DIGITS, recipe), "--out", "run")
+    assert float(read_csv("run/history.csv")[-1]["loss"]) < 2
+    # The saved model is free to use cuDNN.
+    assert keras.saving.load_model("run/model.keras").get_layer("recurrent").use_cudnn == "auto"
+
+
+def test_apples_gpus_take_the_same_steps_without_xla(stand_in_gpu, monkeypatch):
+    config = write_config([dense(16, "relu"), dense(10)], FEW_DIGITS, {"epochs": 2, "optimizer": "SGD"})
+    compiled, function = [], tf.function
+
+    def spy(python_function, **options):
+        compiled.append(options.get("jit_compile"))
+        return function(python_function, **options)
+
+    monkeypatch.setattr(xla_stepper, "tf", SimpleNamespace(**vars(tf) | {"function": spy}))
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind=None: ["a GPU"])
+    for system, uses_xla in (("Linux", True), ("Darwin", False)):
+        monkeypatch.setattr(platform, "system", lambda system=system: system)
+        compiled.clear()
+        nnlab("train", config, "--out", system)
+        assert set(compiled) == {uses_xla}
+    for name, weight in weights_of("Linux").items():
+        np.testing.assert_allclose(weights_of("Darwin")[name], weight, atol=1e-5, err_msg=name)
+
+
+def test_a_gpus_frozen_pass_runs_one_batch_at_a_time_in_full_float32(stand_in_gpu, tmp_path, monkeypatch):
+    uses_tf32 = tf.config.experimental.tensor_float_32_execution_enabled
+    forward, train = Backend.forward, xla_stepper.XlaStepper.train
+    running, seen, errors, in_training, layers = [], [], [], set(), []
+
+    def watched_forward(backend, network, nodes):
+        function = forward(backend, network, nodes)
+        if nodes[-1].shape != (30,):  # This is the finished model.
+            return function
+        kernel, bias = network.weights().values()
+        layers.append(network.layers[nodes[-1].path])
+
+        def watched(x):
+            running.append(x)
+            time.sleep(0.02)
+            seen.append((len(running), uses_tf32()))
+            errors.append(np.abs((y := function(x)) - (x.reshape(len(x), -1) / 255 @ kernel + bias)).max())
+            running.pop()
+            return y
+
+        return watched
+
+    def watched_train(*arguments):
+        in_training.add((uses_tf32(), layers[0].compute_dtype))
+        return train(*arguments)
+
+    monkeypatch.setattr(xla_stepper.XlaStepper, "train", watched_train)
+    monkeypatch.setenv("NNLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Backend, "forward", watched_forward)
+    monkeypatch.setattr(frozen_pass, "thread_budget", lambda: 4)
+    monkeypatch.setattr(Plan, "inference_batch_size", 64)
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    recipe = {"epochs": 1, "precision": "mixed"}
+    nnlab("train", write_config(["Flatten", dense(30, trainable=False), dense(10)], FEW_DIGITS, recipe))
+    assert (len(seen) > 4, set(seen), max(errors) < 1e-4) == (True, {(1, False)}, True)
+    assert in_training == {(True, "bfloat16")}
 
 
 def test_running_out_of_memory_suggests_a_batch_size():
@@ -74,6 +161,7 @@ def test_running_out_of_memory_suggests_a_batch_size():
         tf.ones((2**24, 2**24))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for nvidia-smi is a shell script")
 @pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="this machine has a GPU")
 @pytest.mark.parametrize(
     ("script", "hidden", "reason"),

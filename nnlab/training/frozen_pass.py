@@ -32,7 +32,17 @@ def _function_of(frozen: "Network", weights: Weights, context: "Context") -> Cal
 
         with suppress(NotConvertible):
             return onnx_function(graph_of(frozen.plan, frozen.plan.nodes, frozen.scaling, weights))
-    return context.backend.forward(frozen, frozen.plan.nodes)
+        return context.backend.forward(frozen, frozen.plan.nodes)
+    from nnlab.backend.precision import full_float32
+
+    forward = context.backend.forward(frozen, frozen.plan.nodes)
+
+    # Later runs share these outputs, whatever their precision. JAX's setting is per thread, so each call makes it.
+    def in_full_float32(x: np.ndarray) -> np.ndarray:
+        with full_float32(frozen):
+            return np.asarray(forward(x))
+
+    return in_full_float32
 
 
 def _identity(frozen: "Network", weights: Weights, device_name: str) -> str:
@@ -57,9 +67,11 @@ def past_frozen_layers(network: "Network", dataset: Dataset, context: "Context")
         notice(f"Running the frozen layers once, on {counted(len(examples), 'example')}.")
         function = _function_of(frozen, weights, context)
         elapsed = stopwatch()
-        batch_size = max(frozen.plan.inference_batch_size, _GPU_BATCH if context.device.kind == "gpu" else 1)
+        batch_size, threads = frozen.plan.inference_batch_size, thread_budget()
+        if context.device.kind == "gpu":  # Batches that ran at once would each take their share of its memory.
+            batch_size, threads = max(batch_size, _GPU_BATCH), 1
         with progress("Frozen layers", len(examples)) as advance:
-            for batch in examples.map(function, batch_size, thread_budget()):
+            for batch in examples.map(function, batch_size, threads):
                 yield batch
                 advance(len(batch))
         notice(f"That took {duration(elapsed())}; their outputs are cached for later runs.")

@@ -1,5 +1,6 @@
 """On a GPU, TensorFlow runs all the steps of a call as one XLA program."""
 
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +20,9 @@ class XlaStepper(Stepper):
     def __init__(self, learner: Learner, examples: Examples) -> None:
         super().__init__(learner, examples, PlainKernels())
         self._feed = Feed(learner, examples, tf.identity)
-        self._program = tf.function(self._steps, jit_compile=True, autograph=False)
+        # XLA cannot compile for Apple's GPUs, so there, as in Keras, the same steps run as a plain graph.
+        self._uses_xla = not (platform.system() == "Darwin" and tf.config.list_physical_devices("GPU"))
+        self._program = tf.function(self._steps, jit_compile=self._uses_xla, autograph=False)
         self._inference_batch_size = max(self._inference_batch_size, self._batch_size)
         self.max_steps_per_call = MOST_STEPS
 
@@ -41,5 +44,5 @@ class XlaStepper(Stepper):
         return self._feed.run(self._program, batches, rates, first_step)
 
     def _compiled(self, function: Callable[[Tensor], Any]) -> Callable[[np.ndarray], Any]:
-        program: Callable[[np.ndarray], Any] = tf.function(function, jit_compile=True, autograph=False)
+        program: Callable[[np.ndarray], Any] = tf.function(function, jit_compile=self._uses_xla, autograph=False)
         return program

@@ -1,7 +1,7 @@
 """These layers take sequences: a lookup table for tokens, and the recurrent layers."""
 
 import math
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from nnlab.model.layers.base import LayerStats, Layout, Shape
 from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
@@ -73,7 +73,14 @@ class SimpleRNN(Recurrent):
         return self.gated(shape, gates=1)
 
 
-class LSTM(Recurrent):
+class _WithCudnnKernel(Recurrent):
+    """On a GPU, Keras would run this layer as a cuDNN operation, which XLA cannot compile."""
+
+    def keras_arguments(self) -> dict[str, Any]:
+        return super().keras_arguments() | {"use_cudnn": False}
+
+
+class LSTM(_WithCudnnKernel):
     """Four gates: input, forget, candidate and output."""
 
     type: Literal["LSTM"]
@@ -82,7 +89,7 @@ class LSTM(Recurrent):
         return self.gated(shape, gates=4)
 
 
-class GRU(Recurrent):
+class GRU(_WithCudnnKernel):
     """Three gates: update, reset and candidate."""
 
     type: Literal["GRU"]
