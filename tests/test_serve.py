@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,8 +36,9 @@ def serving(run, *options, **environment):
                 client.pid = process.pid
                 yield client
         finally:
-            process.send_signal(signal.SIGINT)
-        assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
+            process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
+        if sys.platform != "win32":  # Windows cannot send Ctrl+C to one process alone.
+            assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +167,53 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_it_grows(digits):
         connection.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 50000001\r\n\r\n")
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     assert digits.post("/predict", content=(b" " * 1_000_000 for _ in range(51))).status_code == 413
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the server's peak memory from /proc")
+def test_millions_of_empty_rows_are_refused_in_little_memory(digits_run):
+    empty = b"[]," * 15_999_999 + b"[]"
+    with serving(digits_run) as client:
+
+        def peak():
+            return 1024 * int(Path(f"/proc/{client.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+        before = peak()
+        for body, cause in (
+            (b'{"rows": [%s]}' % empty, "16,000,000 rows; the limit is 10,000"),
+            (b"[%s]" % empty.replace(b"[]", b"{}"), "16,000,000 rows; the limit is 10,000"),
+            (b"[[%s]]" % empty, "16,000,002 lists and objects"),
+        ):
+            response = client.post("/predict", content=body)
+            assert (response.status_code, cause in response.json()["detail"]) == (413, True), response.text
+        assert peak() - before < 300_000_000
+
+
+@pytest.mark.parametrize(("shape", "count"), [((784,), 10_000), ((28, 28, 1), 1000)])
+def test_the_largest_bodies_of_real_rows_pass(digits, shape, count):
+    row = sample()[0][0].reshape(shape).tolist()
+    (alone,) = digits.post("/predict", json={"rows": [row]}).json()["predictions"]
+    answers = digits.post("/predict", json={"rows": [row] * count}).json()["predictions"]
+    assert [answer["prediction"] for answer in answers] == [alone["prediction"]] * count
+
+
+def test_punctuation_in_a_cell_is_not_counted_as_rows(table):
+    rows = [ROW | {"colour": '\\"],[{' * 40 + "\\"}] * 10_000
+    assert len(table.post("/predict", json=rows).json()["predictions"]) == 10_000
+
+
+@pytest.mark.parametrize(
+    ("number", "words", "cause"),
+    [
+        (10048, "Only one usage of each socket address is normally permitted", "Address already in use"),
+        (10049, "The requested address is not valid in its context", None),
+    ],
+)
+def test_winsocks_errors_are_told_in_words(digits_run, monkeypatch, number, words, cause):
+    def bind(self, address):
+        raise OSError(number, words)
+
+    monkeypatch.setattr(socket.socket, "bind", bind)
+    assert f"port 8123: {cause or words}. Choose another" in refusal("serve", digits_run, "--port", 8123)
 
 
 def test_a_token_guards_all_that_tells_of_the_model(table, table_run):

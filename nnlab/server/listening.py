@@ -1,6 +1,5 @@
 """This module opens the port and runs the app on it."""
 
-import os
 import socket
 from collections.abc import Callable
 
@@ -14,6 +13,7 @@ from nnlab.server.app import make_app
 from nnlab.server.guard import is_loopback
 
 _SHORTEST_TOKEN = 8
+_WINSOCK_ADDRESS_IN_USE = 10048
 
 
 def _check_token(host: str, token: str | None) -> None:
@@ -26,11 +26,20 @@ def _check_token(host: str, token: str | None) -> None:
         raise InputError(f"The token needs at least {_SHORTEST_TOKEN} ASCII characters, and no spaces. {advice}")
 
 
+def _cause(error: OSError) -> str:
+    # Winsock's errors are unknown to os.strerror, so the error's own words are used, less the address that Python adds.
+    if error.errno == _WINSOCK_ADDRESS_IN_USE:
+        return "Address already in use"
+    if (error.errno or 0) <= 0:
+        return "there is no such address"
+    return str(error.strerror).partition(" (while attempting")[0].rstrip(".")
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such address"
+        cause = _cause(error)
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from error
     # Connections inherit this. Without it, an answer's second packet waits 40 ms for the first to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
