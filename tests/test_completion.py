@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="completion needs bash 4.4; macOS has 3.2, and Windows none")
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [

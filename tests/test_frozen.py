@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,8 @@ def test_features_are_reused_only_for_the_same_weights_and_examples(digits_run):
     images[7, 3, 3] += 1
     np.savez("d.npz", x=images, y=y[:200])
     assert [computes("train.augment.shift=1"), computes()] == [False, True]
-    assert {path.stat().st_mode & 0o077 for path in Path(os.environ["NNLAB_CACHE"], "features").iterdir()} == {0}
+    if sys.platform != "win32":  # Windows has no permission bits.
+        assert {path.stat().st_mode & 0o077 for path in Path(os.environ["NNLAB_CACHE"], "features").iterdir()} == {0}
 
 
 def test_the_feature_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from nnlab import machine
 from nnlab.backend import device
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
@@ -27,6 +28,7 @@ def test_a_containers_quota_limits_the_cores(files, expected, tmp_path, monkeypa
     assert machine.usable_cores() == (expected or len(os.sched_getaffinity(0)))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has sched_setaffinity")
 def test_affinity_and_the_users_own_setting_limit_the_threads():
     script = (
         "import os; from nnlab.machine import thread_budget\n"

@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import signal
 import subprocess
@@ -39,6 +38,7 @@ def test_killed_runs_resume_to_the_same_weights():
     assert "2 of 2 resumed" in done.stdout, done.stdout + done.stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT or SIGTERM to one process")
 def test_signals_save_mid_epoch_and_a_second_writer_is_refused():
     layers = [dense(512, "relu"), {"type": "Dropout", "rate": 0.3}, dense(10, "softmax")]
     recipe = {"epochs": 12, "batch_size": 24, "schedule": "cosine"}
@@ -94,7 +94,10 @@ def test_changed_data_is_refused_and_moved_data_is_not():
     assert nnlab("evaluate", "run", "--json").json["examples"] == 10
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a process's file sizes")
 def test_a_full_disk_leaves_the_last_checkpoint():
+    import resource
+
     nnlab("train", ROOT / "configs/smoke/mlp.yaml", "--out", "run")
     before = Path("run/checkpoint.npz").read_bytes()
 
@@ -155,7 +158,7 @@ def test_resume_rebuilds_a_damaged_model_and_names_a_damaged_checkpoint(digits_r
     content = bytearray(Path("run/checkpoint.npz").read_bytes())
     content[1000] ^= 1
     Path("run/checkpoint.npz").write_bytes(content)
-    assert "run/checkpoint.npz: cannot be read" in refusal("resume", "run", "train.epochs=5")
+    assert f"{Path('run/checkpoint.npz')}: cannot be read" in refusal("resume", "run", "train.epochs=5")
 
 
 def test_a_newer_format_asks_for_an_upgrade(digits_run):
@@ -169,6 +172,7 @@ class Trap:
         return Path.touch, (Path("sprung").resolve(),)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="on Windows, making a symbolic link takes a privilege")
 def test_someone_elses_run_cannot_run_code_or_write_outside(digits_run):
     shutil.copytree(digits_run, "run")
     Path("outside").write_text("mine")

@@ -1,10 +1,11 @@
 import os
-import pty
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import click
+import pytest
 from support import COMMAND, ROOT, dense, nnlab, nnlab_process, refusal, write_config
 
 from nnlab.config.file import load_config
@@ -42,8 +43,9 @@ def test_a_pipe_gets_plain_text_and_no_chatter():
     assert result.err == ""
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a pseudo-terminal that holds all the output unread")
 def test_a_terminal_gets_the_table_first_and_keras_column_after():
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100", "LINES": "40"}
     with subprocess.Popen([*COMMAND, "summary", "softmax_toy"], stdout=terminal, env=environment) as process:
         process.wait()

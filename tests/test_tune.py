@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -56,11 +55,12 @@ def test_the_test_set_has_no_say(digits):
     assert outcomes(nnlab("tune", digits, "--trials", 3, "--out", "other", "--json").json) == outcomes(first)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no ? in a folder's name")
 def test_a_killed_search_goes_on_to_the_same_trials(digits, everything):
     command = [*COMMAND, "tune", digits, "--trials", "7", "--json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("trial 3/7"))
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     resumed = nnlab("tune", digits, "--trials", 7, "--json")
     assert "runs/net-tune-1: " in resumed.err
     assert "trial 3/7" not in resumed.err
