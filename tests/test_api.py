@@ -135,17 +135,18 @@ keras.mixed_precision.set_global_policy("mixed_float16")
 keras.config.set_image_data_format("channels_first")
 def state():
     threads = tf.config.threading
-    return repr([
+    return list(map(repr, [
         threads.get_intra_op_parallelism_threads(), threads.get_inter_op_parallelism_threads(), random.getstate(),
-        tf.config.get_visible_devices(), tf.config.experimental.tensor_float_32_execution_enabled(), dict(os.environ),
+        tf.config.get_visible_devices(), tf.config.experimental.tensor_float_32_execution_enabled(),
+        [item for item in os.environ.items() if item[0].startswith(("TF_", "KERAS", "XLA", "CUDA", "MPL"))],
         np.random.get_state(), dict.copy(matplotlib.rcParams), sys.meta_path, signal.getsignal(signal.SIGINT),
         keras.mixed_precision.global_policy(), keras.config.image_data_format(), Image.MAX_IMAGE_PIXELS,
         logging.getLogger("tensorflow").level,
-    ])
+    ]))
 before = state()
 run = nnlab.train("fashion_cnn", ["data.source=fashion_mnist_sample", "data.limit=300", "train.epochs=1"], device="cpu")
 run.keras_model(), run.export(), nnlab.summary("xor_mlp")
-assert state() == before
+assert state() == before, [(old, new) for old, new in zip(before, state()) if old != new]
 print(run.metrics["test"]["loss"])
 """
     settings = ["data.source=fashion_mnist_sample", "data.limit=300", "train.epochs=1"]

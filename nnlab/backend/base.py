@@ -1,7 +1,8 @@
 """A backend builds networks and runs them. TensorFlow and JAX each supply what is particular to them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import numpy as np
 
@@ -45,8 +46,8 @@ class Backend(ABC):
     def use_gpus(self, found: list[Gpu], count: int) -> Device: ...
 
     @abstractmethod
-    def use_full_precision(self) -> None:
-        """A GPU's float32 products keep only 10 bits by default, too few to compare with a CPU's."""
+    def full_precision(self) -> AbstractContextManager[object]:
+        """A GPU's float32 products keep only 10 bits by default (TF32). Within this, they keep all."""
 
     @abstractmethod
     def is_out_of_memory(self, error: Exception) -> bool: ...
@@ -89,6 +90,15 @@ class Backend(ABC):
     def forward(self, network: Network, nodes: Sequence[Node]) -> Callable[[np.ndarray], Tensor]:
         """Compiles a function that takes the network's raw input through these nodes."""
         return self.compile(lambda x: Pass(network, self.kernels, "infer").through(nodes, x), network)
+
+    @contextmanager
+    def in_full_float32(self, network: Network) -> Iterator[None]:
+        """Makes the network compute with neither TF32 nor bfloat16, and puts both back afterwards."""
+        with self.full_precision(), ExitStack() as restore:
+            for layer in network.model._flatten_layers():
+                restore.callback(setattr, layer, "dtype_policy", layer.dtype_policy)
+                layer.dtype_policy = "float32"
+            yield
 
     def probe(self, network: Network) -> Probe:
         return Probe(network, self.gradient)

@@ -56,9 +56,7 @@ class KerasModel:
 
     @cached_property
     def network(self) -> "Network":
-        network = self.load_network()
-        load_backend(self.backend).use_full_precision()
-        return network
+        return self.load_network()
 
     @cached_property
     def probe(self) -> "Probe":
@@ -70,14 +68,18 @@ class KerasModel:
         return load_backend(self.backend).forward(network, logit_nodes(network.plan.nodes))
 
     def logits(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self._function(x))
+        function = self._function
+        with load_backend(self.backend).full_precision():
+            return np.asarray(function(x))
 
     def part(self, start: int) -> Self:
         return replace(self, plan=self.plan.part(start), load_network=lambda: self.network.part(start))
 
     def check_agreement(self, outputs: np.ndarray, x: np.ndarray, tolerance: float) -> float:
         """Returns how far a converted model's outputs lie from plain Keras's, as a share of the largest output."""
-        expected = self.head.from_keras_output(self.network.predict(x))
+        network = self.network
+        with load_backend(self.backend).full_precision():
+            expected = self.head.from_keras_output(network.predict(x))
         if outputs.shape != expected.shape:
             raise ValueError(f"its output has shape {outputs.shape}, not {expected.shape}")
         difference = float(abs(outputs - expected).max() / max(abs(expected).max(), 1e-30))

@@ -33,13 +33,11 @@ def _function_of(frozen: "Network", weights: Weights, context: "Context") -> Cal
         with suppress(NotConvertible):
             return onnx_function(graph_of(frozen.plan, frozen.plan.nodes, frozen.scaling, weights))
         return context.backend.forward(frozen, frozen.plan.nodes)
-    from nnlab.backend.precision import full_float32
-
     forward = context.backend.forward(frozen, frozen.plan.nodes)
 
     # Later runs share these outputs, whatever their precision. JAX's setting is per thread, so each call makes it.
     def in_full_float32(x: np.ndarray) -> np.ndarray:
-        with full_float32(frozen):
+        with context.backend.in_full_float32(frozen):
             return np.asarray(forward(x))
 
     return in_full_float32

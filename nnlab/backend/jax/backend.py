@@ -1,6 +1,7 @@
 """This backend finds JAX's devices and builds its stepper. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -55,8 +56,9 @@ class JaxBackend(Backend):
     def use_gpus(self, found: list[Gpu], count: int) -> Device:
         return Device.gpu(found[0])
 
-    def use_full_precision(self) -> None:
-        jax.config.update("jax_default_matmul_precision", "highest")
+    def full_precision(self) -> AbstractContextManager[object]:
+        context: AbstractContextManager[object] = jax.default_matmul_precision("highest")
+        return context
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return "RESOURCE_EXHAUSTED" in str(error)

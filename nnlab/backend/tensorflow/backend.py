@@ -1,8 +1,9 @@
 """This backend finds TensorFlow's devices, and chooses the stepper for each."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -28,6 +29,9 @@ from nnlab.console import process
 from nnlab.errors import InputError, counted
 from nnlab.machine import thread_budget
 from nnlab.preprocessing.examples import Examples
+
+_changing_precision = threading.Lock()
+_allowed_tf32: list[bool] = []
 
 
 class TensorFlowBackend(Backend):
@@ -75,8 +79,18 @@ class TensorFlowBackend(Backend):
         strategy = None if "TF_CONFIG" in os.environ else tf.distribute.MirroredStrategy(names)
         return replace(Device.gpu(found[0]), name=f"{count} × {found[0].name}", strategy=strategy)
 
-    def use_full_precision(self) -> None:
-        tf.config.experimental.enable_tensor_float_32_execution(False)
+    @contextmanager
+    def full_precision(self) -> Iterator[None]:
+        # The setting is the whole process's. Of threads that overlap, the last to leave puts back what the first found.
+        experimental = tf.config.experimental
+        with _changing_precision:
+            _allowed_tf32.append(experimental.tensor_float_32_execution_enabled())
+            experimental.enable_tensor_float_32_execution(False)
+        try:
+            yield
+        finally:
+            with _changing_precision:
+                experimental.enable_tensor_float_32_execution(_allowed_tf32.pop())
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, tf.errors.ResourceExhaustedError)
