@@ -45,6 +45,10 @@ def showing_on(display: Display) -> Iterator[None]:
         _display.reset(token)
 
 
+def has_display() -> bool:
+    return _display.get() is not None
+
+
 def printable(text: str) -> str:
     """Replaces control characters, so that a name from a user's file cannot drive the terminal."""
     return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)

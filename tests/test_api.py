@@ -175,7 +175,7 @@ nnlab.train("softmax_toy", ["train.epochs=1000000"], out="stopped")
     fitted = next(cell for cell in cells if "nnlab.fit" in cell.source)
     progress, result = (output.data["text/html"] for output in fitted.outputs if "data" in output)
     assert "examples: " in progress
-    assert "epoch " not in "".join(output.get("text", "") for output in fitted.outputs)
+    assert [output.output_type for output in fitted.outputs] == ["display_data", "execute_result"]
     assert all(part in result for part in ("<table>", "data:image/png", "95% interval"))
     assert cells[-1].outputs[-1].traceback[0].endswith("nnlab.load('stopped').resume()")
     assert "unfinished" in repr(nnlab.load("stopped"))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nnlab.compute import BackendName
-from nnlab.console import process
+from nnlab.console import has_display, process
 from nnlab.errors import InputError
 from nnlab.machine import is_installed
 
@@ -22,7 +22,7 @@ _importing = threading.Lock()
 @contextmanager
 def native_output_hidden() -> Iterator[None]:
     """TensorFlow's first messages go straight to file descriptor 2, whatever the log level."""
-    if process.verbose or not process.is_ours:
+    if process.verbose or not (process.is_ours or has_display()):
         yield
         return
     original = os.dup(2)
