@@ -86,14 +86,14 @@ def test_recurrent_layers_train_under_xla_where_keras_would_choose_cudnn(kind, s
     monkeypatch.setattr(rnn, "_is_gpu_available", lambda: True)
     layers = [
         {"type": "Reshape", "target_shape": [28, 28]},
-        {"type": kind, "units": 16, "name": "recurrent"},
+        {"type": kind, "units": 16, "name": "rnn"},
         dense(10),
     ]
     recipe = {"epochs": 3, "optimizer": {"type": "Adam", "learning_rate": 0.02}}
     nnlab("train", write_config(layers, FEW_DIGITS, recipe), "--out", "run")
     assert float(read_csv("run/history.csv")[-1]["loss"]) < 2
     # The saved model is free to use cuDNN.
-    assert keras.saving.load_model("run/model.keras").get_layer("recurrent").use_cudnn == "auto"
+    assert keras.saving.load_model("run/model.keras").get_layer("rnn").use_cudnn == "auto"
 
 
 def test_apples_gpus_take_the_same_steps_without_xla(stand_in_gpu, monkeypatch):
