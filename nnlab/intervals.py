@@ -42,13 +42,13 @@ def _jackknife_margin(estimates: np.ndarray) -> float:
     return student_t(freedom) * math.sqrt(freedom * estimates.var())
 
 
-def _margin_of_mean(values: np.ndarray, clusters: np.ndarray) -> float:
+def margin_of_mean(values: np.ndarray, clusters: np.ndarray) -> float:
     return _jackknife_margin(_sums_without_each(values, clusters) / _sums_without_each(np.ones(len(values)), clusters))
 
 
 def accuracy_interval(shares_right: np.ndarray, clusters: np.ndarray) -> Interval:
     """Returns Wilson's interval, for as many independent examples as would vary this much."""
-    accuracy, margin = float(shares_right.mean()), _margin_of_mean(shares_right, clusters)
+    accuracy, margin = float(shares_right.mean()), margin_of_mean(shares_right, clusters)
     count = int(clusters.max()) + 1
     spread = _Z**2 / count
     if 0 < accuracy < 1 and not (count == len(clusters) and np.isin(shares_right, (0, 1)).all()):
@@ -79,7 +79,7 @@ def r2_interval(predicted: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> I
 def paired_verdict(scores: np.ndarray, others: np.ndarray, clusters: np.ndarray) -> Verdict:
     """Says whether one model's scores on the same examples are above another's by more than noise."""
     differences = scores - others
-    if not clusters.max() or abs(differences.mean()) <= max(_margin_of_mean(differences, clusters), 1e-6):
+    if not clusters.max() or abs(differences.mean()) <= max(margin_of_mean(differences, clusters), 1e-6):
         return "tie"
     return "better" if differences.mean() > 0 else "worse"
 

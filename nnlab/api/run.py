@@ -13,7 +13,7 @@ from nnlab.export.formats import FORMATS
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.heads.base import Metrics
 from nnlab.runs.folder import open_run
-from nnlab.workflows import evaluate, export, predict, refit, resume
+from nnlab.workflows import audit, evaluate, explain, export, predict, refit, resume
 from nnlab.workflows.trained import open_trained
 
 
@@ -66,6 +66,16 @@ class Run:
         """Returns examples that are in memory as the array that the Keras model takes."""
         raw = read_examples(data, None, self._predictor.request(False, reading))
         return self._predictor.preprocessor.transform(raw).x(slice(None))
+
+    def explain(self) -> dict[str, Any]:
+        """Returns what `nnlab explain --json` prints: each column's importance, and how the answer moves with it."""
+        with showing_progress():
+            return explain.explain(self._predictor).as_json(self._predictor.head)
+
+    def audit(self) -> list[dict[str, Any]]:
+        """Returns the labels that are most likely wrong, the likeliest first."""
+        with showing_progress():
+            return audit.audit(self._predictor).suspects
 
     def resume(self, *overrides: str) -> "Run":
         """Goes on with an interrupted run or, with "train.epochs=20", extends a finished one."""

@@ -15,7 +15,7 @@ from keras.src.backend.common import global_state
 from nnlab.errors import KeyPath, dotted
 from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
-from nnlab.model.layers.core import Dense, Dropout, Input
+from nnlab.model.layers.core import Dense, Dropout, Input, Scale
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
@@ -42,6 +42,8 @@ def _keras_layer(node: Node, dtype: str) -> Any:
         arguments["activation"] = split_activation(arguments["activation"])[0]
     if isinstance(node.layer, Dropout):
         arguments["seed"] = random.randrange(1, 10**9)
+    if isinstance(node.layer, Scale):
+        return keras.layers.EinsumDense("ab,b->ab", node.shape, **arguments)
     return getattr(keras.layers, node.layer.type)(**arguments)
 
 
@@ -98,8 +100,12 @@ class Network:
 
     def main_output(self, x: Any) -> Any:
         """Runs plain Keras on one array of all features, and drops any auxiliary outputs."""
-        inputs = [node.layer.features for node in walk(self.plan.nodes) if isinstance(node.layer, Input)]
-        return keras.tree.flatten(self.model([keras.ops.take(x, list(own), axis=1) for own in inputs] or x))[0]
+        inputs = {
+            node.layer.name: keras.ops.take(x, list(node.layer.positions(node.input_shape)), axis=1)
+            for node in walk(self.plan.nodes)
+            if isinstance(node.layer, Input)
+        }
+        return keras.tree.flatten(self.model(list(inputs.values()) or x))[0]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return np.array(self.main_output(x.astype(np.float32)))
@@ -137,6 +143,7 @@ class _Builder(Wiring):
         self.inputs: list[Any] = []
         self.auxiliary_outputs: list[Any] = []
         self.called: list[Any] = []
+        self._named_inputs: dict[str, Any] = {}
 
     def _call(self, layer: Any, x: Any) -> Any:
         self.called.append(layer)
@@ -163,7 +170,10 @@ class _Builder(Wiring):
         def rescale(x: Any, scale: Sequence[float], offset: Sequence[float]) -> Any:
             return self._call(_rescaling(scale, offset, f"{name}-in-own-units"), x)
 
-        return self._head.in_own_units(x, rescale)
+        def activate(x: Any, activation: str) -> Any:
+            return self._call(keras.layers.Activation(activation, name=f"{name}-{activation}"), x)
+
+        return self._head.in_own_units(x, rescale, activate)
 
     def apply(self, node: Node, x: Any) -> Any:
         self.outputs[node.path] = super().apply(node, x)
@@ -181,10 +191,16 @@ class _Builder(Wiring):
         return keras.layers.Activation(activation, name=f"{_name(node)}-{activation}")(total)
 
     def concatenate(self, node: Node, ends: list[Any]) -> Any:
-        return keras.layers.Concatenate(name=_name(node))(ends)
+        return keras.layers.Concatenate(name=_name(node))(ends) if len(ends) > 1 else ends[0]
+
+    def average(self, node: Node, ends: list[Any]) -> Any:
+        return keras.layers.Average(name=_name(node))(ends)
 
     def select(self, node: Node, features: Sequence[int], x: Any) -> Any:
-        return self.start(_name(node), node.shape, features)
+        # The members of an ensemble take the same inputs.
+        if _name(node) not in self._named_inputs:
+            self._named_inputs[_name(node)] = self.start(_name(node), node.shape, features)
+        return self._named_inputs[_name(node)]
 
     def sign(self, node: Node, x: Any) -> Any:
         return self._call(keras.layers.Activation(keras.ops.sign, name=f"{_name(node)}-sign"), x)

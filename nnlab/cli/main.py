@@ -18,8 +18,8 @@ from nnlab.console import notice, process
 from nnlab.errors import Interrupted, NnlabError
 
 COMMANDS = (
-    "init", "summary", "train", "resume", "refit", "evaluate", "predict", "report", "trace", "tune", "lr-find",
-    "export", "serve", "devices", "schema",
+    "init", "summary", "train", "resume", "refit", "evaluate", "predict", "explain", "audit", "report", "trace",
+    "tune", "lr-find", "export", "serve", "devices", "schema",
 )  # fmt: skip
 
 

@@ -107,3 +107,9 @@ reading_options = _group(
     click.option("--date-order", type=choice("day_first", "month_first"), help="How to read 01/02/2024."),
     click.option("--skip-bad", is_flag=True, help="Leave out, and count, what cannot be read."),
 )
+row_options = _group(
+    click.option("--test-index", multiple=True, metavar="N", help="Examples of the run's test set: 7, 0,5 or 0-11."),
+    click.option(
+        "--input", "typed", multiple=True, metavar="0,1", help="One example's values; for a table, also NAME=VALUE,..."
+    ),
+)

@@ -61,3 +61,5 @@ def say_result(title: str, metrics: Mapping[str, Any]) -> None:
     say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'], metrics)}")
     if linear := metrics.get("linear"):
         say(f"Linear model ({linear['rule']}): {format_metrics(linear, metrics)}. {format_verdict(linear)}".rstrip())
+    if "coverage" in metrics:
+        say(f"The 90% prediction intervals hold {metrics['coverage']:.0%} of these examples.")

@@ -85,6 +85,8 @@ class EarlyStopping(Settings):
     """The validation metric that decides."""
     min_delta: NonNegative = 0.0
     """A smaller improvement than this does not restart the wait."""
+    tolerance: NonNegative = 0.0
+    """Keeps the latest epoch that is within this share of the best, since a small validation set is noisy."""
 
 
 class Augment(Settings):
@@ -188,10 +190,18 @@ class Recipe(Settings):
     fine_tune: Annotated[FineTune | None, _switch(FineTune)] = None
     """`true`, or a section."""
     threshold: ThresholdGoal | None = None
+    folds: Annotated[int, Field(ge=1, le=50)] = 1
+    """Trains this many members, each validated on its own fold of the training rows, and averages them."""
+    calibrate: bool = True
+    """Corrects probabilities that validation shows to be too sure or too unsure."""
 
     @property
     def keeps_best(self) -> bool:
         return bool(self.early_stopping or self.fine_tune)
+
+    @property
+    def fine_tuned_blocks(self) -> int:
+        return self.fine_tune.blocks if self.fine_tune else 0
 
     @property
     def goal(self) -> dict[str, Any]:
@@ -200,7 +210,9 @@ class Recipe(Settings):
 
     @property
     def validated_setting(self) -> str | None:
-        """This names the first setting that cannot do without validation data."""
+        """This names the first setting that cannot do without a validation set. Folds are their own."""
+        if self.folds > 1:
+            return None
         return next((key for key in ("early_stopping", "fine_tune", "threshold") if getattr(self, key)), None)
 
     @property

@@ -74,6 +74,12 @@ class Data(Settings):
     """Decides the splits. Default: train.seed."""
     all_rows: bool = False
     """Trains on the validation and test examples too, as `nnlab refit` does."""
+    bins: Annotated[int, Field(ge=0, le=256)] = 0
+    """Also gives the network each number as up to this many ramps, which rise between its quantiles."""
+    embed: Names = ()
+    """Columns of categories that come first among the features, each as one number for an Embedding."""
+    non_negative: bool = False
+    """The target is never below 0, and so no prediction is."""
     decimal: DecimalMark | None = None
     """The decimal mark, where the numbers themselves leave it open."""
     date_order: DateOrder | None = None

@@ -8,6 +8,7 @@ from nnlab.config.sections import Config, Data, Model, Task, data_of
 from nnlab.config.shapes import model_shape_for
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.folds import Folds
 from nnlab.data.partition import Partition, SplitRows, record_partition
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import absence_of, read_source, read_split
@@ -37,6 +38,18 @@ class Dataset:
 
     def fingerprint(self) -> dict[str, str]:
         return {split: examples.fingerprint() for split, examples in self.splits.items()}
+
+    def of_member(self, member: int) -> "Dataset":
+        """Returns the data with the member's fold as the validation set."""
+        if (folds := self.partition.folds) is None:
+            return self
+        train, validation = (self.train.subset(rows) for rows in (folds.training(member), folds.validation(member)))
+        return replace(self, train=train, validation=validation)
+
+    def validated(self) -> Examples | None:
+        """Returns the validation set or, for an ensemble, all of its folds in the order of the training rows."""
+        folds = self.partition.folds
+        return self.train.subset(np.flatnonzero(folds.numbers >= 0)) if folds else self.validation
 
 
 def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
@@ -76,7 +89,8 @@ class Earlier:
 
 def _joined(splits: RawSplits, targets: dict[str, np.ndarray]) -> tuple[RawSplits, dict[str, np.ndarray]]:
     """Makes one training split of them all."""
-    raws = list(splits.values())
+    order = [name for name in ("train", "validation", "test") if name in splits]
+    raws = [splits[name] for name in order]
     starts = np.cumsum([0, *(len(raw.inputs) for raw in raws)])
 
     def name_of(row: int) -> str:
@@ -93,7 +107,7 @@ def _joined(splits: RawSplits, targets: dict[str, np.ndarray]) -> tuple[RawSplit
         groups=None,
         times=None if any(raw.times is None for raw in raws) else np.concatenate([raw.times for raw in raws]),
     )
-    return {"train": joined}, {"train": np.concatenate(list(targets.values()))}
+    return {"train": joined}, {"train": np.concatenate([targets[name] for name in order])}
 
 
 def _fit_preprocessor(
@@ -106,7 +120,9 @@ def _fit_preprocessor(
         scaling = inputs.fit_scaling(train)
     target = head.fit_target(names, train.y, model.layers[-1].output_activation, standardize)
     is_numbered = head.picks_one_class and data.source in BUILT_IN and not data.classes
-    target = target.model_copy(update={"numbered": is_numbered})
+    target = target.model_copy(update={"numbered": is_numbered, "non_negative": data.non_negative})
+    if data.non_negative and (task != "regression" or train.y.min() < 0):
+        raise SettingError(("data", "non_negative"), "this is for amounts that are never below 0. Remove it.")
     return Preprocessor(inputs=inputs, model_shape=train.shape, scaling=scaling, target=target)
 
 
@@ -117,9 +133,9 @@ def _choose_rows(
     splitter: Splitter,
     known: Earlier | None,
     lender: Earlier | None,
-) -> SplitRows:
+) -> tuple[SplitRows, Folds | None]:
     if known and known.partition and known.partition.fits(splits):
-        return known.partition.rows
+        return known.partition.rows, known.partition.folds
     learnt = {}
     if lender and lender.partition:
         learnt = {name: own.rows[lender.partition.was_trained_on(own)] for name, own in encoded.items()}
@@ -174,7 +190,7 @@ def load_dataset(
         return {name: encode_examples(raw, inputs, shape, targets[name][raw.rows]) for name, raw in splits.items()}
 
     encoded = encode(given) if given else {}
-    rows = _choose_rows(
+    rows, folds = _choose_rows(
         splits,
         HEADS[task].strata(targets["train"]),
         encoded,
@@ -183,7 +199,9 @@ def load_dataset(
         lender,
     )
     if not known and is_own:
-        rows = _without_wild_targets(rows, splits["train"], HEADS[task].wild_targets(targets["train"]))
+        is_wild = HEADS[task].wild_targets(targets["train"])
+        folds = folds and replace(folds, numbers=folds.numbers[~is_wild[rows["train"][1]]])
+        rows = _without_wild_targets(rows, splits["train"], is_wild)
     inputs = given or _fit_encoder(splits["train"], rows["train"][1], model)
     encoded = encoded or encode(inputs)
     examples = {
@@ -196,4 +214,5 @@ def load_dataset(
     if partition is None or partition.rows is not rows:
         inherited = lender.partition if lender else None
         partition = record_partition(rows, encoded["train"], inherited, is_own, is_own and repeats_by_chance(pool))
+        partition = replace(partition, folds=folds)
     return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, partition, hint, pool.rule)

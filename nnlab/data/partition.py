@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from nnlab.data.folds import Folds
 from nnlab.data.sampling import are_common
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.raw import RawSplits
@@ -22,6 +23,7 @@ class Partition:
     """Each training row has the hash of its input here. A built-in set has none, since it never changes."""
     telltale_hashes: np.ndarray
     """These inputs were trained on, here or by a run that lent its layers, and are too rare to recur by chance."""
+    folds: Folds | None = None
 
     def fits(self, splits: RawSplits) -> bool:
         """Other data does not fit. Its fingerprint then differs too, and tells the user."""
@@ -41,13 +43,16 @@ class Partition:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         rows = {f"{name}/{origin}": rows.astype(np.uint32) for name, (origin, rows) in self.rows.items()}
-        return rows | {key: np.asarray(value) for key, value in vars(self).items() if key != "rows"}
+        if self.folds:
+            rows |= {"folds": self.folds.numbers.astype(np.int8), "are_forward": np.array(self.folds.are_forward)}
+        return rows | {key: np.asarray(value) for key, value in vars(self).items() if key not in ("rows", "folds")}
 
     @classmethod
     def from_arrays(cls, **arrays: np.ndarray) -> Self:
         keys = (key.partition("/") for key in arrays if "/" in key)
         rows = {name: (origin, arrays[f"{name}/{origin}"].astype(int)) for name, _, origin in keys}
-        return cls(rows, int(arrays["total"]), arrays["train_hashes"], arrays["telltale_hashes"])
+        folds = Folds(arrays["folds"], bool(arrays["are_forward"])) if "folds" in arrays else None
+        return cls(rows, int(arrays["total"]), arrays["train_hashes"], arrays["telltale_hashes"], folds)
 
 
 def record_partition(

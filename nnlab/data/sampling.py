@@ -21,7 +21,7 @@ def join_groups(keys: Sequence[np.ndarray], count: int) -> np.ndarray:
 
 
 def draw(
-    rows: np.ndarray, count: int, strata: np.ndarray, groups: np.ndarray, random: np.random.RandomState, spare: bool
+    rows: np.ndarray, count: float, strata: np.ndarray, groups: np.ndarray, random: np.random.RandomState, spare: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns about `count` of the rows, in whole groups and in the strata's proportions, and then the rest.
 

@@ -9,6 +9,7 @@ from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Data
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.folds import Folds, draw_folds
 from nnlab.data.partition import SplitRows
 from nnlab.data.sampling import are_common, draw, draw_latest, join_groups
 from nnlab.errors import InputError, SettingError, counted
@@ -78,6 +79,11 @@ class Splitter:
         return rows
 
     def _shares(self, splits: RawSplits) -> dict[str, float]:
+        if self.recipe.folds > 1:
+            if "validation" in splits:
+                problem = "each fold is its own validation set, but the data has another. Set data.validation: 0"
+                raise SettingError(("train", "folds"), f"{problem} to leave that out, or train.folds: 1.")
+            return {name: share for name, share in self.data.shares(False, splits).items() if name == "test"}
         validated = self.recipe.validated_setting
         shares = self.data.shares(self.must_validate or bool(validated), splits)
         is_settled = self.data.all_rows and not (self.recipe.early_stopping or self.recipe.threshold)
@@ -85,7 +91,9 @@ class Splitter:
             raise SettingError(("train", validated), "this needs validation data. Set data.validation: 0.15.")
         return shares
 
-    def split(self, splits: RawSplits, strata: np.ndarray, learnt: Mapping[str, np.ndarray]) -> SplitRows:
+    def split(
+        self, splits: RawSplits, strata: np.ndarray, learnt: Mapping[str, np.ndarray]
+    ) -> tuple[SplitRows, Folds | None]:
         """`learnt` has, by split, the rows that transferred layers were trained on. They are never held out."""
         pool, data = splits["train"], self.data
         with_copies = data.source not in BUILT_IN and not repeats_by_chance(pool)
@@ -93,7 +101,8 @@ class Splitter:
         rows = self._without_leaks(splits, links)
         groups = join_groups(list(links.values()), len(strata))
         # RandomState's stream never changes, so a config gives the same split under any later NumPy.
-        random = np.random.RandomState(self.recipe.seed if data.seed is None else data.seed)
+        seed = self.recipe.seed if data.seed is None else data.seed
+        random = np.random.RandomState(seed)
 
         chosen = {name: (name, np.setdiff1d(raw.rows, learnt.get(name, []))) for name, raw in list(splits.items())[1:]}
         is_learnt = np.isin(groups[rows], groups[learnt["train"]]) if learnt else np.zeros(len(rows), bool)
@@ -117,4 +126,13 @@ class Splitter:
         rows = np.sort(np.concatenate([free, rows[is_learnt]]))
         if data.limit and data.limit < len(rows):
             rows, _ = draw(rows, data.limit, strata, np.arange(len(strata)), random, spare=False)
-        return {"train": ("train", rows)} | chosen
+        folds = None
+        # A refit in time must learn from the latest rows, so its members differ only in their seeds.
+        if self.recipe.folds > 1 and not (data.all_rows and pool.times is not None):
+            folds = draw_folds(pool, rows, np.intersect1d(rows, free), self.recipe.folds, strata, groups, seed)
+            if folds is None:
+                problem = (
+                    f"{counted(len(rows), 'training example')} in {counted(len(np.unique(groups[rows])), 'group')}"
+                )
+                raise TooFewExamples(("train", "folds"), f"{problem} cannot fill so many folds. Set train.folds: 1.")
+        return {"train": ("train", rows)} | chosen, folds

@@ -51,6 +51,8 @@ class Predictions:
     batches: Sequence[Examples]
     outputs: np.ndarray
     """There is a row for each example, and a column for each class, label or target."""
+    bounds: np.ndarray | None = None
+    """These are the low and the high ends of the amounts' 90% intervals."""
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -67,6 +69,10 @@ class Predictions:
         answers = self.head.answers(self.head.decide(self.outputs))
         truths = (truth for examples in self.batches for truth in self._truths(examples))
         details = self.head.details(self.outputs)
+        if self.bounds is not None:
+            details = (
+                {"low": low, "high": high} for low, high in zip(*map(self.head.answers, self.bounds), strict=True)
+            )
         for name, answer, detail, truth, notes in zip(self.ids, answers, details, truths, self.notes, strict=True):
             record = {"id": name, "prediction": answer} | detail | {"notes": notes}
             yield record if truth is None else record | {"actual": truth}
@@ -77,6 +83,9 @@ class Predictions:
     def columns(self) -> dict[str, Column]:
         columns: dict[str, Column] = {"id": self.ids, **self.head.columns(self.outputs)}
         columns["notes"] = [" ".join(notes) for notes in self.notes]
+        if self.bounds is not None:
+            for end, values in zip(("low", "high"), self.bounds, strict=True):
+                columns |= {name.replace("prediction", end, 1): own for name, own in self.head.columns(values).items()}
         if any(examples.y.size for examples in self.batches):
             columns["actual"] = [_truth_cell(truth) for examples in self.batches for truth in self._truths(examples)]
         return columns

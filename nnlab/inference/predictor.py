@@ -1,7 +1,7 @@
 """A predictor is a fitted pipeline. Evaluating, predicting, serving, exporting and the report use only this."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,15 @@ from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError
+from nnlab.files import reading
 from nnlab.inference.models import KerasModel, Model, logits_of
 from nnlab.inference.predictions import Predictions
-from nnlab.model.plan import Plan
+from nnlab.model.plan import Plan, make_plan
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head, Metrics
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import Run
+from nnlab.scoring.conformal import PredictionIntervals
 from nnlab.scoring.linear import LinearModel
 from nnlab.scoring.scores import Scores
 
@@ -37,6 +39,7 @@ class Predictor:
     """A config that has not been trained has no run."""
     load_dataset: Callable[[], Dataset]
     load_linear_model: Callable[[], LinearModel | None] = lambda: None
+    intervals: PredictionIntervals | None = None
 
     @property
     def name(self) -> str:
@@ -45,6 +48,11 @@ class Predictor:
     @property
     def plan(self) -> Plan:
         return self.model.plan
+
+    @property
+    def member_plan(self) -> Plan:
+        """This is the network of the config, of which an ensemble has several."""
+        return make_plan(self.file.config.model.layers, self.plan.input_shape)
 
     @property
     def data_files(self) -> list[str]:
@@ -76,9 +84,21 @@ class Predictor:
     def logits(self, examples: Examples) -> np.ndarray:
         return logits_of(self.model, examples)
 
+    def _bounds(self, examples: Examples, outputs: np.ndarray) -> np.ndarray:
+        assert self.intervals
+        with reading(self.name, "a run whose intervals fit its model"):
+            return self.intervals.bounds(self.preprocessor, examples, outputs)
+
     def predict(self, batches: Sequence[Examples]) -> Predictions:
-        logits = np.concatenate([self.logits(examples) for examples in batches])
-        return Predictions(self.preprocessor.inputs, self.head, batches, self.head.outputs(logits))
+        outputs = [self.head.outputs(self.logits(examples)) for examples in batches]
+        bounds = np.concatenate(list(map(self._bounds, batches, outputs)), axis=1) if self.intervals else None
+        return Predictions(self.preprocessor.inputs, self.head, batches, np.concatenate(outputs), bounds)
+
+    def evaluate_validation(self, examples: Examples, logits: np.ndarray) -> Metrics:
+        """The intervals were fitted to these examples. So was the linear model, if they are an ensemble's folds."""
+        are_folds = self.dataset.partition.folds is not None
+        linear = (lambda: None) if are_folds else self.load_linear_model
+        return replace(self, load_linear_model=linear, intervals=None).evaluate(examples, logits)
 
     def evaluate(self, examples: Examples, logits: np.ndarray | None = None) -> Metrics:
         """Returns the metrics, with the headline's interval and the linear model's. The `logits` may be at hand."""
@@ -92,6 +112,9 @@ class Predictor:
             "interval": interval and list(interval),
             "linear": None,
         }
+        if self.intervals:
+            low, high = self._bounds(examples, self.head.outputs(logits))
+            metrics["coverage"] = float(((low <= examples.y) & (examples.y <= high)).mean())
         if linear := self.load_linear_model():
             head, own = self.head.for_linear_model(), linear.logits(self.preprocessor, examples)
             theirs = Scores.of(head, own, examples)

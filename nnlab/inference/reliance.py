@@ -19,7 +19,7 @@ def decisive_column(predictor: Predictor, examples: Examples, metrics: Metrics) 
         score is None
         or score < _NEAR_PERFECT
         or 1 - score >= (1 - baseline) / 10
-        or not 1 < len(spans) <= _MOST_COLUMNS
+        or not 1 < len(predictor.preprocessor.inputs.column_kinds) <= _MOST_COLUMNS
     ):
         return None
     random = np.random.RandomState(0)

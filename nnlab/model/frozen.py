@@ -13,7 +13,7 @@ from nnlab.model.plan import Node, Plan, walk
 _COST_OF_A_VALUE = 16
 
 
-def _never_changes(node: Node) -> bool:
+def never_changes(node: Node) -> bool:
     return not any(
         inner.trainable_params or inner.layer.mixes_examples or inner.layer.is_auxiliary_output or inner.layer.is_random
         for inner in walk([node])
@@ -22,7 +22,7 @@ def _never_changes(node: Node) -> bool:
 
 def frozen_prefix(plan: Plan, most_values: float = math.inf) -> int:
     """Returns how many nodes of `plan.line` it pays to compute once, if an example may keep `most_values` numbers."""
-    fixed = list(takewhile(_never_changes, plan.line[:-1]))
+    fixed = list(takewhile(never_changes, plan.line[:-1]))
     gains = [(0, 0)]
     saved = 0
     for count, node in enumerate(fixed, 1):

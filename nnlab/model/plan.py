@@ -47,7 +47,8 @@ class Node:
     def arithmetic(self) -> str:
         if self.branches:
             return f"{self.all_params:,} inside"
-        return "0" if self.stats.formula == "0" else f"{self.stats.formula} = {self.stats.params:,}"
+        count = f"{self.stats.params:,}"
+        return count if self.stats.formula.isdecimal() else f"{self.stats.formula} = {count}"
 
     @property
     def shape(self) -> Shape:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from nnlab.model.ensemble import Average
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.layers.catalogue import Output, Parallel, Pretrained, Residual
 from nnlab.model.layers.core import Input
@@ -27,6 +28,9 @@ class Wiring(ABC):
     def concatenate(self, node: Node, ends: list[Any]) -> Any: ...
 
     @abstractmethod
+    def average(self, node: Node, ends: list[Any]) -> Any: ...
+
+    @abstractmethod
     def select(self, node: Node, features: Sequence[int], x: Any) -> Any: ...
 
     @abstractmethod
@@ -45,12 +49,14 @@ class Wiring(ABC):
         if isinstance(settings, Output):
             self.auxiliary(node, settings, x)
         elif isinstance(settings, Input):
-            x = self.select(node, settings.features, x)
+            x = self.select(node, settings.positions(node.input_shape), x)
         elif isinstance(settings, Pretrained):
             x = self.chain(node.branches[0], x)
         elif isinstance(settings, Residual | Parallel):
             join = self.add if isinstance(settings, Residual) else self.concatenate
             x = join(node, [self.chain(branch, x) for branch in node.branches])
+        elif isinstance(settings, Average):
+            x = self.average(node, [self.chain(branch, x) for branch in node.branches])
         else:
             x = self.layer(node, x)
         return self.sign(node, x) if settings.output_activation in STEP_ACTIVATIONS else x

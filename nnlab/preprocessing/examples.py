@@ -5,10 +5,11 @@ import mmap
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnlab.formatting import format_answer
 from nnlab.intervals import time_blocks
 from nnlab.model.layers.base import Shape
 
@@ -33,6 +34,17 @@ def _row_hashes(x: np.ndarray) -> np.ndarray:
     return np.asarray(words @ factors)
 
 
+class ColumnValues(NamedTuple):
+    """These are one column's values in some rows, as the user knows them. A missing one is None."""
+
+    values: list[Any]
+    show: Callable[[Any], str] = format_answer
+    is_ordered: bool = True
+
+    def text(self, index: int) -> str:
+        return "missing" if self.values[index] is None else self.show(self.values[index])
+
+
 @dataclass(frozen=True)
 class Examples:
     """Examples are some rows of a store. Splits share one store, which may be a mapped file larger than memory."""
@@ -51,6 +63,8 @@ class Examples:
     """Like `groups`, this has an entry for each row of the store, if the data has such a column."""
     find_notes: Callable[[], dict[int, list[str]]] = dict
     """This says what is unusual about some rows of the store, which a prediction must mention."""
+    find_values: Callable[[np.ndarray], dict[str, ColumnValues]] = lambda rows: {}
+    """This gives the original columns of some rows of the store."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -78,6 +92,9 @@ class Examples:
     def notes(self) -> list[list[str]]:
         by_row = self.find_notes()
         return [by_row.get(row, []) for row in self.rows.tolist()]
+
+    def column_values(self) -> dict[str, ColumnValues]:
+        return self.find_values(self.rows)
 
     def clusters(self) -> np.ndarray:
         """Numbers the subjects, the blocks of time or else the examples, whichever the split keeps whole."""

@@ -31,7 +31,8 @@ HEADS: dict[Task, type[Head]] = {"classification": ClassHead, "multilabel": Mult
 
 def encode_examples(raw: Raw, encoder: Encoder, shape: Shape, y: np.ndarray) -> Examples:
     x = encoder.transform(raw)
-    return Examples(x, raw.rows, shape, y, raw.name_of, raw.hashes, raw.groups, raw.times, partial(encoder.notes, raw))
+    notes, values = partial(encoder.notes, raw), partial(encoder.column_values, raw)
+    return Examples(x, raw.rows, shape, y, raw.name_of, raw.hashes, raw.groups, raw.times, notes, values)
 
 
 class Preprocessor(Settings):

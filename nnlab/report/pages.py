@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,9 @@ from PIL import Image
 
 from nnlab import __version__, charts
 from nnlab.console import byte_size, duration
+from nnlab.errors import InputError
 from nnlab.files import write_text
+from nnlab.formatting import format_answer
 from nnlab.report import wording
 
 PALETTE = ("#3b82f6", "#f08a1c", "#10a37f", "#d946a0", "#8b5cf6", "#b59a00", "#06a6c4", "#e5484d", "#7d8a2e", "#8d8d98")
@@ -39,6 +42,11 @@ def picture(pixels: np.ndarray) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def case_of(record: Mapping[str, Any], image: np.ndarray | None) -> Case:
+    actual, predicted = (format_answer(record[key]) for key in ("actual", "prediction"))
+    return Case(record["id"], actual, predicted, record.get("confidence"), None if image is None else picture(image))
 
 
 def stretched(maps: np.ndarray) -> list[str]:
@@ -68,6 +76,11 @@ def _environment() -> jinja2.Environment:
 def render(template: str, **facts: Any) -> str:
     page = _environment().get_template(template).render(**facts)
     return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
+
+
+def check_page_name(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"-o {path}: the page is HTML, so the name must end in .html.")
 
 
 def write_page(path: Path, template: str, **facts: Any) -> None:

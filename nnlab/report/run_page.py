@@ -3,21 +3,26 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nnlab.charts import learning_curves
 from nnlab.config.file import to_yaml
-from nnlab.formatting import format_answer
 from nnlab.inference.grad_cam import explained, last_feature_map
+from nnlab.inference.importance import find_effects, find_importance
 from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.examples import Examples
 from nnlab.report import insights, pages, wording
+from nnlab.report.explanations import effect_card, overview
 
 _MOST_MISTAKES = 12
+_MOST_RANKED_COLUMNS = 300
+_MULTIPLY_ADDS_FOR_IMPORTANCE = 1e10
+_FEWEST_FOR_CURVES = 20
 _MOST_EXPLAINED = 6
 _SMALLEST_EXPLAINED_SIDE = 48
 _MOST_TRAINING_EXAMPLES = 5000
@@ -27,16 +32,7 @@ def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images
     if not examples:
         return []
     records = Predictions(predictor.preprocessor.inputs, predictor.head, [examples], outputs).records()
-    return [
-        pages.Case(
-            name=record["id"],
-            actual=format_answer(record["actual"]),
-            predicted=format_answer(record["prediction"]),
-            confidence=record.get("confidence"),
-            picture=pages.picture(images[index]) if images else None,
-        )
-        for index, record in enumerate(records)
-    ]
+    return [pages.case_of(record, images[index] if images else None) for index, record in enumerate(records)]
 
 
 def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
@@ -72,6 +68,29 @@ def _widths(plan: Plan) -> dict[Shape, int]:
     return {shape: round(100 * size / max(sizes.values())) for shape, size in sizes.items()}
 
 
+def _column_facts(predictor: Predictor, examples: Examples, is_held_out: bool) -> dict[str, Any]:
+    kinds = predictor.preprocessor.inputs.column_kinds
+    if not is_held_out or not 1 < len(kinds) <= _MOST_RANKED_COLUMNS:
+        return {"importance": []}
+    importance = find_importance(predictor, examples, _MULTIPLY_ADDS_FOR_IMPORTANCE)
+    effects = find_effects(predictor, examples, importance)
+    cards = [effect_card(effect, predictor.head, kinds[effect.column] == "date") for effect in effects]
+    return {"importance": importance, "overview": overview(importance), "effects": cards}
+
+
+def _probability_facts(predictor: Predictor) -> dict[str, Any]:
+    """A threshold is chosen from its table, so that is never the test set's."""
+    assert predictor.run
+    validation, head = predictor.run.validation_outputs(), predictor.head
+    if validation is None or len(validation.y) < _FEWEST_FOR_CURVES:
+        return {"validation_charts": []}
+    return {
+        "validation_charts": head.validation_charts(validation.outputs, validation.y),
+        "thresholds": head.threshold_rows(validation.outputs, validation.y),
+        "validated": len(validation.y),
+    }
+
+
 def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np.ndarray] | None = None) -> None:
     """Writes the page. `known_logits` are those of any held-out splits that are already at hand."""
     assert predictor.run
@@ -80,8 +99,9 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
     split = next((name for name in ("test", "validation") if name in splits), "training")
     train = splits["train"]
     examples = splits.get(split) or train.subset(np.arange(0, len(train), 1 + len(train) // _MOST_TRAINING_EXAMPLES))
-    logits = known_logits[split] if known_logits else predictor.logits(examples)
+    logits = known_logits[split] if known_logits and split in known_logits else predictor.logits(examples)
     metrics, outputs = predictor.evaluate(examples, logits), predictor.head.outputs(logits)
+    plan = predictor.member_plan
     pages.write_page(
         path,
         "report.html",
@@ -89,10 +109,12 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
         history=history,
         split=split,
         metrics=metrics,
-        warning=wording.warning(metrics if split in splits else None, history, record.best_epoch),
-        plan=predictor.plan,
-        nodes=_listed_nodes(predictor.plan),
-        widths=_widths(predictor.plan),
+        warning=wording.warning(
+            metrics if split in splits else None, [] if record.members else history, record.best_epoch
+        ),
+        plan=plan,
+        nodes=_listed_nodes(plan),
+        widths=_widths(plan),
         curves=learning_curves({record.name: history}, record.best_epoch),
         metric_rows=wording.metric_rows(metrics),
         charts=insights.prediction_charts(predictor, examples, outputs),
@@ -100,4 +122,6 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
         explained=_explained(predictor, examples, outputs),
         inside=insights.inside(predictor, examples),
         settings=to_yaml(predictor.file.config),
+        **_column_facts(predictor, examples, split in splits),
+        **_probability_facts(predictor),
     )

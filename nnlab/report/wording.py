@@ -63,6 +63,14 @@ def format_metrics(metrics: Mapping[str, Any], digits_of: Mapping[str, Any] | No
     return f"{text}; answering {rule['class']} from a probability of {rule['probability']:.3g}" if rule else text
 
 
+def format_validation(metrics: Mapping[str, Any]) -> str:
+    if "folds" not in metrics:
+        return f"Validation: {format_metrics(metrics)}"
+    key, decimals = headline_of(metrics), supported_decimals(metrics)
+    low, high = (format_metric(key, end(metrics["folds"]), decimals) for end in (min, max))
+    return f"Cross-validation: {format_metrics(metrics)}. The {len(metrics['folds'])} folds range from {low} to {high}."
+
+
 def format_verdict(linear: Mapping[str, Any]) -> str:
     return _VERDICTS.get(linear["network_is"], "")
 

@@ -56,8 +56,14 @@ class TrainState:
         self.loss = self.correct = self.seconds = 0.0
         if "val_loss" in epoch and beats(self.improved_epoch, rule.min_delta if rule else 0):
             self.improved_epoch = len(self.history)
-        if "val_loss" in epoch and beats(self.best_epoch, 0):
+        if "val_loss" in epoch and (beats(self.best_epoch, 0) or self._is_near_the_best(rule)):
             self.best_epoch = len(self.history)
+
+    def _is_near_the_best(self, rule: EarlyStopping | None) -> bool:
+        if not rule or not rule.tolerance:
+            return False
+        values = [monitored_value(epoch, rule) for epoch in self.history]
+        return values[-1] <= min(values) * (1 + rule.tolerance)
 
     def has_stalled(self, rule: EarlyStopping | None) -> bool:
         waited = len(self.history) - max(self.improved_epoch, self.fine_tuned_after)

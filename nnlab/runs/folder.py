@@ -4,7 +4,7 @@ import csv
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,22 +19,28 @@ from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, Epoch, Weights, read_checkpoint
 from nnlab.runs.record import Record, read_record
+from nnlab.scoring.conformal import PredictionIntervals
 from nnlab.scoring.linear import LinearModel
-from nnlab.scoring.scores import Scores
+from nnlab.scoring.scores import Scores, ValidationOutputs
 from nnlab.shell import command_line, quote
 
 CONFIG, RECORD, CHECKPOINT, HISTORY = RUN_CONFIG, "run.json", "checkpoint.npz", "history.csv"
 WEIGHTS, KERAS_MODEL, ONNX_MODEL = "weights.npz", "model.keras", "model.onnx"
 SPLIT, LINEAR_MODEL, SCORES = "split.npz", "linear.npz", "scores.npz"
-CURVES, REPORT = "curves.png", "report.html"
+VALIDATION, INTERVALS = "validation.npz", "intervals.npz"
+CURVES, REPORT, AUDIT = "curves.png", "report.html", "audit.html"
 MODEL_FILES = (WEIGHTS, KERAS_MODEL, ONNX_MODEL)
-OPTIONAL_FILES = (HISTORY, CURVES, REPORT)
-FILES = (CONFIG, CHECKPOINT, SPLIT, LINEAR_MODEL, SCORES, *MODEL_FILES, *OPTIONAL_FILES)
+OPTIONAL_FILES = (HISTORY, CURVES, REPORT, AUDIT)
+FILES = (CONFIG, SPLIT, LINEAR_MODEL, SCORES, VALIDATION, INTERVALS, *MODEL_FILES, *OPTIONAL_FILES)
 EXTENSION = RUN_EXTENSION
 """A finished run goes on in this folder, which is a run of its own, so that its model stays whole meanwhile."""
 RUNS = Path("runs")
 
 T = TypeVar("T")
+
+
+def checkpoint_name(member: int) -> str:
+    return f"checkpoint-{member}.npz" if member else CHECKPOINT
 
 
 def file_checksum(path: Path) -> str:
@@ -71,7 +77,7 @@ class Run:
     def command(self, name: str, *arguments: str) -> str:
         return command_line("nnlab", name, self.home, *arguments)
 
-    def checkpoint(self) -> Checkpoint | None:
+    def checkpoint(self, member: int = 0) -> Checkpoint | None:
         def final_weights() -> Weights:
             if self.path / WEIGHTS in self.damaged_files():
                 raise InputError(
@@ -80,7 +86,11 @@ class Run:
                 )
             return read_npz(self.path / WEIGHTS)
 
-        return read_checkpoint(self.path / CHECKPOINT, final_weights) if (self.path / CHECKPOINT).exists() else None
+        path = self.path / checkpoint_name(member)
+        return read_checkpoint(path, final_weights) if path.exists() else None
+
+    def checkpoints(self) -> list[Checkpoint | None]:
+        return [self.checkpoint(member) for member in range(self.file.config.train.folds)]
 
     def _optional(self, name: str, make: Callable[..., T]) -> T | None:
         """Runs of format versions 1 and 2 lack some files."""
@@ -94,6 +104,19 @@ class Run:
 
     def linear_model(self) -> LinearModel | None:
         return self._optional(LINEAR_MODEL, LinearModel)
+
+    def validation_outputs(self) -> ValidationOutputs | None:
+        return self._optional(VALIDATION, ValidationOutputs)
+
+    def validation_in_source(self) -> ValidationOutputs | None:
+        """Returns the outputs with their rows as a refit counts them, a validation file's after the source's."""
+        validation, partition = self.validation_outputs(), self.partition()
+        if validation and partition and partition.rows.get("validation", ("train",))[0] != "train":
+            return replace(validation, rows=validation.rows + partition.total)
+        return validation
+
+    def prediction_intervals(self) -> PredictionIntervals | None:
+        return self._optional(INTERVALS, PredictionIntervals) if self.is_finished else None
 
     def test_scores(self) -> Scores | None:
         return self._optional(SCORES, Scores) if self.is_finished else None

@@ -11,7 +11,7 @@ from nnlab.errors import InputError, dotted
 from nnlab.files import reading, write_text
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.preprocessing.raw import SplitRule
-from nnlab.settings import Settings
+from nnlab.settings import Positive, Settings
 
 FORMAT_VERSION = 3
 _MAX_BYTES = 100_000_000
@@ -30,6 +30,10 @@ class Record(Settings):
     """This is the epoch whose weights were kept, where validation chose one."""
     fine_tuned_after: int | None = None
     """Fine-tuning began after this epoch."""
+    members: tuple[int, ...] = ()
+    """Each member of a finished ensemble kept the weights of this epoch. The epochs above are the first member's."""
+    temperature: Positive = 1.0
+    """Calibration divided the last layer's weights by this."""
     seconds: float = 0.0
     device: str | None = None
     backend: Literal["tensorflow", "jax"] = "tensorflow"

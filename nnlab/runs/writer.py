@@ -137,18 +137,23 @@ class RunWriter:
         (extension / folder.RECORD).unlink(missing_ok=True)  # Without its record, what is left is no run.
         shutil.rmtree(extension, ignore_errors=True)
 
-    def _begin_extension(self, checkpoint: Checkpoint) -> None:
+    def _begin_extension(self, checkpoints: Sequence[Checkpoint | None]) -> None:
         self.drop_extension()
         extension = self.run.path / folder.EXTENSION
-        write_checkpoint(extension / folder.CHECKPOINT, checkpoint)
-        record = self.run.record.model_copy(update={"status": "training", "checksums": {}, "metrics": {}})
-        _begin(extension, (self.run.path / folder.CONFIG).read_text("utf-8"), record)
+        for member, checkpoint in enumerate(checkpoints):
+            assert checkpoint
+            write_checkpoint(extension / folder.checkpoint_name(member), checkpoint)
+        if validation := self.run.validation_outputs():  # A refit has these from its parent.
+            write_arrays(extension / folder.VALIDATION, vars(validation))
+        unfinished = {"status": "training", "checksums": {}, "metrics": {}, "members": ()}
+        _begin(
+            extension, (self.run.path / folder.CONFIG).read_text("utf-8"), self.run.record.model_copy(update=unfinished)
+        )
 
-    def reopen(self, run: folder.Run, checkpoint: Checkpoint | None, config_text: str | None) -> None:
+    def reopen(self, run: folder.Run, checkpoints: Sequence[Checkpoint | None], config_text: str | None) -> None:
         """Goes on with this run or its extension. A finished run gets a new extension, and is itself left as it is."""
         if run.is_finished:
-            assert checkpoint
-            self._begin_extension(checkpoint)
+            self._begin_extension(checkpoints)
             run = folder.read_run(run.path / folder.EXTENSION)
         remove_partial_files(run.path)
         if config_text:
@@ -161,7 +166,11 @@ class RunWriter:
         extension, home = self.run.path, self.run.home
         if extension == home:
             return
-        for name in (*folder.FILES, folder.RECORD):
+        for name in (
+            *map(folder.checkpoint_name, range(self.run.file.config.train.folds)),
+            *folder.FILES,
+            folder.RECORD,
+        ):
             with self._unless_in_use(home / name) if name in folder.OPTIONAL_FILES else nullcontext():
                 if (extension / name).exists():
                     with writing(home / name) as scratch:
@@ -201,19 +210,21 @@ class RunWriter:
     def save_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
         write_arrays(self.run.path / name, arrays)
 
-    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        path = self.run.path
-        with self._unless_in_use(path / folder.CHECKPOINT):
-            write_checkpoint(path / folder.CHECKPOINT, checkpoint)
-        if checkpoint.state.history:
-            with self._unless_in_use(path / folder.HISTORY):
-                write_text(path / folder.HISTORY, _history_text(checkpoint.state.history), waits=False)
+    def _write_checkpoint(self, checkpoint: Checkpoint, member: int, in_final_weights: Collection[str] = ()) -> None:
+        path = self.run.path / folder.checkpoint_name(member)
+        with self._unless_in_use(path):
+            write_checkpoint(path, checkpoint, in_final_weights)
 
-    def shrink_checkpoint(self, frozen: Collection[str]) -> None:
+    def save_checkpoint(self, checkpoint: Checkpoint, member: int = 0) -> None:
+        self._write_checkpoint(checkpoint, member)
+        if checkpoint.state.history and not member:
+            with self._unless_in_use(self.run.path / folder.HISTORY):
+                write_text(self.run.path / folder.HISTORY, _history_text(checkpoint.state.history), waits=False)
+
+    def shrink_checkpoint(self, frozen: Collection[str], member: int) -> None:
         """Once weights.npz is there, the checkpoint need not repeat the weights that never changed."""
-        if checkpoint := self.run.checkpoint():
-            with self._unless_in_use(self.run.path / folder.CHECKPOINT):
-                write_checkpoint(self.run.path / folder.CHECKPOINT, checkpoint, frozen)
+        if checkpoint := self.run.checkpoint(member):
+            self._write_checkpoint(checkpoint, member, frozen)
 
     def finish(self, weights: Weights, keras_model: Any, onnx_copy: bytes | None, **results: Any) -> None:
         """Writes the model's files, and then the record that declares them whole."""

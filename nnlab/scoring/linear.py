@@ -23,7 +23,7 @@ _WORK_OF_AN_OUTPUT = 100
 _TOLERANCE = 1e-4
 
 
-def _features(preprocessor: Preprocessor, x: np.ndarray) -> np.ndarray:
+def linear_features(preprocessor: Preprocessor, x: np.ndarray) -> np.ndarray:
     features = preprocessor.inputs.linear_features(x, preprocessor.scaling or Scaling())
     return features.reshape(len(x), -1).astype(np.float32)
 
@@ -61,14 +61,14 @@ class LinearModel:
 
     @classmethod
     def fit(cls, preprocessor: Preprocessor, head: Head, train: Examples) -> Self:
-        width = _features(preprocessor, train.x(slice(1))).size
+        width = linear_features(preprocessor, train.x(slice(1))).size
         count = int(np.clip(_MOST_VALUES // max(width, len(head.target.names)), _FEWEST_ROWS, _MOST_ROWS))
         sample = train.subset(np.sort(np.random.RandomState(0).permutation(len(train))[:count]))
-        x = np.concatenate([_features(preprocessor, chunk) for chunk in sample.chunks()])
+        x = np.concatenate([linear_features(preprocessor, chunk) for chunk in sample.chunks()])
         centre = x.mean(axis=0)
         kernel, bias = _descend(x - centre, head.for_linear_model().network_targets(sample.y), head)
         return cls(kernel, bias - centre @ kernel)
 
     def logits(self, preprocessor: Preprocessor, examples: Examples) -> np.ndarray:
-        products = [_features(preprocessor, chunk) @ self.kernel for chunk in examples.chunks()]
+        products = [linear_features(preprocessor, chunk) @ self.kernel for chunk in examples.chunks()]
         return np.asarray(np.concatenate(products) + self.bias, np.float64)

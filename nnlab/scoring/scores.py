@@ -28,3 +28,12 @@ class Scores:
         if not np.array_equal(self.identity, other.identity):
             return None
         return paired_verdict(self.scores, other.scores, self.clusters)
+
+
+@dataclass(frozen=True)
+class ValidationOutputs:
+    """A run keeps its outputs on validation. An ensemble's come from the member that did not learn from the row."""
+
+    rows: np.ndarray
+    outputs: np.ndarray
+    y: np.ndarray

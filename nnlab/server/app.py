@@ -36,6 +36,8 @@ class Prediction(BaseModel):
     prediction: str | float | list[str] | dict[str, float]
     confidence: float | None = None
     probabilities: dict[str, float] | None = None
+    low: float | dict[str, float] | None = None
+    high: float | dict[str, float] | None = None
     notes: list[str]
 
 

@@ -1,16 +1,19 @@
 """These checks refuse a network that cannot be trained. They need neither data nor NumPy."""
 
+from collections.abc import Mapping
+from itertools import pairwise
+
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Config, data_of
 from nnlab.config.shapes import model_shape_for
 from nnlab.console import byte_size
 from nnlab.data.builtin.catalogue import BUILT_IN
-from nnlab.errors import InputError, SettingError
+from nnlab.errors import InputError, SettingError, quoted
 from nnlab.machine import usable_memory
 from nnlab.model.frozen import unfrozen
 from nnlab.model.layers.base import STEP_ACTIVATIONS, Shape
-from nnlab.model.layers.core import Dense
+from nnlab.model.layers.core import Dense, Input
 from nnlab.model.plan import Plan, walk
 from nnlab.preprocessing.tasks import TASKS, check_last_layers
 
@@ -20,7 +23,10 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
     learning = [index for index, node in enumerate(nodes) if node.trainable_params]
     if not learning:
         raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
-    if late := [node for node in nodes[learning[0] + 1 :] if node.layer.vocabulary_size]:
+    after_learning = pairwise(nodes[learning[0] :])
+    if late := [
+        node for before, node in after_learning if node.layer.vocabulary_size and not before.layer.is_named_input
+    ]:
         complaint = "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
         raise SettingError(late[0].path, complaint)
     thresholds = [node for node in nodes[learning[0] :] if node.layer.output_activation in STEP_ACTIVATIONS]
@@ -54,6 +60,23 @@ def check_output(plan: Plan, config: Config) -> None:
     data = data_of(config)
     if facts := BUILT_IN.get(data.source):
         TASKS[data.task or facts.task].objective(plan, config.train, data.classes or facts.names, data.source)
+
+
+def check_embeddings(plan: Plan, vocabulary_sizes: Mapping[str, int]) -> None:
+    """An embedded column's feature is a category's number, which only an Embedding of enough rows can take."""
+    takers = [branch for branch in plan.nodes[0].branches if branch]
+    for feature, (name, size) in enumerate(vocabulary_sizes.items()):
+        own = [
+            branch
+            for branch in takers
+            if isinstance(branch[0].layer, Input) and feature in branch[0].layer.positions(plan.input_shape)
+        ]
+        if not own or any(len(branch) < 2 or (branch[1].layer.vocabulary_size or 0) < size for branch in own):
+            raise SettingError(
+                ("data", "embed"),
+                f"{quoted(name)} needs a branch of a first Parallel layer, with an Input of features: [{feature}] and "
+                f"then an Embedding with an input_dim of at least {size}. nnlab init writes such a network.",
+            )
 
 
 def training_bytes(plan: Plan, recipe: Recipe, examples: int | None) -> int:

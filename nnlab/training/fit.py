@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nnlab.backend import load_backend
 from nnlab.compute import Threads
 from nnlab.console import notice
@@ -37,6 +39,8 @@ class Fitted:
     state: TrainState
     weights: Weights
     built: Built
+    validation_logits: np.ndarray | None = None
+    """The kept weights give these on the validation set, or on a member's own fold."""
 
 
 @contextmanager
@@ -51,7 +55,9 @@ def start_context(job: Job, threads: Threads) -> Iterator["Context"]:
 def build(job: Job, stage: Stage, context: "Context", start: Checkpoint | None = None) -> Built:
     """The network gets the weights of `start` or, without that, the job's first ones."""
     network = context.build_network(stage.plan, stage.recipe, job.dataset.preprocessor.scaling, job.head)
-    start = start or context.from_chief(Checkpoint(TrainState(), network.weights() | job.first_weights, {}, {}))
+    if start is None:
+        weights = {name: job.first_weights.get(name, array) for name, array in network.weights().items()}
+        start = context.from_chief(Checkpoint(TrainState(), weights, {}, {}))
     assert start
     with reading(start.origin, "this model's state"):
         if start.best:
@@ -62,11 +68,16 @@ def build(job: Job, stage: Stage, context: "Context", start: Checkpoint | None =
     return Built(network, start, *past_frozen_layers(network, job.dataset, context))
 
 
-def fit(job: Job, context: "Context", saved: Checkpoint | None, callbacks: Callbacks) -> Fitted:
+def fit(job: Job, context: "Context", saved: Checkpoint | None, callbacks: Callbacks, member: int = 0) -> Fitted:
     def run(stage: Stage, start: Checkpoint | None) -> Fitted:
         built = build(job, stage, context, start)
-        loop = Loop(context, built.stepped, job.head, stage.recipe, built.inputs, built.start, callbacks)
-        return Fitted(*loop.run(), built)
+        inputs = built.inputs.of_member(member)
+        loop = Loop(context, built.stepped, job.head, stage.recipe, inputs, built.start, callbacks)
+        state, weights = loop.run()
+        if not inputs.validation:
+            return Fitted(state, weights, built)
+        built.network.set_weights(weights)
+        return Fitted(state, weights, built, loop.validation_logits())
 
     start = context.from_chief(saved)
     is_fine_tuning = start and start.state.fine_tuned_after

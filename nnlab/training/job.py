@@ -15,6 +15,7 @@ from nnlab.config.sections import data_of
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import Dataset, Earlier, load_dataset
 from nnlab.errors import Failure
+from nnlab.model.ensemble import shared_count
 from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Plan
 from nnlab.preprocessing.heads.base import Head
@@ -23,7 +24,7 @@ from nnlab.runs.checkpoint import Weights
 from nnlab.runs.folder import settings_checksum
 from nnlab.runs.record import Record
 from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
-from nnlab.training.checks import check_memory, check_output, check_trainable, stated_shape
+from nnlab.training.checks import check_embeddings, check_memory, check_output, check_trainable, stated_shape
 from nnlab.training.stages import Stage, stages_of, threads_for
 from nnlab.training.transfer import as_lender, lower_weights, source_run
 
@@ -46,6 +47,10 @@ class Job:
     @property
     def recipe(self) -> Recipe:
         return self.file.config.train
+
+    @property
+    def shared_layers(self) -> int:
+        return shared_count(self.plan, self.recipe.fine_tuned_blocks)
 
     def with_config(self, file: ConfigFile) -> "Job":
         """Returns the job of another network or recipe, on the same data and first weights."""
@@ -96,6 +101,7 @@ def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> He
     plan, source = stages[0].plan, data_of(file.config).source
     head = dataset.preprocessor.head_for(plan, file.config.train, source, dataset.hint_for_units)
     check_memory(file, plan, len(dataset.train))
+    check_embeddings(plan, dataset.preprocessor.inputs.vocabulary_sizes)
     for stage in stages:
         if not stage.repeats_its_inputs:
             complaint = f"this is for images, and {source} holds none. Remove it."

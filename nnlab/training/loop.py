@@ -40,6 +40,7 @@ class Callbacks:
     save: Callable[[Checkpoint], None] | None = None
     on_epoch: Callable[[Epoch], None] | None = None
     """This takes the place of the line that is printed for each epoch."""
+    label: str = "Training"
 
 
 @contextmanager
@@ -79,7 +80,7 @@ class Loop:
         if start.state.step > self._first_step:
             with reading(start.origin, "this model's state"):
                 self._stepper.restore_optimizer(start.optimizer)
-        self._save_checkpoint = callbacks.save
+        self._save_checkpoint, self._label = callbacks.save, callbacks.label
         self._on_epoch = callbacks.on_epoch or EpochLines(self._epochs, bool(recipe.early_stopping))
         self._stop = threading.Event()
         self._calibrated_step = self._saved_step = -1
@@ -88,7 +89,7 @@ class Loop:
     def run(self) -> tuple[TrainState, Weights]:
         """Trains to the end, and returns the weights to keep."""
         total, done = self._end_step - self._first_step, self._state.step - self._first_step
-        with _noting_signals(self._stop), progress("Training", total, done) as advance:
+        with _noting_signals(self._stop), progress(self._label, total, done) as advance:
             try:
                 self._train(advance)
             except Interrupted:
@@ -98,6 +99,11 @@ class Loop:
                 self._save()
         has_chosen = self._recipe.keeps_best and self._dataset.validation is not None
         return self._state, self._best if has_chosen else self._finite_weights()
+
+    def validation_logits(self) -> np.ndarray:
+        """Returns the logits of the weights that the network holds now."""
+        assert self._dataset.validation
+        return self._stepper.logits(self._dataset.validation, self._stop_if_asked).astype(np.float64)
 
     def _train(self, advance: Callable[[int], None]) -> None:
         state, steps_per_call = self._state, 1
@@ -154,9 +160,9 @@ class Loop:
         if validation is None:
             return {}
         self._calibrate()
-        logits = self._stepper.logits(validation, self._stop_if_asked)
+        logits = self.validation_logits()
         self._check_finite(logits)
-        return self._head.validation_metrics(logits.astype(np.float64), validation.y)
+        return self._head.validation_metrics(logits, validation.y)
 
     def _calibrate(self) -> None:
         """BatchNormalization's moving averages lag the weights, badly so in a short run, so they are measured anew."""

@@ -10,6 +10,7 @@ from nnlab.config.file import ConfigFile, load_config, to_yaml
 from nnlab.console import notice
 from nnlab.data.dataset import Earlier
 from nnlab.errors import InputError, SettingError
+from nnlab.model.ensemble import first_member_weights
 from nnlab.model.layers.base import show_shape
 from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.runs.checkpoint import Weights
@@ -85,7 +86,7 @@ def lower_weights(run: Run, file: ConfigFile, plan: Plan) -> Weights:
             ours, trained = ("; ".join(_outline(one)) for one in (node, other))
             raise SettingError(node.path, f"this is {ours}, but in {run.path} it is {trained}. Make them the same.")
     prefixes = tuple(f"{node.key}." for node in plan.nodes[:count])
-    return {name: array for name, array in run.weights()[0].items() if name.startswith(prefixes)}
+    return {name: array for name, array in first_member_weights(run.weights()[0]).items() if name.startswith(prefixes)}
 
 
 def as_lender(run: Run) -> Earlier:

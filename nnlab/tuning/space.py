@@ -31,7 +31,7 @@ _FIXED_DATA = (
     "sheet",
     "images",
 )
-_FIXED = (*(f"data.{key}" for key in _FIXED_DATA), "train.seed", "train.loss", "train.threshold", "tune")
+_FIXED = (*(f"data.{key}" for key in _FIXED_DATA), "train.seed", "train.loss", "train.threshold", "train.folds", "tune")
 
 
 @dataclass(frozen=True)

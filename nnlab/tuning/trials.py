@@ -50,7 +50,8 @@ class Trials:
         if _what_shapes_the_data(file) == _what_shapes_the_data(self.job.file):
             return self.job.with_config(file)
         job = _loaded(file, self.job.compute)
-        if not np.array_equal(job.dataset.splits["validation"].rows, self.job.dataset.splits["validation"].rows):
+        ours, first = (one.dataset.of_member(0).splits["validation"].rows for one in (job, self.job))
+        if not np.array_equal(ours, first):
             raise InputError("These settings change which examples validate.")
         return job
 

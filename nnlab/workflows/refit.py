@@ -1,5 +1,6 @@
 """`nnlab refit` trains a run's settled recipe on all of its rows."""
 
+import statistics
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from nnlab.workflows.train import train
 
 
 def _settled_recipe(run: Run) -> Recipe:
-    """Validation chose how long to train. That choice is kept, since nothing is left to validate on."""
+    """Validation chose how long to train. That choice is kept where nothing is left to validate on."""
     recipe, record = run.file.config.train, run.record
-    epochs, fine_tune = record.best_epoch or record.epochs, None
+    if record.members and not (record.split and record.split.time):
+        return recipe  # The folds now cover all the rows.
+    epochs, fine_tune = statistics.median_high(record.members or [record.best_epoch or record.epochs]), None
     if recipe.fine_tune and record.fine_tuned_after and epochs > record.fine_tuned_after:
         fine_tune = recipe.fine_tune.model_copy(update={"epochs": epochs - record.fine_tuned_after})
         epochs = record.fine_tuned_after
@@ -40,7 +43,7 @@ def refit_config(run: Run) -> ConfigFile:
         raise InputError(
             f"{run.path} is unfinished, so its recipe is not settled. To finish it: {run.command('resume')}"
         )
-    if not run.record.metrics:
+    if not run.record.metrics or run.record.estimate:
         raise InputError(f"{run.path} holds no examples out, so it has trained on all of them already.")
     config, kinds = run.file.config, run.record.preprocessing.inputs.column_kinds
     data, model = data_of(config).model_copy(update={"all_rows": True, "limit": None}), config.model

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnlab.errors import InputError
 from nnlab.files import check_replaceable
 from nnlab.report.comparison import Comparison, compare, write_comparison
+from nnlab.report.pages import check_page_name
 from nnlab.report.run_page import write_report
 from nnlab.runs.folder import REPORT, Run, open_run
 from nnlab.workflows.trained import open_trained
@@ -20,8 +20,8 @@ class Report:
 
 
 def report(paths: Sequence[Path], output: Path | None = None) -> Report:
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"-o {output}: the page is HTML, so the name must end in .html.")
+    if output:
+        check_page_name(output)
     runs = [open_run(path) for path in dict.fromkeys(paths)]
     comparison = compare(runs)
     page = output or (runs[0].path / REPORT if len(runs) == 1 else Path("comparison.html"))

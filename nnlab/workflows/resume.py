@@ -47,12 +47,12 @@ def _check_shares(run: Run, config: Config) -> None:
             )
 
 
-def _has_nothing_to_do(run: Run, config: Config, state: TrainState) -> bool:
+def _has_nothing_to_do(run: Run, config: Config, states: Sequence[TrainState]) -> bool:
     """Returns whether resuming would change nothing, and if so tells the user."""
     recipe, before = config.train, run.file.config
     # The config may have been edited by hand. Older runs do not record what they were trained with.
-    goal = run.record.goal or before.train.goal | ({} if state.fine_tuned_after else {"epochs": run.record.epochs})
-    has_stopped = state.has_stalled(recipe.early_stopping) and not recipe.fine_tune
+    goal = run.record.goal or before.train.goal | ({} if states[0].fine_tuned_after else {"epochs": run.record.epochs})
+    has_stopped = all(state.has_stalled(recipe.early_stopping) for state in states) and not recipe.fine_tune
     is_complete = run.is_finished and (recipe.epochs == goal.get("epochs") or has_stopped)
     is_same = (config.data, recipe.goal["threshold"]) == (before.data, goal.get("threshold"))
     if not is_complete or not is_same or run.damaged_files():
@@ -119,31 +119,29 @@ def resume(
             )
     with RunWriter.open(path, started) as writer:
         run = _run_to_continue(writer, overrides)
-        file, checkpoint = load_config(run.path / folder.CONFIG, overrides), run.checkpoint()
-        state = _state_of(checkpoint)
-        if _has_nothing_to_do(run, file.config, state):
+        file, checkpoints = load_config(run.path / folder.CONFIG, overrides), run.checkpoints()
+        states = list(map(_state_of, checkpoints))
+        if _has_nothing_to_do(run, file.config, states):
             return run
-        if file.config.train.threshold and "validation" not in run.record.examples:
+        has_validation = "validation" in run.record.examples
+        if file.config.train.threshold and not has_validation and len(checkpoints) == 1:
             raise InputError(
                 f"A threshold is chosen on validation data, and {path} has none. Train afresh: "
                 f"{run.command('train', *overrides)}"
             )
-        if run.is_finished and not checkpoint:
-            raise InputError(
-                f"{path / folder.CHECKPOINT} is missing, so this run cannot go on. See {run.command('train')}"
-            )
-        _check_epochs(run, file.config.train.epochs, state)
+        if run.is_finished and None in checkpoints:
+            missing = path / folder.checkpoint_name(checkpoints.index(None))
+            raise InputError(f"{missing} is missing, so this run cannot go on. See {run.command('train')}")
+        _check_epochs(run, file.config.train.epochs, max(states, key=lambda state: state.step))
         _check_shares(run, file.config)
         preprocessor = run.record.preprocessing
         # A threshold is chosen anew, unless it is a refit's, which came from its parent.
-        known = Earlier(preprocessor if run.record.estimate else preprocessor.with_threshold(None), run.partition())
+        is_inherited = run.record.estimate and not run.file.config.train.threshold
+        known = Earlier(preprocessor if is_inherited else preprocessor.with_threshold(None), run.partition())
         with file.locating():
-            job = prepare(
-                file, Compute(device, backend, gpus), known, not checkpoint, "validation" in run.record.examples
-            )
+            job = prepare(file, Compute(device, backend, gpus), known, not all(checkpoints), has_validation)
         run.check_data(job.dataset.fingerprint())
-        notice(
-            f"Resuming at step {state.step:,}." if checkpoint else "Nothing was saved yet; starting from the config."
-        )
-        writer.reopen(run, checkpoint, _changed_config(run.path, job.file) if overrides else None)
+        steps = sum(state.step for state in states)
+        notice(f"Resuming at step {steps:,}." if steps else "Nothing was saved yet; starting from the config.")
+        writer.reopen(run, checkpoints, _changed_config(run.path, job.file) if overrides else None)
         return complete_run(job, writer)

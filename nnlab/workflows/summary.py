@@ -30,7 +30,8 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
     config, data = file.config, file.config.data
     if data and data.source in BUILT_IN:
         facts = BUILT_IN[data.source]
-        shares = data.shares(bool(config.train.validated_setting), ["test"]).values()
+        folds = config.train.folds
+        shares = data.shares(bool(config.train.validated_setting), ["test"]).values() if folds == 1 else [1 / folds]
         pool = facts.train * (len(data.classes) or len(facts.names)) // len(facts.names)
         if data.all_rows:
             pool += facts.test * (len(data.classes) or len(facts.names)) // len(facts.names)
@@ -49,7 +50,7 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
     from nnlab.data.dataset import load_dataset
 
     dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config)
-    return dataset.preprocessor.model_shape, len(dataset.train)
+    return dataset.preprocessor.model_shape, len(dataset.of_member(0).train)
 
 
 def work_out(file: ConfigFile) -> Summary:

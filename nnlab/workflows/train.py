@@ -15,13 +15,13 @@ from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.raw import SplitRule
 from nnlab.report.curves import draw_curves
 from nnlab.report.run_page import write_report
-from nnlab.runs.folder import REPORT, SPLIT, Run
+from nnlab.runs.folder import REPORT, SPLIT, VALIDATION, Run
 from nnlab.runs.writer import RunWriter, check_is_free
 from nnlab.scoring.linear import LinearModel
 from nnlab.training.finish import finish
-from nnlab.training.fit import fit, start_context
+from nnlab.training.fit import start_context
 from nnlab.training.job import Job, prepare
-from nnlab.training.loop import Callbacks
+from nnlab.training.members import fit_members
 from nnlab.training.transfer import with_source_run
 
 
@@ -33,7 +33,7 @@ def train(
     gpus: int = 1,
     parent: Run | None = None,
 ) -> Run:
-    """A refit takes its threshold and its estimate from its `parent`."""
+    """A refit takes its threshold, its calibration and its estimate from its `parent`."""
     started = time.perf_counter()
     compute = Compute(device, backend, gpus)
     if out:
@@ -47,18 +47,23 @@ def train(
     config_text = to_yaml(job.file.config)
     if parent:
         job = job.with_threshold(parent.record.preprocessing.target.threshold)
-    record = job.new_record(config_text).model_copy(update={"estimate": parent and parent.estimate()})
+    record = job.new_record(config_text)
+    if parent:
+        record = record.model_copy(update={"estimate": parent.estimate(), "temperature": parent.record.temperature})
     with RunWriter.create(out, config_text, record, started) as writer:
+        if parent and (validation := parent.validation_in_source()):
+            writer.save_arrays(VALIDATION, vars(validation))
         return complete_run(job, writer)
 
 
 def complete_run(job: Job, writer: RunWriter) -> Run:
     """Trains from the run's checkpoint, or from the start if it has none, and finishes the folder."""
-    record, checkpoint = writer.run.record, writer.run.checkpoint()
+    record, checkpoints = writer.run.record, writer.run.checkpoints()
     sizes = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
     threads = Threads(record.shards, record.threads_per_operation)
     with writer.recording_failure(), ThreadPoolExecutor(1) as helper:
-        notice(f"{writer.run.home}: {counted(job.plan.params, 'parameter')}; examples: {sizes}")
+        members = f"{job.recipe.folds} members of " if job.recipe.folds > 1 else ""
+        notice(f"{writer.run.home}: {members}{counted(job.plan.params, 'parameter')}; examples: {sizes}")
         writer.save_arrays(SPLIT, job.dataset.partition.to_arrays())
         # The linear model is fitted while the backend loads.
         linear = helper.submit(LinearModel.fit, job.dataset.preprocessor, job.head, job.dataset.train)
@@ -69,7 +74,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
                 precision=context.precision(job.recipe),
                 versions=record.versions | {context.backend.name: context.backend.version},
             )
-            fitted = fit(job, context, checkpoint, Callbacks(save=writer.save_checkpoint))
+            fitted = fit_members(job, context, checkpoints, writer)
             predictor, logits = finish(job, context, fitted, linear.result(), writer)
             _write_pictures(predictor, writer.run, logits)
     writer.replace_finished_run()
@@ -90,7 +95,7 @@ def train_as_worker(file: ConfigFile, compute: Compute) -> None:
         job = prepare(file, compute)
     try:
         with start_context(job, Threads()) as context:
-            fit(job, context, None, Callbacks())
+            fit_members(job, context, [None] * job.recipe.folds)
             notice("This worker's share is done. The chief holds the run.")
     except Interrupted:
         raise Interrupted("Stopped. The chief holds the run.") from None

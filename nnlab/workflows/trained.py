@@ -16,6 +16,7 @@ from nnlab.files import reading
 from nnlab.inference.models import KerasModel, OnnxModel
 from nnlab.inference.predictor import Predictor
 from nnlab.machine import thread_budget
+from nnlab.model.ensemble import ensemble_plan, shared_count
 from nnlab.model.layers.base import STEP_ACTIVATIONS
 from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
@@ -35,6 +36,9 @@ def _keras_model(
     file: ConfigFile, plan: Plan, preprocessor: Preprocessor, run: Run | None, compute: Compute
 ) -> KerasModel:
     head = preprocessor.head_for(plan, file.config.train, "the run" if run else "the data")
+    if run and run.is_finished and run.record.members:
+        recipe = file.config.train
+        plan = ensemble_plan(plan, recipe.folds, shared_count(plan, recipe.fine_tuned_blocks))
 
     def load_network() -> "Network":
         saved = run.weights() if run else None
@@ -64,9 +68,17 @@ def _from_run(path: Path, compute: Compute) -> Predictor:
         notice(f"Using the finished model of {run.path}. To finish its extension: {run.command('resume')}")
     onnx = None
     if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
-        onnx = OnnxModel(plan, (run.path / ONNX_MODEL).read_bytes(), f"{run.path}/{ONNX_MODEL}")
+        onnx = OnnxModel(keras.plan, (run.path / ONNX_MODEL).read_bytes(), f"{run.path}/{ONNX_MODEL}")
     return Predictor(
-        preprocessor, onnx or keras, keras.head, keras, file, run, lambda: load_own_data(run), run.linear_model
+        preprocessor,
+        onnx or keras,
+        keras.head,
+        keras,
+        file,
+        run,
+        lambda: load_own_data(run),
+        run.linear_model,
+        run.prediction_intervals(),
     )
 
 

@@ -11,7 +11,7 @@ from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
 from nnlab.model.layers.catalogue import Output
-from nnlab.model.layers.core import Dense, Dropout
+from nnlab.model.layers.core import Dense, Dropout, Scale
 from nnlab.model.layers.normalization import BatchNormalization
 from nnlab.model.layers.spatial import Conv2D, Convolution
 from nnlab.model.plan import Node, logit_nodes
@@ -69,6 +69,9 @@ class Pass(Wiring):
     def concatenate(self, node: Node, ends: list[Tensor]) -> Tensor:
         return ops.concatenate([ops.cast(end, ends[0].dtype) for end in ends], axis=-1)
 
+    def average(self, node: Node, ends: list[Tensor]) -> Tensor:
+        return ops.mean(ops.stack(ends), axis=0)
+
     def select(self, node: Node, features: Sequence[int], x: Tensor) -> Tensor:
         return ops.take(x, list(features), axis=1)
 
@@ -94,6 +97,8 @@ class Pass(Wiring):
             x = self.layer(pool, x) if pool else x
             x = self._kernels.add_bias(x, ops.cast(layer.bias, layer.compute_dtype)) if settings.use_bias else x
             return _activate(node, x)
+        if isinstance(settings, Scale):  # An einsum is several times slower.
+            return ops.cast(x, layer.compute_dtype) * ops.cast(layer.kernel, layer.compute_dtype)
         if isinstance(settings, Dropout):
             if self._stream is None or not settings.is_random:
                 return x

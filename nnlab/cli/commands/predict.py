@@ -23,6 +23,7 @@ def _show(predictions: "Predictions") -> None:
 
     has_classes = bool(predictions.head.class_names)
     headers = ["Input", "Prediction", "Confidence"] if has_classes else ["Input", "Prediction"]
+    headers += [] if predictions.bounds is None else ["90% interval"]
     if any(examples.y.size for examples in predictions.batches):
         headers += ["Actual", ""]
     has_notes = any(predictions.notes)
@@ -32,6 +33,8 @@ def _show(predictions: "Predictions") -> None:
         rows.append([record["id"], format_answer(record["prediction"])])
         if has_classes:
             rows[-1].append(f"{record['confidence']:.1%}")
+        if "low" in record:
+            rows[-1].append(f"{format_answer(record['low'])} to {format_answer(record['high'])}")
         if "actual" in record:
             rows[-1] += [format_answer(record["actual"]), mark(not is_wrong(record)) if has_classes else ""]
         if has_notes:
@@ -58,10 +61,7 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
 @click.command("predict", short_help="Use a run on new examples.")
 @options.run_argument
 @click.argument("inputs", nargs=-1, metavar="[INPUT ...]", type=click.Path())
-@click.option("--test-index", multiple=True, metavar="N", help="Examples of the run's test set: 7, 0,5 or 0-11.")
-@click.option(
-    "--input", "typed", multiple=True, metavar="0,1", help="One example's values; for a table, also NAME=VALUE,..."
-)
+@options.row_options
 @options.output_file_option("FILE.csv", "Write the predictions as CSV.")
 @options.plot_option("Draw each example with its prediction.")
 @click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")

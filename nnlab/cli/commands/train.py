@@ -9,7 +9,7 @@ from nnlab.cli.output import print_json, say, say_result
 from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.console import duration
 from nnlab.errors import counted
-from nnlab.report.wording import format_estimate, format_metrics
+from nnlab.report.wording import format_estimate, format_validation
 
 if TYPE_CHECKING:
     from nnlab.runs.folder import Run
@@ -28,12 +28,15 @@ def show_run(run: "Run", as_json: bool) -> None:
             "backend",
             "estimate",
             "decisive_column",
+            "members",
+            "temperature",
         }
         print_json([{"run": str(run.path)} | record.model_dump(include=keys) | {"test": None} | record.metrics])
         return
-    say(f"\nTrained {counted(record.epochs, 'epoch')} in {duration(record.seconds)}. Saved in {run.path}")
+    trained = counted(len(record.members), "member") if record.members else counted(record.epochs, "epoch")
+    say(f"\nTrained {trained} in {duration(record.seconds)}. Saved in {run.path}")
     if "validation" in record.metrics:
-        say(f"Validation: {format_metrics(record.metrics['validation'])}")
+        say(format_validation(record.metrics["validation"]))
     if "test" in record.metrics:
         say_result("Test", record.metrics["test"])
     if record.estimate:
@@ -47,6 +50,10 @@ def show_run(run: "Run", as_json: bool) -> None:
     if "test" in record.metrics:
         last = min(record.examples["test"], 12) - 1
         say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")
+        if record.preprocessing.inputs.column_kinds:
+            say(f"  {run.command('explain')}  # which columns matter, and how")
+        if record.members:
+            say(f"  {run.command('audit')}  # the labels that are most likely wrong")
         if record.split and record.split.time:
             say(f"  {run.command('refit')}  # also learns from the latest rows, before you use it")
     else:

@@ -55,6 +55,8 @@ def summary_totals(summary: Summary) -> str:
         f"Multiply-adds  {plan.multiply_adds:,} an example",
         f"Memory         {byte_size(plan.weight_bytes)} of weights; about {byte_size(summary.training_bytes)} to train",
     ]
+    if (folds := summary.file.config.train.folds) > 1:
+        lines.append(f"Ensemble       {folds} such networks, one for each fold")
     if summary.iterations:
         reason = f"{summary.train_examples:,} examples in batches of {batch_size:,}"
         lines.append(f"Iterations     {summary.iterations:,} an epoch ({reason})")

@@ -41,7 +41,7 @@ class Parallel(Block):
     """Sends the input down each branch, and concatenates the results along the last axis."""
 
     type: Literal["Parallel"]
-    branches: Annotated[tuple[tuple["AnyLayer", ...], ...], Field(min_length=2)]
+    branches: Annotated[tuple[tuple["AnyLayer", ...], ...], Field(min_length=1)]
     """Each is a list of layers; an empty one passes the input on."""
 
     concatenates = True
@@ -126,7 +126,7 @@ def _backbone_layers(architecture: Architecture, trainable: bool, mid_features: 
     return TypeAdapter(tuple[AnyLayer, ...]).validate_python(resnet_layers(architecture, trainable, mid_features))
 
 
-_Core = core.Dense | core.Flatten | core.Reshape | core.Dropout | core.Rescaling
+_Core = core.Dense | core.Flatten | core.Reshape | core.Dropout | core.Rescaling | core.Scale
 _Activations = core.Activation | core.ReLU | core.LeakyReLU | core.Softmax
 _Convolutions = spatial.Conv1D | spatial.Conv2D | spatial.DepthwiseConv2D | spatial.SeparableConv2D
 _Resizing = spatial.Pooling1D | spatial.Pooling2D | spatial.GlobalPooling | spatial.ZeroPadding2D

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Layout, Name, Shape, ShapeError, show_shape
-from nnlab.model.layers.weights import WithKernel
+from nnlab.model.layers.weights import PlainInitializer, Regularizer, VectorInitializer, Weighted, WithKernel
 from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
 
 _SizeOrRest = Annotated[int, Field(ge=-1, le=10**9)]
@@ -87,16 +87,24 @@ class Input(Layer):
 
     type: Literal["Input"]
     name: Name
-    features: Annotated[tuple[Whole, ...], Field(min_length=1)]
+    features: tuple[Whole, ...] = ()
     """Their positions, from 0. Inputs may overlap."""
+    from_feature: Whole | None = None
+    """Takes this feature and all that follow it."""
 
     is_named_input = True
 
+    def positions(self, shape: Shape) -> tuple[int, ...]:
+        return (*self.features, *(() if self.from_feature is None else range(self.from_feature, shape[0])))
+
     def work_out(self, shape: Shape) -> LayerStats:
         self.require_axes(shape, "features")
-        if max(self.features) >= shape[0]:
-            raise ShapeError(f"there is no feature {max(self.features)}; they are numbered 0 to {shape[0] - 1}.")
-        return LayerStats((len(self.features),))
+        last = max([*self.features, self.from_feature or 0])
+        if last >= shape[0]:
+            raise ShapeError(f"there is no feature {last}; they are numbered 0 to {shape[0] - 1}.")
+        if not self.positions(shape):
+            raise ShapeError("an Input needs its features, such as features: [0, 1].")
+        return LayerStats((len(self.positions(shape)),))
 
 
 class Dropout(Layer):
@@ -130,6 +138,20 @@ class Rescaling(Layer):
     offset: Number = 0.0
 
     is_pointwise = takes_unscaled_input = True
+
+
+class Scale(Weighted):
+    """Multiplies each feature by a weight of its own. In Keras it is EinsumDense("ab,b->ab")."""
+
+    type: Literal["Scale"]
+    kernel_initializer: VectorInitializer = PlainInitializer.model_construct(type="Ones")
+    kernel_regularizer: Regularizer = None
+
+    input_layout: ClassVar[Layout] = "vector"
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        self.require_axes(shape, "features", advice="Put a Flatten before it.")
+        return LayerStats(shape, str(shape[0]), shape[0])
 
 
 class Activation(Layer):

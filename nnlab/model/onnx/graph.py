@@ -112,6 +112,9 @@ class _Graph(Wiring):
         is_first = ends[0].channels_first
         return self.op("Concat", *(self.turned(end, is_first) for end in ends), axis=1 if is_first else -1)
 
+    def average(self, node: Node, ends: list[Value]) -> Value:
+        return self.op("Mean", *map(self.turned, ends))
+
     def select(self, node: Node, features: Sequence[int], x: Value) -> Value:
         return self.op("Gather", x, features, axis=1)
 
@@ -210,6 +213,8 @@ class _Graph(Wiring):
                 x = self.op("Pad", self.turned(x, True), [0, 0, top, left, 0, 0, bottom, right])
             case core.Flatten() | core.Reshape():
                 x = self.reshaped(self.turned(x), node.shape)
+            case core.Scale():
+                x = self.op("Mul", x, self._weight(node, "kernel"))
             case core.Rescaling():
                 x = self.rescale(x, layer.scale, layer.offset)
             case normalization.Normalization():

@@ -8,7 +8,7 @@ from pydantic import Field
 from nnlab.errors import InputError
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.base import Encoder
-from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.examples import ColumnValues, Examples
 from nnlab.preprocessing.raw import Raw
 from nnlab.settings import Size
 
@@ -42,6 +42,13 @@ class ArrayEncoder(_NumbersEncoder):
             count += len(values)
         std = np.sqrt((squares / count - (total / count) ** 2).clip(0))
         return Scaling(mean=tuple(origin + total / count), std=tuple(std))
+
+    def feature_spans(self) -> dict[str, slice]:
+        return {f"input {index}": slice(index, index + 1) for index in range(self.shape[0]) if len(self.shape) == 1}
+
+    def column_values(self, raw: Raw, rows: np.ndarray) -> dict[str, ColumnValues]:
+        x = np.asarray(raw.inputs[rows], float)
+        return {name: ColumnValues(x[:, span.start].tolist()) for name, span in self.feature_spans().items()}
 
 
 class TokenEncoder(_NumbersEncoder):

@@ -11,7 +11,7 @@ from nnlab.config.shapes import can_reshape
 from nnlab.errors import InputError, KeyPath, SettingError, counted
 from nnlab.model.layers.base import Shape, show_shape
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.examples import Examples, content_hash, release_pages
+from nnlab.preprocessing.examples import ColumnValues, Examples, content_hash, release_pages
 from nnlab.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,6 +72,10 @@ class Encoder(Settings):
         """Returns the encoder without the corrections that it makes only to new examples."""
         return self
 
+    def with_embeddings(self, raw: "Raw") -> "Encoder":
+        """Returns the encoder with every column embedded that has too many categories for a feature each."""
+        return self
+
     def hash_examples(self, raw: "Raw") -> np.ndarray:
         """Returns a number for each example, which is equal for identical ones."""
         hashes = np.empty(len(raw.inputs), np.uint64)
@@ -102,6 +106,15 @@ class Encoder(Settings):
 
     def feature_spans(self) -> dict[str, slice]:
         """Says which features come from each column."""
+        return {}
+
+    def column_values(self, raw: "Raw", rows: np.ndarray) -> dict[str, ColumnValues]:
+        """Returns the values of each column that `feature_spans` names."""
+        return {}
+
+    @property
+    def vocabulary_sizes(self) -> dict[str, int]:
+        """Each of the first features numbers the categories of one of these columns, and is below this size."""
         return {}
 
     def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:

@@ -15,13 +15,22 @@ from nnlab.console import notice
 from nnlab.errors import SettingError, counted, quoted
 from nnlab.files import check_unpacked_size
 from nnlab.model.layers.base import Shape
+from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.base import Encoder, json_rows
-from nnlab.preprocessing.encoders.columns import AnyColumn
+from nnlab.preprocessing.encoders.columns.categories import CategoryEncoder
+from nnlab.preprocessing.encoders.columns.dates import DateEncoder
+from nnlab.preprocessing.encoders.columns.numbers import BooleanEncoder, NumberEncoder
+from nnlab.preprocessing.examples import ColumnValues
 from nnlab.preprocessing.raw import Raw
 
+_MOST_ONE_HOT = 300
+_MOST_LINEAR_CATEGORIES = 2000
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?")
 MISSING_AMONG_VALUES = ("none", "missing", "-", "--", "–", "—", ".")
 """Among names these may be names: a class "none", or the blood type "-"."""
+
+
+AnyColumn = Annotated[NumberEncoder | BooleanEncoder | DateEncoder | CategoryEncoder, Field(discriminator="kind")]
 
 
 class TableEncoder(Encoder):
@@ -50,14 +59,48 @@ class TableEncoder(Encoder):
     def column_kinds(self) -> dict[str, ColumnKind]:
         return {column.name: column.kind for column in self.columns}
 
+    @property
+    def _in_feature_order(self) -> list[AnyColumn]:
+        """Embedded columns come first, so that a config knows their positions whatever the others' widths."""
+        return sorted(self.columns, key=lambda column: not column.is_embedded)
+
+    @property
+    def vocabulary_sizes(self) -> dict[str, int]:
+        return {column.name: len(column.categories) + 1 for column in self.columns if column.is_embedded}
+
     def feature_spans(self) -> dict[str, slice]:
-        ends = accumulate(column.width for column in self.columns)
-        return {column.name: slice(end - column.width, end) for column, end in zip(self.columns, ends, strict=True)}
+        columns = self._in_feature_order
+        ends = accumulate(column.width for column in columns)
+        spans = {column.name: slice(end - column.width, end) for column, end in zip(columns, ends, strict=True)}
+        return {name: spans[name] for name in self.column_names}
+
+    def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """A category's number is no amount, so it becomes one-hot. Among very many, several share a feature."""
+        sizes = [min(size, _MOST_LINEAR_CATEGORIES) for size in self.vocabulary_sizes.values()]
+        one_hot = [x[:, [index]] % size == np.arange(size) for index, size in enumerate(sizes)]
+        return np.hstack([*one_hot, x[:, len(sizes) :]], dtype=np.float32)
+
+    def sample(self, random: np.random.Generator, strength: np.ndarray, scaling: Scaling) -> np.ndarray:
+        x = super().sample(random, strength, scaling)
+        for index, size in enumerate(self.vocabulary_sizes.values()):
+            x[:, index] = random.integers(0, size, len(x))
+        return x
+
+    def column_values(self, raw: Raw, rows: np.ndarray) -> dict[str, ColumnValues]:
+        pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
+        return {column.name: ColumnValues(values.to_list(), column.show, column.is_ordered) for column, values in pairs}
 
     def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
         pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
         times = None if raw.times is None else raw.times[rows]
         columns = tuple(column.fit(values, standardize, times) for column, values in pairs)
+        return self.model_copy(update={"columns": columns})
+
+    def with_embeddings(self, raw: Raw) -> Encoder:
+        columns = tuple(
+            column.model_copy(update={"is_embedded": column.kind == "category" and values.n_unique() > _MOST_ONE_HOT})
+            for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True)
+        )
         return self.model_copy(update={"columns": columns})
 
     def for_tokens(self, vocabulary_size: int) -> Encoder:
@@ -117,7 +160,9 @@ class TableEncoder(Encoder):
             lines.append(
                 f"missing: {inline(markers, bare=True)}  {comment('these values are markers, not measurements')}"
             )
-        lines += [f"columns:  {comment('numbers are standardized; a missing one gets the mean, and a flag')}"]
+        if embedded := list(self.vocabulary_sizes):
+            lines.append(f"embed: {inline(embedded)}  {comment('too many categories for a feature each')}")
+        lines += [f"columns:  {comment('numbers are scaled; a missing one gets a typical value, and a flag')}"]
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""
             lines.append(f"  {inline(column.name)}: {column.kind}  {comment(column.describe(values) + missing)}")
@@ -135,7 +180,7 @@ class TableEncoder(Encoder):
 
     def export_description(self) -> dict[str, Any]:
         features = []
-        for column in self.columns:
+        for column in self._in_feature_order:
             markers = {"markers": self.markers[column.name]} if column.name in self.markers else {}
             features += [feature | markers for feature in column.export_description()]
         return {"features": features}

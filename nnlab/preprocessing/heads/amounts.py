@@ -7,9 +7,10 @@ import numpy as np
 
 from nnlab.charts import Chart, Series, extent
 from nnlab.errors import InputError, SettingError, listing
+from nnlab.formatting import format_answer
 from nnlab.intervals import Interval, r2_interval
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.heads.base import Column, Head, LinearForm, Metrics, Rescale, check_same_targets
+from nnlab.preprocessing.heads.base import Activate, Column, Head, LinearForm, Metrics, Rescale, check_same_targets
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import labels_of
 from nnlab.preprocessing.outliers import are_wild
@@ -80,9 +81,10 @@ class AmountHead(Head):
     def wild_targets(cls, y: np.ndarray) -> np.ndarray:
         return np.asarray(np.any([are_wild(column) for column in y.T], axis=0))
 
-    def in_own_units(self, activated: Any, rescale: Rescale) -> Any:
+    def in_own_units(self, activated: Any, rescale: Rescale, activate: Activate) -> Any:
         scaling = self.target.scaling
-        return rescale(activated, scaling.std, scaling.mean) if scaling else activated
+        amounts = rescale(activated, scaling.std, scaling.mean) if scaling else activated
+        return activate(amounts, "relu") if self.target.non_negative else amounts
 
     def network_targets(self, y: np.ndarray) -> np.ndarray:
         if scaling := self.target.scaling:
@@ -119,6 +121,18 @@ class AmountHead(Head):
 
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.asarray((abs(outputs - y) / (y.std(axis=0) + 1e-30)).max(axis=1))
+
+    def squared_errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.asarray((((outputs - y) * (self.target.scaling or Scaling()).scale) ** 2).sum(axis=1))
+
+    def explained_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        return np.zeros(len(outputs), int)
+
+    def name_output(self, column: int) -> str:
+        return f"the predicted {self.target.names[column]}"
+
+    def format_output(self, value: float) -> str:
+        return format_answer(float(f"{value:.3g}"))
 
     def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
         names = enumerate(self.target.names[:_MOST_CHARTED])

@@ -20,6 +20,7 @@ from nnlab.preprocessing.tasks import Loss, Objective
 Metrics = dict[str, Any]
 Column = list[str] | np.ndarray
 Rescale = Callable[[Any, Sequence[float], Sequence[float]], Any]
+Activate = Callable[[Any, str], Any]
 NUMPY = ArrayOperations(numpy_ops)
 
 
@@ -84,9 +85,9 @@ class Head(ABC):
     def outputs(self, logits: Any, operations: Operations = NUMPY) -> Any:
         """Returns a column for each of the target's names: probabilities, or amounts in their own units."""
         activated = operations.activate(logits, self.objective.activation)
-        return self.from_keras_output(self.in_own_units(activated, operations.rescale), operations)
+        return self.from_keras_output(self.in_own_units(activated, operations.rescale, operations.activate), operations)
 
-    def in_own_units(self, activated: Any, rescale: Rescale) -> Any:
+    def in_own_units(self, activated: Any, rescale: Rescale, activate: Activate) -> Any:
         """Returns what model.keras gives."""
         return activated
 
@@ -158,6 +159,34 @@ class Head(ABC):
     @abstractmethod
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Ranks the mistakes. A right answer gets 0."""
+
+    def squared_errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Returns each example's squared error, which for probabilities is its Brier score."""
+        return np.asarray(((outputs - self.as_outputs(y)) ** 2).sum(axis=1))
+
+    def as_outputs(self, y: np.ndarray) -> np.ndarray:
+        """Returns the outputs of a perfect model."""
+        return y
+
+    def explained_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        """Returns the column of each example's outputs that an explanation is about."""
+        return np.asarray(outputs.argmax(axis=1))
+
+    @abstractmethod
+    def name_output(self, column: int) -> str: ...
+
+    @abstractmethod
+    def format_output(self, value: float) -> str: ...
+
+    def format_change(self, size: float) -> str:
+        return self.format_output(size)
+
+    def validation_charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
+        return []
+
+    def threshold_rows(self, outputs: np.ndarray, y: np.ndarray) -> list[list[str]]:
+        """Returns a header and a row for each of some thresholds, if the task has a threshold."""
+        return []
 
     def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
         return []

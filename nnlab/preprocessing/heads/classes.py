@@ -8,21 +8,13 @@ import numpy as np
 from nnlab.charts import Chart, Series
 from nnlab.errors import InputError, counted, listing, quoted, suggest
 from nnlab.preprocessing.heads.base import LinearForm, Metrics
+from nnlab.preprocessing.heads.curves import precision_recall_chart, reliability_chart, roc_curve, threshold_table
 from nnlab.preprocessing.heads.probabilities import ProbabilityHead
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.labels import as_classes, check_class_count, labels_of, positions_in
 from nnlab.preprocessing.raw import MAX_CATEGORIES, Raw, name_key
 
 _SMALLEST_WEIGHT = 1e-6
-
-
-def roc_curve(positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the false and true positive rates, as the threshold falls past each distinct probability."""
-    order = np.argsort(-probability, kind="stable")
-    ends = np.flatnonzero(np.append(np.diff(probability[order]) != 0, True))
-    hits = np.append(0, np.cumsum(positive[order])[ends])
-    false_alarms = np.append(0, ends + 1) - hits
-    return false_alarms / false_alarms[-1], hits / hits[-1]
 
 
 class ClassHead(ProbabilityHead):
@@ -155,6 +147,32 @@ class ClassHead(ProbabilityHead):
         chance = Series("chance", np.arange(2), np.arange(2), "guide")
         title = "ROC: the share found, as the threshold falls"
         return [Chart(title, "false positive rate", [curve, chance], "percent", "percent")]
+
+    @property
+    def _positive(self) -> int:
+        """Of two classes, the one of interest is the threshold's, or else the rarer one."""
+        return (
+            self.target.threshold.positive
+            if self.target.threshold
+            else int(self.target.prior[1] <= self.target.prior[0])
+        )
+
+    def as_outputs(self, y: np.ndarray) -> np.ndarray:
+        return np.asarray(y[:, None] == np.arange(len(self.target.names)), float)
+
+    def explained_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        return np.full(len(outputs), self._positive) if len(self.target.names) == 2 else outputs.argmax(axis=1)
+
+    def validation_charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
+        if not len(self.target.names) == len(np.unique(y)) == 2:
+            return [reliability_chart(outputs.max(axis=1), outputs.argmax(axis=1) == y)]
+        name, positive, probability = self.target.names[self._positive], y == self._positive, outputs[:, self._positive]
+        return [reliability_chart(probability, positive), precision_recall_chart(name, positive, probability)]
+
+    def threshold_rows(self, outputs: np.ndarray, y: np.ndarray) -> list[list[str]]:
+        if not len(self.target.names) == len(np.unique(y)) == 2:
+            return []
+        return threshold_table(self.target.names[self._positive], y == self._positive, outputs[:, self._positive])
 
     def named_target(self, text: str) -> np.ndarray | None:
         keys = [name_key(name) for name in self.target.names]

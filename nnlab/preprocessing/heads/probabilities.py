@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.charts import Chart
+from nnlab.errors import quoted
 from nnlab.formatting import format_answer
 from nnlab.intervals import Interval, accuracy_interval
 from nnlab.model.operations import Operations
 from nnlab.preprocessing.heads.base import NUMPY, Column, Head, Metrics
+from nnlab.preprocessing.heads.curves import reliability_chart
 
 
 class ProbabilityHead(Head):
@@ -61,3 +64,15 @@ class ProbabilityHead(Head):
         numbers = {"confidence": self.confidences(outputs)}
         numbers |= {f"prob_{name}": column for name, column in zip(self.target.names, outputs.T, strict=True)}
         return {"prediction": answers, **{header: column.astype(np.float32) for header, column in numbers.items()}}
+
+    def name_output(self, column: int) -> str:
+        return f"the probability of {quoted(self.target.names[column])}"
+
+    def format_output(self, value: float) -> str:
+        return f"{value:.0%}" if abs(value) >= 0.095 else f"{value:.1%}"
+
+    def format_change(self, size: float) -> str:
+        return self.format_output(size).replace("%", " points")
+
+    def validation_charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
+        return [reliability_chart(outputs.ravel(), self.as_outputs(y).ravel())]

@@ -28,6 +28,8 @@ class Target(Settings):
     numbered: bool = False
     """If true, integer labels mean the classes in this order, as those of a published set do."""
     threshold: Threshold | None = None
+    non_negative: bool = False
+    """If true, an amount below 0 is given as 0."""
     has_true_probabilities: bool = False
     """Runs of format versions 1 and 2 have any class weights built into their probabilities."""
 

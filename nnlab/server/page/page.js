@@ -31,7 +31,8 @@ function show({ predictions: [first] = [], notes = [], error = "" }) {
     bar.style.setProperty("--share", share);
     return make("div", {}, make("span", {}, name), bar, make("span", {}, share));
   }));
-  $("notes").textContent = notes.join("\n");
+  const interval = first?.low === undefined ? [] : [`90% interval: ${describe(first.low)} to ${describe(first.high)}`];
+  $("notes").textContent = [...interval, ...notes].join("\n");
   $("error").textContent = error;
   $("result").hidden = !first && !error;
 }

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from nnlab.data.readers.tables import columns, spellings
 from nnlab.data.readers.tables.dates import DateOrders
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.numbers import DecimalMarks, TrainedMarks
-from nnlab.errors import InputError, listing, quoted
+from nnlab.errors import InputError, SettingError, listing, quoted
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.raw import Labels
 
@@ -126,6 +126,10 @@ class Cells:
         self.cased = {name for name in categories if spellings.keeps_case(self.grid.columns[name], labels)}
         return self.parse({name: self.kind(name) for name in names})
 
+    def _column_settings(self, name: str, is_embedded: bool) -> dict[str, Any]:
+        settings = {"name": name, "kind": self.kind(name), "keeps_case": name in self.cased, "is_embedded": is_embedded}
+        return settings | ({"bins": self._data.bins} if self.kind(name) == "number" else {})
+
     def new_encoder(self, names: Collection[str]) -> TableEncoder:
         """Returns an encoder for these inputs that knows all that was found here."""
         for name in (name for name in names if self.kind(name) == "category" and name not in self.cased):
@@ -134,8 +138,11 @@ class Cells:
         assert isinstance(self._marks, DecimalMarks)
         settled = self._marks.settled
         usual = self._marks.of_file or next(iter(settled.values()), None)
+        embedded = self.grid.find(self._data.embed, "in data.embed")
+        if wrong := [name for name in embedded if name not in names or self.kind(name) != "category"]:
+            raise SettingError(("data", "embed"), f"{quoted(wrong[0])} is not an input column of categories.")
         return TableEncoder(
-            columns=[{"name": name, "kind": self.kind(name), "keeps_case": name in self.cased} for name in names],
+            columns=[self._column_settings(name, name in embedded) for name in names],
             decimal=usual,
             decimals={name: mark for name, mark in settled.items() if mark != usual},
             date_order=self._orders.of_file,

@@ -1,0 +1,91 @@
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnlab.cli import options
+from nnlab.cli.output import Cell, console, print_json, say, table
+from nnlab.formatting import format_answer
+
+if TYPE_CHECKING:
+    from nnlab.inference.reasons import Reasons
+    from nnlab.preprocessing.heads.base import Head
+    from nnlab.workflows.explain import Explanation
+
+_MOST_COLUMNS, _MOST_ROWS, _MOST_REASONS = 20, 20, 5
+_BAR_LENGTH = 24
+
+
+def _show(explanation: "Explanation", head: "Head") -> None:
+    from nnlab.report.explanations import describe_effect, overview
+
+    importance = explanation.importance
+    say(overview(importance) + "\n", bold=True)
+    rows: list[list[Cell]] = []
+    for one in importance[:_MOST_COLUMNS]:
+        bar = "█" * round(_BAR_LENGTH * one.value / importance[0].value) if one.is_clear else ""
+        cells = (one.column, f"{round(one.value, 3) + 0:.3f}", f"± {one.margin:.3f}", bar)
+        rows.append([(cell, "" if one.is_clear else "dim") for cell in cells])
+    console().print(table(["Column", "Importance", "", ""], rows, "lrll"))
+    if len(importance) > _MOST_COLUMNS:
+        say(f"and {len(importance) - _MOST_COLUMNS:,} more; --json has them all")
+    say(
+        f"\nImportance is the error that shuffling a column adds on the {explanation.split} set,\n"
+        "as a share of the error of a model that ignores its input.\n"
+    )
+    for effect in explanation.effects:
+        say(describe_effect(effect, head))
+
+
+def _show_row(record: dict[str, Any], reasons: "Reasons", head: "Head") -> None:
+    say(f"\n{record['id']}: {format_answer(record['prediction'])}", bold=True)
+    value, typical = map(head.format_output, (reasons.value, reasons.typical))
+    say(f"Here {head.name_output(reasons.output)} is {value}. For a typical row it is {typical}.")
+    rows: list[list[Cell]] = [
+        [name, reasons.cells[name], "raises it by" if effect > 0 else "lowers it by", head.format_change(abs(effect))]
+        for name, effect in reasons.ranked()[:_MOST_REASONS]
+    ]
+    console().print(table(["Column", "Value", "", ""], rows, "lllr"))
+
+
+@click.command("explain", short_help="Say which columns matter, or why a row got its answer.")
+@options.run_argument
+@click.argument("inputs", nargs=-1, metavar="[DATA]", type=click.Path())
+@options.row_options
+@options.reading_options
+@options.output_options
+def command(
+    run: Path, inputs: Sequence[str], test_index: Sequence[str], typed: Sequence[str], as_json: bool, **reading: Any
+) -> None:
+    """Rank the columns that RUN depends on, and say how its answer moves with the leading ones.
+    Given rows, say which of their values pushed each answer up or down.
+
+    \b
+    Examples:
+      nnlab explain runs/homes-1
+      nnlab explain runs/homes-1 new.csv
+      nnlab explain runs/homes-1 --test-index 0
+    """
+    from nnlab.workflows.explain import explain, explain_rows
+    from nnlab.workflows.predict import Wanted
+    from nnlab.workflows.trained import open_trained
+
+    predictor = open_trained(run, "cpu")
+    head = predictor.head
+    if not (inputs or typed or test_index):
+        explanation = explain(predictor)
+        if as_json:
+            print_json([explanation.as_json(head)])
+        else:
+            _show(explanation, head)
+        return
+    rows = explain_rows(predictor, Wanted(inputs, typed, test_index, reading))
+    if as_json:
+        print_json(record | reasons.as_json(head.target.names) for record, reasons in rows)
+        return
+    for record, reasons in islice(rows, _MOST_ROWS):
+        _show_row(record, reasons, head)
+    if next(rows, None):
+        say(f"\nThese are the first {_MOST_ROWS} rows; --json has them all.")

@@ -1,0 +1,1 @@
+"""A table has an encoder for each of its columns."""

@@ -1,0 +1,95 @@
+"""Categories are one-hot, or are numbered for an Embedding."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from nnlab.errors import InputError, counted, listing, quoted
+from nnlab.preprocessing.encoders.columns.base import ColumnEncoder
+from nnlab.preprocessing.raw import MAX_CATEGORIES
+
+if TYPE_CHECKING:
+    from polars import Series
+
+MOST_EMBEDDED = 1_000_000
+
+
+class CategoryEncoder(ColumnEncoder):
+    """Each category has a feature, which is 1 in its rows and 0 elsewhere."""
+
+    kind: Literal["category"] = "category"
+
+    is_ordered = False
+    stand_in = "no category"
+    snippet = (
+        'if f["kind"] == "category":',
+        '    cell = text if f.get("keeps_case") else cell',
+        '    if "categories" in f:',
+        '        numbers = {name: number for number, name in enumerate(f["categories"], 1)}',
+        '        return numbers.get(" ".join(cell.split()), numbers.get(cell.removesuffix(".0"), 0))',
+        '    return f["category"] in (" ".join(cell.split()), cell.removesuffix(".0"))',
+    )
+
+    @property
+    def width(self) -> int:
+        return 1 if self.is_embedded else len(self.categories) + self.flags_missing
+
+    def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
+        categories, limit = values.unique().sort(), MOST_EMBEDDED if self.is_embedded else MAX_CATEGORIES
+        if len(categories) > limit:
+            raise InputError(
+                f"Column {quoted(self.name)} has {len(categories):,} categories; the limit is {limit:,}. Leave it out "
+                f"with data.ignore, or let nnlab init give it an Embedding, which takes up to {MOST_EMBEDDED:,}."
+            )
+        return {"categories": categories.to_list()}
+
+    def _codes(self, values: "Series") -> np.ndarray:
+        return values.replace_strict(self.categories, range(len(self.categories)), default=-1).cast(int).to_numpy()
+
+    def transform(self, values: "Series", out: np.ndarray) -> None:
+        if self.is_embedded:
+            out[0] = self._codes(values) + 1
+        else:
+            super().transform(values, out)
+
+    def _fill(self, values: "Series", out: np.ndarray) -> None:
+        codes = self._codes(values)
+        known = np.flatnonzero(codes >= 0)
+        out[codes[known], known] = 1
+
+    def surprises(self, values: "Series", origin: str) -> Iterator[str]:
+        yield from super().surprises(values, origin)
+        unseen = values.filter(~values.is_in(self.categories))
+        if len(unseen):
+            names = listing(unseen.unique().sort().to_list(), 5)
+            yield (
+                f"{quoted(self.name)} has a category not seen in training ({names}) in "
+                f"{counted(len(unseen), 'row')} of {origin}; taking it as none of the known ones."
+            )
+
+    def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
+        yield from super().notes(values)
+        rows = (~values.is_in(self.categories)).arg_true()
+        for row, name in zip(rows, values.gather(rows), strict=True):
+            yield row, f"{quoted(self.name)} is {quoted(name)}, which training never saw; taking {self.stand_in}."
+
+    def describe(self, values: "Series") -> str:
+        encoding = "embedded" if self.is_embedded else "one-hot"
+        return f"{encoding}: {listing(values.drop_nulls().unique().sort().to_list(), 4)}"
+
+    def sample(self) -> str | None:
+        return next(iter(self.categories), None)
+
+    def form_field(self) -> dict[str, Any]:
+        return {"choices": self.categories}
+
+    def export_description(self) -> list[dict[str, Any]]:
+        features = super().export_description()
+        return features[:1] if self.is_embedded else features
+
+    def _feature_details(self) -> list[dict[str, Any]]:
+        case = {"keeps_case": True} if self.keeps_case else {}
+        if self.is_embedded:
+            return [{"categories": self.categories} | case]
+        return [{"category": category} | case for category in self.categories]

@@ -1,0 +1,63 @@
+"""`nnlab explain` says which columns a run's answers depend on, or which values decided given rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from nnlab.errors import InputError
+from nnlab.inference.importance import Effect, Importance, find_effects, find_importance
+from nnlab.inference.predictor import Predictor
+from nnlab.inference.reasons import Reasons, find_reasons
+from nnlab.preprocessing.heads.base import Head
+from nnlab.shell import quote
+from nnlab.workflows.predict import Wanted, predict
+
+_MULTIPLY_ADDS = 2e11
+
+
+@dataclass(frozen=True)
+class Explanation:
+    importance: list[Importance]
+    effects: list[Effect]
+    split: str
+
+    def as_json(self, head: Head) -> dict[str, Any]:
+        effects = {
+            one.column: {"output": head.target.names[one.output], "values": one.labels, "means": one.means.tolist()}
+            for one in self.effects
+        }
+        return {
+            "importance": {one.column: one.value for one in self.importance},
+            "interval": {one.column: [one.value - one.margin, one.value + one.margin] for one in self.importance},
+            "dependence": effects,
+            "split": self.split,
+        }
+
+
+def _check_has_columns(predictor: Predictor) -> None:
+    encoder = predictor.preprocessor.inputs
+    if not encoder.feature_spans():
+        advice = " For images, see nnlab predict --grad-cam." if encoder.image_shape else ""
+        raise InputError(
+            f"explain is for tables and rows of numbers, but {predictor.name} takes {encoder.takes}.{advice}"
+        )
+
+
+def explain(predictor: Predictor) -> Explanation:
+    _check_has_columns(predictor)
+    splits = predictor.dataset.splits
+    split = next((name for name in ("test", "validation") if name in splits), None)
+    if split is None:
+        estimate = predictor.run and predictor.run.record.estimate
+        advice = f"Explain its parent: nnlab explain {quote(estimate['run'])}" if estimate else "Set data.test: 0.2."
+        raise InputError(f"Importance is measured on held-out rows, and {predictor.name} has none. {advice}")
+    importance = find_importance(predictor, splits[split], _MULTIPLY_ADDS)
+    return Explanation(importance, find_effects(predictor, splits[split], importance), split)
+
+
+def explain_rows(predictor: Predictor, wanted: Wanted) -> Iterator[tuple[dict[str, Any], Reasons]]:
+    """Yields each row's prediction, as `predict` gives it, and its reasons."""
+    _check_has_columns(predictor)
+    predictions = predict(predictor, wanted)
+    reasons = (one for examples in predictions.batches for one in find_reasons(predictor, examples))
+    return zip(predictions.records(), reasons, strict=True)
