@@ -9,7 +9,7 @@ from nnlab.config.sections import Data, Task
 from nnlab.config.yaml_text import comment, inline
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule, name_key
-from nnlab.starter.recipes import Starter
+from nnlab.starter.base import Section, Starter
 
 
 def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
@@ -54,9 +54,24 @@ def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, fold
     if raw.rule:
         yield from _rule_lines(raw.rule)
     yield "  # The source has its own test set." if "test" in splits else "  test: 0.2  # only ever reported"
-    if "validation" not in splits:
+    if "validation" not in splits and starter.validation:
         yield f"  validation: {starter.validation}  # chooses the best epoch"
+    if data.non_negative:
+        yield "  non_negative: true  # no prediction goes below 0"
+    if starter.bins:
+        yield f"  bins: {starter.bins}  # each number also comes as ramps between its quantiles"
     yield from _column_lines(raw, data)
+
+
+def _layer_lines(layer: Section) -> Iterator[str]:
+    if "branches" not in layer:
+        yield f"- {inline(layer)}"
+        return
+    yield from (f"- type: {layer['type']}", "  branches:")
+    for branch in layer["branches"]:
+        if not branch:
+            yield "    - []  # passes its input on"
+        yield from (f"    {' ' if index else '-'} - {inline(inner)}" for index, inner in enumerate(branch))
 
 
 def network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: bool) -> Iterator[str]:
@@ -64,11 +79,15 @@ def network_lines(raw: Raw, starter: Starter, is_imbalanced: bool, fine_tune: bo
     yield from (f"  {line}" for line in raw.encoder.model_lines())
     yield f"  {comment(starter.note)}"
     yield "  layers:"
-    yield from (f"    - {inline(layer)}" for layer in starter.layers)
+    yield from (f"    {line}" for layer in starter.layers for line in _layer_lines(layer))
     yield "train:"
-    yield from (f"  {key}: {inline(value)}" for key, value in starter.train.items())
+    for key, value in starter.train.items():
+        remark = "  # this many networks, each validated on its own part of the data, are averaged" * (key == "folds")
+        yield f"  {key}: {inline(value)}{remark}"
     if starter.fine_tune:
         yield "  # A second stage, several times as long. It is kept only if validation improves."
+        if "folds" in starter.train:
+            yield "  # Each fold would have its own, so set folds: 1 with it."
         yield f"  {'' if fine_tune else '# '}fine_tune: {inline(starter.fine_tune)}"
     if is_imbalanced:
         yield "  # class_weight: balanced  # finds more of the rare classes, at some cost in accuracy"

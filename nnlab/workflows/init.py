@@ -1,7 +1,7 @@
 """`nnlab init` looks at the data, and writes a config for it."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +15,16 @@ from nnlab.files import check_is_new, write_text
 from nnlab.intervals import design_effect
 from nnlab.model.backbones.hub import pending_download
 from nnlab.preprocessing.preprocessor import HEADS
-from nnlab.preprocessing.raw import SplitRule
+from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule
 from nnlab.preprocessing.tasks import TASKS
+from nnlab.starter.base import FOLDS
 from nnlab.starter.config_text import data_lines, network_lines, relative_path
 from nnlab.starter.mirroring import is_safe_to_mirror
 from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
 from nnlab.starter.task import guess_task
 
 _IMBALANCE = 4
+_ROWS_IN_A_SPELL = 24
 SETTINGS = {
     "source", "images", "target", "task", "ignore", "columns", "time", "group", "encoding", "sheet", "decimal",
     "date_order", "skip_bad", "resize",
@@ -43,6 +45,21 @@ class Draft:
     """This names the backbone that training will have to fetch, and its size."""
 
 
+def _has_room_for_folds(splits: RawSplits) -> bool:
+    raw = splits["train"]
+    counts = [len(np.unique(keys[raw.rows])) for keys in (raw.groups, raw.times) if keys is not None]
+    return "validation" not in splits and min([len(raw.rows) // 2, *counts]) >= 4 * FOLDS
+
+
+def _redundancy(raw: Raw, y: np.ndarray) -> float:
+    """Returns how many rows tell as much as one, since those of a subject or of a spell of time are alike."""
+    if raw.groups is not None:
+        return design_effect(y, raw.groups[raw.rows])
+    if raw.times is not None:
+        return design_effect(y, raw.times[raw.rows].argsort(kind="stable").argsort() // _ROWS_IN_A_SPELL)
+    return 1
+
+
 def init(
     data: Data, path: Path | None = None, size: int | None = None, backbone: str | None = None, fine_tune: bool = False
 ) -> Draft:
@@ -54,7 +71,7 @@ def init(
     splits = read_source(data.source, ReadRequest(data, image_side=size, for_backbone=wants_backbone, inspects=True))
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
-    raw = splits["train"]
+    raw = splits["train"] = replace(splits["train"], encoder=splits["train"].encoder.with_embeddings(splits["train"]))
     if data.resize != "crop" and not raw.encoder.image_shape:
         raise InputError(f"--resize is for images, and {data.source} holds none.")
     task = data.task or guess_task(raw)
@@ -81,10 +98,15 @@ def init(
         advice = f"Leave them out for {data.source}."
         raise InputError(f"--backbone and --fine-tune are for image files and a pretrained network. {advice}")
     else:
-        redundancy = 1 if raw.groups is None else design_effect(y, raw.groups[raw.rows])
-        starter = choose_starter(encoder, TASKS[task], len(names), trained_on, redundancy)
+        starter = choose_starter(encoder, TASKS[task], len(names), trained_on, _redundancy(raw, y))
     if starter.mirrors and not is_safe_to_mirror(raw, y, names):
         starter = starter.without_mirroring()
+    if starter.may_use_folds and not fine_tune and _has_room_for_folds(splits):
+        starter = starter.with_folds()
+    # Only amounts that crowd against 0 would be predicted below it.
+    data = data.model_copy(
+        update={"non_negative": task == "regression" and (y >= 0).all() and (y.min(0) < y.std(0)).all()}
+    )
     description = raw.encoder.describe(len(y)) + head.describe(names, y)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
