@@ -37,6 +37,11 @@ data: {source: table.csv, target: price}
 model: {layers: [{type: Dense, units: 3, activation: tanh}, {type: Dense, units: 1}]}
 train: {epochs: 3, optimizer: {type: SGD, momentum: 0.9}}
 """,
+    "ensemble": """
+data: {source: table.csv, target: price, ignore: [big], bins: 4, non_negative: true}
+model: {layers: [Scale, {type: Dense, units: 3, activation: tanh}, {type: Dense, units: 1}]}
+train: {epochs: 3, folds: 2}
+""",
     "fine_tuned": """
 data: {source: digits.npz}
 model: {layers: [{type: Dense, units: 3, trainable: false}, {type: Dense, units: 10}]}

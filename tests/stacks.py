@@ -40,6 +40,7 @@ EXAMPLES = [
     (IMAGE, {"type": "BatchNormalization", "trainable": False}),
     (IMAGE, {"type": "LayerNormalization", "axis": [1, 3]}),
     (VECTOR, {"type": "LayerNormalization"}),
+    (VECTOR, {"type": "Scale", "kernel_initializer": "he_normal", "kernel_regularizer": "l1"}),
     (VECTOR, {"type": "Rescaling", "scale": 0.5, "offset": -1}),
     (VECTOR, {"type": "Activation", "activation": "softplus"}),
     (VECTOR, {"type": "ReLU", "max_value": 1, "negative_slope": 0.1, "threshold": 0.2}),

@@ -11,7 +11,7 @@ import pytest
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("ex", ["export"]),
+        ("ex", ["explain", "export"]),
         ("train xor", ["xor_mlp", "xor_own.yaml"]),
         ("export run --format l", ["litert"]),
         ("tune x --tr", ["--trials"]),

@@ -19,13 +19,10 @@ from nnlab.data.readers.sources import read_split
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
 from nnlab.preprocessing.encoders.base import Encoder
-from nnlab.preprocessing.encoders.columns import (
-    BooleanEncoder,
-    CategoryEncoder,
-    ColumnEncoder,
-    DateEncoder,
-    NumberEncoder,
-)
+from nnlab.preprocessing.encoders.columns.base import ColumnEncoder
+from nnlab.preprocessing.encoders.columns.categories import CategoryEncoder
+from nnlab.preprocessing.encoders.columns.dates import DateEncoder
+from nnlab.preprocessing.encoders.columns.numbers import BooleanEncoder, NumberEncoder
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.examples import Examples

@@ -118,14 +118,22 @@ def two_stages():
 
 
 def test_fine_tuning_frees_only_the_upper_blocks_and_must_improve_validation(two_stages):
-    nnlab("train", two_stages, "train.fine_tune=false", "train.early_stopping=true", "--out", "head")
-    tuned = nnlab("train", two_stages, "--out", "tuned", "--json").json
+    nnlab(
+        "train",
+        two_stages,
+        "train.fine_tune=false",
+        "train.early_stopping=true",
+        "train.calibrate=false",
+        "--out",
+        "head",
+    )
+    tuned = nnlab("train", two_stages, "train.calibrate=false", "--out", "tuned", "--json").json
     assert (tuned["epochs"], tuned["fine_tuned_after"], tuned["best_epoch"]) == (6, 3, 6)
     assert tuned["validation"]["loss"] == pytest.approx(float(read_csv("tuned/history.csv")[-1]["val_loss"]), 1e-5)
     changed = [name for name, values in weights_of("tuned").items() if (values != weights_of("head")[name]).any()]
     assert changed == ["layers.3.kernel", "layers.3.bias", "layers.8.kernel", "layers.8.bias"]
 
-    ruined = nnlab("train", two_stages, "train.fine_tune.learning_rate=5", "--out", "ruined")
+    ruined = nnlab("train", two_stages, "train.fine_tune.learning_rate=5", "train.calibrate=false", "--out", "ruined")
     assert "Fine-tuning did not improve validation; keeping the weights of epoch 3" in ruined.err
     for name, values in weights_of("head").items():
         np.testing.assert_allclose(weights_of("ruined")[name], values, atol=1e-6)  # Their thread counts differ.
@@ -166,7 +174,7 @@ def test_a_run_resumes_exactly_from_either_stage(two_stages, monkeypatch):
     monkeypatch.setattr("nnlab.training.loop._CHECKPOINT_SHARE", 1e9)
     for epochs in (3, 4):
 
-        def save_then_stop(writer, checkpoint, epochs=epochs):
+        def save_then_stop(writer, checkpoint, member, epochs=epochs):
             save(writer, checkpoint)
             if len(checkpoint.state.history) == epochs:
                 raise Interrupted

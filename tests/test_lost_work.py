@@ -32,6 +32,7 @@ WRITERS = [
     ["refit", "binary", "--out"],
     ["predict", "binary", "--test-index", "0", "--output"],
     ["predict", "binary", "--test-index", "0", "--plot"],
+    ["audit", "binary", "--output"],
     ["report", "binary", "--output"],
     ["report", "binary", "regression", "--output"],
     ["tune", "softmax_toy", "train.epochs=1", "--trials", "1", "--out"],
@@ -105,7 +106,7 @@ def finished():
 def stop_extension(monkeypatch, epochs):
     save = RunWriter.save_checkpoint
 
-    def save_then_stop(writer, checkpoint):
+    def save_then_stop(writer, checkpoint, member):
         save(writer, checkpoint)
         raise Interrupted
 

@@ -43,6 +43,7 @@ KEYS = [
     "train.augment.shift", "train.label_smoothing", "train.epochs.x", "", ".", "train.fine_tune",
     "train.fine_tune.blocks", "train.threshold", "train.threshold.recall", "tune", "tune.x",
     "data.time", "data.seed", "data.encoding", "data.missing", "data.missing.size", "data.all_rows",
+    "data.bins", "data.embed", "data.non_negative", "train.folds",
 ]  # fmt: skip
 
 
@@ -186,7 +187,7 @@ def test_arrays_of_any_shape_and_type(x_shape, y_shape, x_type, y_type, values):
 @given(
     st.data(),
     st.sampled_from(["images", "binary"]),
-    st.sampled_from(["predict", "evaluate", "resume", "summary", "report"]),
+    st.sampled_from(["predict", "evaluate", "resume", "summary", "report", "explain", "audit"]),
 )
 def test_run_folders(data, task, command):
     shutil.rmtree(task)

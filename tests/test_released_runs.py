@@ -17,7 +17,11 @@ TASKS = ["images", "binary", "multilabel", "regression"]
 
 @pytest.mark.parametrize(
     ("version", "task"),
-    [(version, task) for version in range(1, FORMAT_VERSION + 1) for task in TASKS + ["fine_tuned"] * (version > 1)],
+    [
+        (version, task)
+        for version in range(1, FORMAT_VERSION + 1)
+        for task in TASKS + ["fine_tuned", "ensemble"][: version - 1]
+    ],
 )
 def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     shutil.copytree(ROOT / f"tests/runs/v{version}", "old")
@@ -32,7 +36,7 @@ def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     )
     assert nnlab("summary", run, "--json").json["params"] == record_of(run)["params"]
     Path(run, "weights.npz").unlink()
-    assert nnlab("resume", run, *["train.epochs=4"] * (task in TASKS), "--json").json["epochs"] == 4
+    assert nnlab("resume", run, *["train.epochs=4"] * (task != "fine_tuned"), "--json").json["epochs"] == 4
     assert record_of(run)["format_version"] == FORMAT_VERSION
 
 

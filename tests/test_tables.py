@@ -185,7 +185,8 @@ def test_classes_that_look_like_numbers():
 
 def test_too_many_categories():
     Path("t.csv").write_text("a,y\n" + "".join(f"c{n % 2500},{n % 2}\n" for n in range(10_000)))
-    assert "2,500 categories; the limit is 2,000" in refusal("init", "t.csv")
+    config = write_config([dense(2)], {"source": "t.csv", "test": 0})
+    assert "2,500 categories; the limit is 2,000" in refusal("train", config)
 
 
 @pytest.fixture

@@ -49,7 +49,8 @@ def test_two_classes_beside_their_baseline():
 def test_regression_in_the_targets_own_units():
     diabetes = datasets.load_diabetes()
     save("diabetes.csv", diabetes)
-    assert init_and_train("diabetes.csv")["r2"] > 0.3
+    test = init_and_train("diabetes.csv")
+    assert test["r2"] > test["linear"]["r2"] - 0.02 > 0.25
     nnlab("predict", "run", "diabetes.csv", "-o", "out.csv")
     guesses = [float(row["prediction"]) for row in read_csv("out.csv")]
     ours = nnlab("evaluate", "run", "diabetes.csv", "--include-training", "--json").json

@@ -43,7 +43,7 @@ def test_it_mends_a_poor_rate_on_one_load_of_the_data(digits, monkeypatch):
     assert Image.open(search["plot"]).width > 600
 
     # The config that it writes is the trial: on the same split, it reaches the same figure.
-    again = nnlab("train", search["best"], "data.validation=0.15", "--json").json
+    again = nnlab("train", search["best"], "data.validation=0.15", "train.calibrate=false", "--json").json
     assert again["validation"]["loss"] == pytest.approx(best["val_loss"], 1e-3)
     assert record_of(nnlab("train", search["best"], "--json").json["run"])["examples"] == {"train": 900, "test": 897}
 

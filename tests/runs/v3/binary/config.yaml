@@ -7,6 +7,9 @@ data:
   group: none
   time: [picked]
   all_rows: false
+  bins: 0
+  embed: []
+  non_negative: false
   resize: crop
   skip_bad: false
 model:
@@ -20,7 +23,9 @@ train:
   batch_size: 32
   seed: 0
   label_smoothing: 0.0
-  early_stopping: {patience: 10, monitor: loss, min_delta: 0.0}
+  early_stopping: {patience: 10, monitor: loss, min_delta: 0.0, tolerance: 0.0}
   augment: {flip: false, shift: 0, rotation: 0.0, zoom: 0.0, erasing: 0.0}
   precision: float32
   threshold: {recall: 0.9}
+  folds: 1
+  calibrate: true

@@ -6,6 +6,9 @@ data:
   columns: {}
   time: []
   all_rows: false
+  bins: 0
+  embed: []
+  non_negative: false
   resize: crop
   skip_bad: false
 model:
@@ -22,3 +25,5 @@ train:
   augment: {flip: false, shift: 0, rotation: 0.0, zoom: 0.0, erasing: 0.0}
   precision: float32
   fine_tune: {blocks: 1, epochs: 1, learning_rate: 0.0001}
+  folds: 1
+  calibrate: true

@@ -6,6 +6,9 @@ data:
   columns: {}
   time: []
   all_rows: false
+  bins: 0
+  embed: []
+  non_negative: false
   resize: crop
   skip_bad: false
 model:
@@ -25,3 +28,5 @@ train:
   label_smoothing: 0.0
   augment: {flip: false, shift: 1, rotation: 0.0, zoom: 0.0, erasing: 0.0}
   precision: float32
+  folds: 1
+  calibrate: true

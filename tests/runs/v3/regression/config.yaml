@@ -7,6 +7,9 @@ data:
   group: none
   time: [picked]
   all_rows: false
+  bins: 0
+  embed: []
+  non_negative: false
   resize: crop
   skip_bad: false
 model:
@@ -22,3 +25,5 @@ train:
   label_smoothing: 0.0
   augment: {flip: false, shift: 0, rotation: 0.0, zoom: 0.0, erasing: 0.0}
   precision: float32
+  folds: 1
+  calibrate: true
