@@ -64,9 +64,10 @@ def _is_numbering(key: Column) -> bool:
 
 def _is_panel(key: Column, pairs: _Pairs, others: Sequence[Column]) -> bool:
     """Each value has an attribute of its own, and one row for each of a few occasions, such as visits."""
-    few = [other for other in others if 1 < len(other.distinct) < min(len(key.distinct), 2 * key.counts.max())]
     if not key.is_label or np.median(key.counts) < 3:
         return False
+    most = min(len(key.distinct), 2 * key.counts.max())
+    few = [other for other in others[:_MOST_COMPARED_COLUMNS] if 1 < len(other.distinct) < most]
     are_equal = [other.codes[pairs.same[0]] == other.codes[pairs.same[1]] for other in few]
     return any(equal.all() for equal in are_equal) and any(not equal.any() for equal in are_equal)
 
