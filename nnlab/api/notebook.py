@@ -121,7 +121,9 @@ def _remarks(run: Run) -> list[str]:
 
 
 def _title(run: Run, path: Path) -> str:
-    return f"{path}: {counted(run.record.params, 'parameter')}, {counted(run.record.epochs, 'epoch')}"
+    record = run.record
+    trained = counted(len(record.members), "member") if record.members else counted(record.epochs, "epoch")
+    return f"{path}: {counted(record.params, 'parameter')}, {trained}"
 
 
 def run_text(run: Run, path: Path) -> str:

@@ -83,6 +83,8 @@ class Splitter:
             if "validation" in splits:
                 problem = "each fold is its own validation set, but the data has another. Set data.validation: 0"
                 raise SettingError(("train", "folds"), f"{problem} to leave that out, or train.folds: 1.")
+            if self.data.validation:
+                notice("data.validation is set aside, since each of train.folds validates one member.")
             return {name: share for name, share in self.data.shares(False, splits).items() if name == "test"}
         validated = self.recipe.validated_setting
         shares = self.data.shares(self.must_validate or bool(validated), splits)
