@@ -220,3 +220,9 @@ def test_ramps_rise_between_the_quantiles():
     assert encoder.edges == (0, 625, 2500, 5625, 10_000)
     np.testing.assert_allclose((features[1:] - features[1:, :1]).T / 0.6, [[0] * 4, [1, 0.5, 0, 0], [1] * 4], atol=1e-6)
     np.testing.assert_allclose(features[0], (np.array([0, 1562.5, 10_000]) - 2500) / 5000)
+
+
+def test_rows_that_are_equal_by_chance_do_not_chain_the_subjects_together():
+    random = np.random.default_rng(0)
+    table = {"key": np.arange(2000) // 40, "x": random.integers(0, 600, 2000), "target": random.normal(size=2000)}
+    assert [len(one.validation) for one in members_of(table, group="key")] == [400] * 4

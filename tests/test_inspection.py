@@ -198,3 +198,11 @@ def test_a_dose_that_nearly_fixes_the_target_is_no_band_of_it(random):
     assert not leaks.function_of_target(amounts(dose), target)
     prices = amounts(random.lognormal(12, 0.5, ROWS))
     assert leaks.function_of_target(amounts(prices.values // 50_000), prices)
+
+
+def test_popular_sizes_of_a_product_are_no_subjects(random):
+    shares = 1 / np.arange(1, 61) ** 1.1
+    model = random.choice(60, 4000, p=random.permutation(shares / shares.sum()))
+    table = {name: (random.normal(size=60)[model] + 1.2 * random.normal(size=4000)).round() for name in "abc"}
+    price = random.normal(size=60)[model] + random.normal(size=4000)
+    assert inspected(table | {"disk": 80 + 20 * model, "y": price})["split"]["by"] == "random"

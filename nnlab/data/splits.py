@@ -78,6 +78,14 @@ class Splitter:
                 rows = rows[~leaks]
         return rows
 
+    def _groups(self, links: dict[str, np.ndarray], count: int) -> np.ndarray:
+        groups = join_groups(list(links.values()), count)
+        if len(links) == 1 or "its subject" not in links or self.keeps_all_copies_together:
+            return groups
+        # Where equal rows chain most subjects together, they are equal by chance.
+        subjects = join_groups([links["its subject"]], count)
+        return subjects if 2 * len(np.unique(groups)) < len(np.unique(subjects)) else groups
+
     def _shares(self, splits: RawSplits) -> dict[str, float]:
         if self.recipe.folds > 1:
             if "validation" in splits:
@@ -101,7 +109,7 @@ class Splitter:
         with_copies = data.source not in BUILT_IN and not repeats_by_chance(pool)
         links = self._links(pool, with_copies)
         rows = self._without_leaks(splits, links)
-        groups = join_groups(list(links.values()), len(strata))
+        groups = self._groups(links, len(strata))
         # RandomState's stream never changes, so a config gives the same split under any later NumPy.
         seed = self.recipe.seed if data.seed is None else data.seed
         random = np.random.RandomState(seed)

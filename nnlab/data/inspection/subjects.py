@@ -26,6 +26,7 @@ _CATEGORY_WORDS = {
 _FEWEST_SUBJECTS, _MANY_SUBJECTS = 3, 15
 _FEWEST_PAIRS = 10
 _LARGEST_SHARE = 0.25
+_MOST_UNEVEN = 10
 _CONSTANT = 0.02
 _MOST_COMPARED_COLUMNS = 100
 
@@ -119,7 +120,9 @@ def _as_subject(key: Column, others: Sequence[Column], targets: Sequence[Column]
     fixes_target = effect > 1 - _CONSTANT and (own_effect > 0.5 or is_numbering)
     sways_target = key.is_label and own_effect > (0.4 if is_numbering else 0.75)
     has_attributes = key.is_label and np.count_nonzero(is_constant & (likeness > 0.4)) >= (1 if is_numbering else 2)
-    has_like_rows |= key.is_label and count >= 50 and own_effect > 0.3 and np.median(likeness) > 0.25
+    # Weaker signs will do for many groups of about one size. Popular values, such as disk sizes, are far from even.
+    are_even = key.is_label and count >= 50 and key.counts.max() <= _MOST_UNEVEN * np.median(key.counts)
+    has_like_rows |= are_even and own_effect > 0.3 and np.median(likeness) > 0.25
     return found if fixes_target or sways_target or (own_effect > 0.15 and (has_like_rows or has_attributes)) else None
 
 
