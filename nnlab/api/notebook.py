@@ -122,8 +122,8 @@ def _remarks(run: Run) -> list[str]:
 
 def _title(run: Run, path: Path) -> str:
     record = run.record
-    trained = counted(len(record.members), "member") if record.members else counted(record.epochs, "epoch")
-    return f"{path}: {counted(record.params, 'parameter')}, {trained}"
+    members = f"{len(record.members)} members of " if record.members else ""
+    return f"{path}: {members}{counted(record.params, 'parameter')}, {counted(record.epochs, 'epoch')}"
 
 
 def run_text(run: Run, path: Path) -> str:

@@ -25,12 +25,13 @@ def overview(importance: Sequence[Importance]) -> str:
 
 
 def describe_effect(effect: Effect, head: Head) -> str:
-    def at(index: int, word: str = "at") -> str:
-        return f"{head.format_output(effect.means[index])} {word} {effect.labels[index]}"
+    def at(index: int) -> str:
+        place = f"for {quoted(effect.labels[index])}" if effect.values is None else f"at {effect.labels[index]}"
+        return f"{head.format_output(effect.means[index])} {place}"
 
     column, output, means = quoted(effect.column), head.name_output(effect.output), effect.means
     if effect.values is None:
-        return f"By {column}, {output} ranges from {at(0, 'for')} to {at(-1, 'for')}."
+        return f"By {column}, {output} ranges from {at(0)} to {at(-1)}."
     if abs(means[-1] - means[0]) >= 0.75 * np.ptp(means):
         return f"As {column} grows, {output} {'rises' if means[-1] > means[0] else 'falls'} from {at(0)} to {at(-1)}."
     highest, lowest = at(int(means.argmax())), at(int(means.argmin()))

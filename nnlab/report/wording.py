@@ -41,7 +41,7 @@ def format_metric(key: str, value: float | None, decimals: int = _MOST_DECIMALS)
     if key in ("rmse", "mae"):
         rounded = float(f"{value:.{decimals}g}")
         return f"{rounded:,.0f}" if 1e3 <= rounded < 1e15 else f"{rounded:g}"
-    return f"{value:.{decimals}f}" if abs(value) < 1e4 else f"{value:.1e}"
+    return f"{value:z.{decimals}f}" if abs(value) < 1e4 else f"{value:.1e}"
 
 
 def format_interval(metrics: Mapping[str, Any]) -> str:
