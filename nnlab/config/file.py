@@ -155,6 +155,15 @@ def as_document(config: Config) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
+def without_expectations(section: Any) -> Any:
+    """Returns a document's section without its hand calculations, which other sizes would outdate."""
+    if isinstance(section, list):
+        return list(map(without_expectations, section))
+    if isinstance(section, dict):
+        return {key: without_expectations(value) for key, value in section.items() if key != "expect"}
+    return section
+
+
 def with_document(file: ConfigFile, document: dict[str, Any]) -> ConfigFile:
     """Returns another config in the file's place. The paths in the document must be absolute."""
     origin = Origin(file.origin.path, {})

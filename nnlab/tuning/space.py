@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from nnlab.config import yaml_text
-from nnlab.config.file import ConfigFile, as_document, with_document
+from nnlab.config.file import ConfigFile, as_document, with_document, without_expectations
 from nnlab.config.overrides import apply_override
 from nnlab.config.search import Range
 from nnlab.errors import InputError, SettingError
@@ -48,12 +48,6 @@ def set_key(key: str, document: Document, value: Value) -> None:
     apply_override(document, f"{key}={value}")
 
 
-def _without_expectations(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_expectations(item) for key, item in value.items() if key != "expect"}
-    return list(map(_without_expectations, value)) if isinstance(value, list) else value
-
-
 @dataclass(frozen=True)
 class Space:
     file: ConfigFile
@@ -62,7 +56,7 @@ class Space:
     def config(self, chosen: Mapping[str, Value]) -> ConfigFile:
         """Returns the config with the chosen values, and without hand calculations, which other sizes would outdate."""
         document = copy.deepcopy(as_document(self.file.config))
-        document["model"] = _without_expectations(document["model"])
+        document["model"] = without_expectations(document["model"])
         document.pop("tune", None)
         # A whole section is set before a key inside it, which it would otherwise replace.
         for dimension in sorted(self.dimensions, key=lambda dimension: dimension.name.count(".")):

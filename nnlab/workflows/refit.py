@@ -3,10 +3,9 @@
 import statistics
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from nnlab.compute import BackendName, DeviceChoice
-from nnlab.config.file import ConfigFile, as_document
+from nnlab.config.file import ConfigFile, as_document, without_expectations
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Model, data_of
 from nnlab.errors import InputError
@@ -29,15 +28,6 @@ def _settled_recipe(run: Run) -> Recipe:
     )
 
 
-def _without_expectations(section: Any) -> Any:
-    """A category that only the held-out rows have widens the input, and so changes the counts."""
-    if isinstance(section, list):
-        return list(map(_without_expectations, section))
-    if isinstance(section, dict):
-        return {key: _without_expectations(value) for key, value in section.items() if key != "expect"}
-    return section
-
-
 def refit_config(run: Run) -> ConfigFile:
     if not run.is_finished:
         raise InputError(
@@ -50,7 +40,8 @@ def refit_config(run: Run) -> ConfigFile:
     if kinds:  # The table is read as its parent read it, and nothing is looked for again.
         rule = SplitRule(time=data.time_columns, group=data.group_column)
         data = data.model_copy(update={"columns": data.columns | kinds} | rule.as_settings())
-        model = Model.model_validate(_without_expectations(as_document(config)["model"]) | {"input": None})
+        # A category that only the held-out rows have widens the input, and so changes the counts.
+        model = Model.model_validate(without_expectations(as_document(config)["model"]) | {"input": None})
     file = run.file.changed(data=data, model=model, train=_settled_recipe(run))
     return replace(file, given_name=f"{run.record.name}-refit")
 
