@@ -47,6 +47,7 @@ EXAMPLES = [
     (VECTOR, {"type": "LeakyReLU"}),
     (VECTOR, {"type": "Softmax"}),
     (VECTOR, {"type": "Embedding", "input_dim": 7, "output_dim": 3, "embeddings_regularizer": L2}),
+    ((5, 2), {"type": "EmbeddingBag", "input_dim": 7, "output_dim": 3, "embeddings_regularizer": L2}),
     (SEQUENCE, {"type": "SimpleRNN", "units": 3, "activation": "relu"}),
     (SEQUENCE, {"type": "LSTM", "units": 3, "return_sequences": True, "recurrent_regularizer": L2}),
     (SEQUENCE, {"type": "LSTM", "units": 3, "dropout": 0.3, "recurrent_dropout": 0.2, "use_bias": False}),
@@ -56,6 +57,30 @@ EXAMPLES = [
     (IMAGE, {"type": "Residual", "layers": [SAME | {"strides": 2}], "shortcut": [SAME | {"strides": 2}]}),
     (SEQUENCE, {"type": "Parallel", "branches": [[], [{"type": "Dense", "units": 2}, "ReLU"]]}),
 ]
+
+_MASKING = {"type": "Embedding", "input_dim": 7, "output_dim": 4, "mask_zero": True}
+_STATES = {"type": "GRU", "units": 4, "return_sequences": True}
+MASKED_STACKS = {
+    "average": [_MASKING, {"type": "Dense", "units": 3, "activation": "tanh"}, "GlobalAveragePooling1D"],
+    "stacked": [_MASKING, _STATES, {"type": "Dropout", "rate": 0.2}, {"type": "LSTM", "units": 3}],
+    "every state": [_MASKING, _STATES],
+    "normalized": [_MASKING, "BatchNormalization", {"type": "SimpleRNN", "units": 3}],
+    "dropped": [_MASKING, {"type": "Conv1D", "filters": 3, "kernel_size": 2}, {"type": "LSTM", "units": 3}],
+    "residual": [_MASKING, {"type": "Residual", "layers": [{"type": "Dense", "units": 4}]}, "GlobalAveragePooling1D"],
+    "dropped in a branch": [
+        _MASKING,
+        {"type": "Parallel", "branches": [[], [{"type": "Conv1D", "filters": 3, "kernel_size": 1}]]},
+        "GlobalAveragePooling1D",
+    ],
+}
+
+
+def tokens(random, shape):
+    """A third are padding, anywhere but in the middle, since Keras's mean of no steps is NaN."""
+    x = random.integers(-2, 7, shape).clip(0)
+    x[:, shape[1] // 2] = random.integers(1, 7, x[:, 0].shape)
+    return x
+
 
 _small = st.integers(1, 4)
 _pair = st.one_of(_small, st.lists(_small, min_size=2, max_size=2))

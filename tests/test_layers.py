@@ -30,7 +30,7 @@ def test_formula_equals_keras(stack):
 @given(stacks())
 def test_whatever_is_accepted_runs_in_stock_keras(stack):
     plan = make_plan(stack[1], stack[0])
-    assume(not any(node.layer.type == "Embedding" for node in plan.nodes[1:]))
+    assume(not any(node.layer.looks_up for node in plan.nodes[1:]))
     model = build_network(plan).model
     assert model(np.ones((2, *plan.input_shape), "float32"), training=True).shape[1:] == plan.output_shape
     assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == plan.trainable_params

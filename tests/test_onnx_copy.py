@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
-from stacks import EXAMPLES, parse_layer, stacks
+from stacks import EXAMPLES, MASKED_STACKS, parse_layer, stacks, tokens
 from support import dense, nnlab, probabilities, record_of, write_config
 
 from nnlab.backend.network import build_network, fill_variables
@@ -24,7 +24,7 @@ def compare(shape, layers):
         for name, array in network.weights().items()
     }
     fill_variables(network.variables(), weights)
-    x = random.integers(0, 7, (3, *shape)) if layers[0].type == "Embedding" else random.normal(size=(3, *shape))
+    x = tokens(random, (3, *shape)) if layers[0].looks_up else random.normal(size=(3, *shape))
     ours, theirs = onnx_function(onnx_graph.logits_graph(plan, None, network.weights()))(x), network.predict(x)
     assert ours.shape == theirs.shape
     assert abs(ours - theirs).max() <= 1e-5 * max(abs(theirs).max(), 1)
@@ -35,6 +35,11 @@ def test_every_layer(shape, layer):
     compare(shape, [parse_layer(layer)])
 
 
+@pytest.mark.parametrize("layers", MASKED_STACKS.values(), ids=MASKED_STACKS)
+def test_masked_padding(layers):
+    compare((9,), list(map(parse_layer, layers)))
+
+
 @pytest.mark.parametrize("name", get_args(ActivationName))
 def test_every_activation(name):
     compare((5, 5, 2), [parse_layer({"type": "Conv2D", "filters": 3, "kernel_size": 2, "activation": name})])
@@ -43,7 +48,7 @@ def test_every_activation(name):
 @settings(max_examples=40)
 @given(stacks())
 def test_random_stacks(stack):
-    assume("Embedding" not in [layer.type for layer in stack[1][1:]])
+    assume(not any(layer.looks_up for layer in stack[1][1:]))
     compare(*stack)
 
 

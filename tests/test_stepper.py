@@ -8,7 +8,7 @@ import functools
 import keras
 import numpy as np
 import pytest
-from stacks import EXAMPLES, parse_layer
+from stacks import EXAMPLES, MASKED_STACKS, parse_layer, tokens
 from support import dense
 
 from nnlab.backend import load_backend
@@ -61,8 +61,8 @@ def compare_on(
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
     x = random.normal(size=(38, *shape)).astype("float32")
-    if plan.nodes[0].layer.type == "Embedding":
-        x = 2 * random.integers(1, 8, x.shape).astype("float32") - 1.5  # Whole numbers once they are scaled.
+    if plan.nodes[0].layer.looks_up:
+        x = 2 * tokens(random, x.shape).astype("float32") + 0.5  # Whole numbers once they are scaled.
     names = tuple("abc"[: max(units, 2 * (task == "classification"))])
     y = random.integers(0, len(names), 38) if task == "classification" else random.integers(0, 2, (38, units)) * 1.0
     target = Target(task=task, names=names, prior=(1 / len(names),) * len(names), has_true_probabilities=True)
@@ -116,7 +116,12 @@ def compare_on(
 @pytest.mark.parametrize(("shape", "layer"), EXAMPLES, ids=[layer["type"] for _, layer in EXAMPLES])
 def test_every_layer(compare, shape, layer):
     # A layer with weights below it, so that the gradient must pass through.
-    compare(shape, [dense(shape[-1])] * (layer["type"] != "Embedding") + [layer, *SOFTMAX])
+    compare(shape, [dense(shape[-1])] * ("Embedding" not in layer["type"]) + [layer, *SOFTMAX])
+
+
+@pytest.mark.parametrize("layers", MASKED_STACKS.values(), ids=MASKED_STACKS)
+def test_masked_padding(compare, layers):
+    compare((9,), [*layers, *SOFTMAX])
 
 
 @pytest.mark.parametrize(

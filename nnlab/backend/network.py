@@ -2,6 +2,7 @@
 
 import random
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from nnlab.errors import KeyPath, dotted
 from nnlab.model.layers.base import Shape
 from nnlab.model.layers.catalogue import Output
 from nnlab.model.layers.core import Dense, Dropout, Input, Scale
+from nnlab.model.layers.sequence import EmbeddingBag
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.model.scaling import Scaling
 from nnlab.model.wiring import Wiring, split_activation
@@ -33,6 +35,21 @@ def _name(node: Node) -> str:
     return node.layer.name or node.key.replace(".", "-")
 
 
+@contextmanager
+def masks_dropped_quietly() -> Iterator[None]:
+    """Keras warns when a layer such as Conv1D drops a mask, which the textbooks' own models do."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* was passed an input with a mask")
+        yield
+
+
+def _embedding_bag(shape: Shape, name: str, **arguments: Any) -> Any:
+    """Keras has no such layer. A small model of its own layers loads wherever Keras does."""
+    pairs = keras.Input(shape, name=f"{name}-pairs")
+    vectors = keras.layers.Embedding(name=f"{name}-table", **arguments)(pairs[:, :, 0])
+    return keras.Model(pairs, keras.layers.Dot(axes=1, name=f"{name}-sum")([pairs[:, :, 1], vectors]), name=name)
+
+
 def _keras_layer(node: Node, dtype: str) -> Any:
     arguments = node.layer.keras_arguments() | {"name": _name(node), "dtype": dtype}
     for key, value in arguments.items():
@@ -42,6 +59,8 @@ def _keras_layer(node: Node, dtype: str) -> Any:
         arguments["activation"] = split_activation(arguments["activation"])[0]
     if isinstance(node.layer, Dropout):
         arguments["seed"] = random.randrange(1, 10**9)
+    if isinstance(node.layer, EmbeddingBag):
+        return _embedding_bag(node.input_shape, **arguments)
     if isinstance(node.layer, Scale):
         return keras.layers.EinsumDense("ab,b->ab", node.shape, **arguments)
     return getattr(keras.layers, node.layer.type)(**arguments)
@@ -105,7 +124,8 @@ class Network:
             for node in walk(self.plan.nodes)
             if isinstance(node.layer, Input)
         }
-        return keras.tree.flatten(self.model(list(inputs.values()) or x))[0]
+        with masks_dropped_quietly():
+            return keras.tree.flatten(self.model(list(inputs.values()) or x))[0]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return np.array(self.main_output(x.astype(np.float32)))
@@ -213,7 +233,7 @@ class _Builder(Wiring):
 def _assemble(plan: Plan, scaling: Scaling | None, head: Head | None, mixed: bool = False) -> Network:
     # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
     last = max((index for index, node in enumerate(plan.nodes) if node.all_params), default=0)
-    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and not node.layer.vocabulary_size}
+    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and not node.layer.looks_up}
     builder = _Builder(scaling, head, in_bfloat16)
     has_named_inputs = any(node.layer.is_named_input for node in walk(plan.nodes))
     x = None if has_named_inputs else builder.start("raw-input", plan.input_shape)
@@ -234,7 +254,8 @@ def _own_keras_state(seed: int = 0) -> Iterator[None]:
     keras.config.set_image_data_format("channels_last")
     random.seed(seed)  # Keras draws each initializer's seed from this.
     try:
-        yield
+        with masks_dropped_quietly():
+            yield
     finally:
         global_state.GLOBAL_STATE_TRACKER = theirs[0]
         keras.config.set_image_data_format(theirs[1])

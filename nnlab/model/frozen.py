@@ -22,7 +22,8 @@ def never_changes(node: Node) -> bool:
 
 def frozen_prefix(plan: Plan, most_values: float = math.inf) -> int:
     """Returns how many nodes of `plan.line` it pays to compute once, if an example may keep `most_values` numbers."""
-    fixed = list(takewhile(never_changes, plan.line[:-1]))
+    # Stored outputs would lack their mask.
+    fixed = [] if plan.has_mask else list(takewhile(never_changes, plan.line[:-1]))
     gains = [(0, 0)]
     saved = 0
     for count, node in enumerate(fixed, 1):

@@ -122,6 +122,10 @@ class Plan:
         return any(node.layer.mixes_examples for node in walk(self.nodes))
 
     @property
+    def has_mask(self) -> bool:
+        return any(node.layer.makes_mask for node in walk(self.nodes))
+
+    @property
     def weight_bytes(self) -> int:
         return _FLOAT_BYTES * self.params
 

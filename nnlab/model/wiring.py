@@ -1,7 +1,9 @@
 """Wiring leads values through a plan's blocks. The Keras model, the training pass and the ONNX copy share it."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from nnlab.model.ensemble import Average
@@ -17,6 +19,13 @@ def split_activation(name: str) -> tuple[str, bool]:
 
 
 class Wiring(ABC):
+    mask: Any = None
+    """This marks the steps of the value at hand that are not padding, once an Embedding has masked some."""
+
+    def mask_of(self, tokens: Any) -> Any:
+        """Keras's own layers hand their masks on by themselves, so by default there is none to keep."""
+        return None
+
     @abstractmethod
     def layer(self, node: Node, x: Any) -> Any: ...
 
@@ -44,19 +53,35 @@ class Wiring(ABC):
             x = self.apply(node, x)
         return x
 
+    def either_mask(self, masks: list[Any]) -> Any:
+        return reduce(operator.or_, masks)
+
+    def _ends(self, node: Node, x: Any) -> list[Any]:
+        """As in Keras, a step of the joined value is masked only if every branch masks it."""
+        before, ends, masks = self.mask, [], []
+        for branch in node.branches:
+            self.mask = before
+            ends.append(self.chain(branch, x))
+            masks.append(self.mask)
+        self.mask = None if any(mask is None for mask in masks) else self.either_mask(masks)
+        return ends
+
     def apply(self, node: Node, x: Any) -> Any:
         settings = node.layer
         if isinstance(settings, Output):
+            mask = self.mask
             self.auxiliary(node, settings, x)
+            self.mask = mask
         elif isinstance(settings, Input):
             x = self.select(node, settings.positions(node.input_shape), x)
         elif isinstance(settings, Pretrained):
             x = self.chain(node.branches[0], x)
         elif isinstance(settings, Residual | Parallel):
             join = self.add if isinstance(settings, Residual) else self.concatenate
-            x = join(node, [self.chain(branch, x) for branch in node.branches])
+            x = join(node, self._ends(node, x))
         elif isinstance(settings, Average):
-            x = self.average(node, [self.chain(branch, x) for branch in node.branches])
+            x = self.average(node, self._ends(node, x))
         else:
-            x = self.layer(node, x)
+            mask = self.mask_of(x) if settings.makes_mask else self.mask if settings.keeps_mask else None
+            x, self.mask = self.layer(node, x), mask
         return self.sign(node, x) if settings.output_activation in STEP_ACTIVATIONS else x

@@ -24,9 +24,7 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
     if not learning:
         raise SettingError(("model", "layers"), "no layer has trainable weights, so there is nothing to train.")
     after_learning = pairwise(nodes[learning[0] :])
-    if late := [
-        node for before, node in after_learning if node.layer.vocabulary_size and not before.layer.is_named_input
-    ]:
+    if late := [node for before, node in after_learning if node.layer.looks_up and not before.layer.is_named_input]:
         complaint = "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
         raise SettingError(late[0].path, complaint)
     thresholds = [node for node in nodes[learning[0] :] if node.layer.output_activation in STEP_ACTIVATIONS]

@@ -6,13 +6,14 @@ from typing import Any, Literal
 import keras
 from keras import ops
 
-from nnlab.backend.network import Network
-from nnlab.backend.step.kernels import PlainKernels, Tensor
+from nnlab.backend.network import Network, masks_dropped_quietly
+from nnlab.backend.step.kernels import PlainKernels, Tensor, normalize_unmasked
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
 from nnlab.model.layers.catalogue import Output
 from nnlab.model.layers.core import Dense, Dropout, Scale
 from nnlab.model.layers.normalization import BatchNormalization
+from nnlab.model.layers.sequence import EmbeddingBag
 from nnlab.model.layers.spatial import Conv2D, Convolution
 from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring, split_activation
@@ -63,6 +64,9 @@ class Pass(Wiring):
             x = self.layer(node, x, pool) if pool else self.apply(node, x)
         return x
 
+    def mask_of(self, tokens: Tensor) -> Tensor:
+        return ops.not_equal(tokens, 0)
+
     def add(self, node: Node, ends: list[Tensor]) -> Tensor:
         return _activate(node, ends[0] + ops.cast(ends[1], ends[0].dtype))
 
@@ -97,6 +101,8 @@ class Pass(Wiring):
             x = self.layer(pool, x) if pool else x
             x = self._kernels.add_bias(x, ops.cast(layer.bias, layer.compute_dtype)) if settings.use_bias else x
             return _activate(node, x)
+        if isinstance(settings, EmbeddingBag):
+            return self._kernels.sum_rows(layer.weights[0], x)
         if isinstance(settings, Scale):  # An einsum is several times slower.
             return ops.cast(x, layer.compute_dtype) * ops.cast(layer.kernel, layer.compute_dtype)
         if isinstance(settings, Dropout):
@@ -105,7 +111,12 @@ class Pass(Wiring):
             mask = self._stream.dropout_mask(layer.seed, settings.mask_shape(node.shape), settings.rate)
             return x * ops.cast(mask, x.dtype)
         if isinstance(settings, BatchNormalization) and settings.trainable and self._mode != "infer":
-            output, mean, variance = self._kernels.normalize_batch(x, layer)
+            kernels = self._kernels
+            output, mean, variance = (
+                kernels.normalize_batch(x, layer) if self.mask is None else normalize_unmasked(x, layer, self.mask)
+            )
             self.statistics.append((layer, mean, variance))
             return output
-        return layer(x, training=self._mode == "train")
+        masked = {"mask": self.mask} if settings.takes_mask and self.mask is not None else {}
+        with masks_dropped_quietly():
+            return layer(x, training=self._mode == "train", **masked)

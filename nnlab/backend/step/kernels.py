@@ -17,6 +17,18 @@ class Normalized(NamedTuple):
     variance: Tensor
 
 
+def _normalized(x: Tensor, layer: Any, mean: Tensor, variance: Tensor) -> Normalized:
+    beta, gamma = (layer.beta if layer.center else None), (layer.gamma if layer.scale else None)
+    axis = layer.axis % len(x.shape)
+    output = ops.batch_normalization(ops.cast(x, "float32"), mean, variance, axis, beta, gamma, layer.epsilon)
+    return Normalized(ops.cast(output, x.dtype), mean, variance)
+
+
+def normalize_unmasked(x: Tensor, layer: Any, mask: Tensor) -> Normalized:
+    """Padding has no part in the batch's statistics."""
+    return _normalized(x, layer, *layer._moments(ops.cast(x, "float32"), mask))
+
+
 class PlainKernels:
     def __init__(self, synchronized: bool = False) -> None:
         self._synchronized = synchronized
@@ -27,17 +39,17 @@ class PlainKernels:
     def multiply(self, x: Tensor, kernel: Tensor) -> Tensor:
         return ops.matmul(x, kernel)
 
+    def sum_rows(self, table: Tensor, pairs: Tensor) -> Tensor:
+        """Each pair names a row of the table, and gives its weight."""
+        rows = ops.take(table, ops.cast(pairs[..., 0], "int32"), axis=0)
+        return ops.matmul(pairs[:, None, :, 1], rows)[:, 0]
+
     def add_bias(self, x: Tensor, bias: Tensor) -> Tensor:
         return x + bias
 
     def normalize_batch(self, x: Tensor, layer: Any) -> Normalized:
-        axis = layer.axis % len(x.shape)
-        others = [other for other in range(len(x.shape)) if other != axis]
-        exact = ops.cast(x, "float32")
-        mean, variance = ops.moments(exact, others, synchronized=self._synchronized)
-        beta, gamma = (layer.beta if layer.center else None), (layer.gamma if layer.scale else None)
-        output = ops.batch_normalization(exact, mean, variance, axis, beta, gamma, layer.epsilon)
-        return Normalized(ops.cast(output, x.dtype), mean, variance)
+        others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
+        return _normalized(x, layer, *ops.moments(ops.cast(x, "float32"), others, synchronized=self._synchronized))
 
     def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
         """Pixel (x, y) shows the input at (a·x + b·y + c, d·x + e·y + f), for each image's a to f. Edges extend."""

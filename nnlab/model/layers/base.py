@@ -94,6 +94,10 @@ class Layer(Settings):
     concatenates: ClassVar[bool] = False
     takes_unscaled_input: ClassVar[bool] = False
     """As the first layer, it takes the place of nnlab's own scaling."""
+    keeps_mask: ClassVar[bool] = False
+    """The mask that marks the padding of its input also holds for its output, as in Keras."""
+    takes_mask: ClassVar[bool] = False
+    """It passes over the masked steps."""
     width_setting: ClassVar[str | None] = None
     """This setting makes the layer wider or narrower."""
 
@@ -122,6 +126,24 @@ class Layer(Settings):
     def vocabulary_size(self) -> int | None:
         """A layer that takes tokens says how many different ones there are."""
         return None
+
+    @property
+    def makes_mask(self) -> bool:
+        """It masks the steps whose token is 0."""
+        return False
+
+    @property
+    def sparse_features(self) -> int | None:
+        """A layer that takes pairs of a feature's number and its value says how many features there are."""
+        return None
+
+    @property
+    def looks_up(self) -> bool:
+        return bool(self.vocabulary_size or self.sparse_features)
+
+    def with_padding_masked(self) -> "Layer":
+        """Returns the layer as it takes text, whose tokens are padded with 0."""
+        return self
 
     @property
     def unit_count(self) -> int | None:

@@ -131,7 +131,7 @@ _Activations = core.Activation | core.ReLU | core.LeakyReLU | core.Softmax
 _Convolutions = spatial.Conv1D | spatial.Conv2D | spatial.DepthwiseConv2D | spatial.SeparableConv2D
 _Resizing = spatial.Pooling1D | spatial.Pooling2D | spatial.GlobalPooling | spatial.ZeroPadding2D
 _Normalizations = normalization.BatchNormalization | normalization.LayerNormalization
-_Sequences = sequence.Embedding | sequence.SimpleRNN | sequence.LSTM | sequence.GRU
+_Sequences = sequence.Embedding | sequence.EmbeddingBag | sequence.SimpleRNN | sequence.LSTM | sequence.GRU
 _Structure = core.Input | Residual | Parallel | Output | Pretrained
 LayerTypes = _Core | _Activations | _Convolutions | _Resizing | _Normalizations | _Sequences | _Structure
 

@@ -29,7 +29,7 @@ class Dense(WithKernel):
 
     width_setting = "units"
     input_layout: ClassVar[Layout] = "vector"
-    can_activate_logits = True
+    can_activate_logits = keeps_mask = True
 
     @property
     def has_hand_set_weights(self) -> bool:
@@ -113,6 +113,8 @@ class Dropout(Layer):
     type: Literal["Dropout", "SpatialDropout2D"]
     rate: Fraction
 
+    keeps_mask = True
+
     @property
     def input_layout(self) -> Layout | None:
         return "image" if self.type == "SpatialDropout2D" else None
@@ -137,7 +139,7 @@ class Rescaling(Layer):
     scale: Number
     offset: Number = 0.0
 
-    is_pointwise = takes_unscaled_input = True
+    is_pointwise = takes_unscaled_input = keeps_mask = True
 
 
 class Scale(Weighted):
@@ -160,7 +162,7 @@ class Activation(Layer):
     type: Literal["Activation"]
     activation: ActivationField
 
-    is_pointwise = is_activation = can_activate_logits = True
+    is_pointwise = is_activation = can_activate_logits = keeps_mask = True
 
 
 class ReLU(Layer):
@@ -171,7 +173,7 @@ class ReLU(Layer):
     negative_slope: NonNegative = 0.0
     threshold: NonNegative = 0.0
 
-    is_pointwise = is_activation = True
+    is_pointwise = is_activation = keeps_mask = True
 
     @property
     def output_activation(self) -> str:
@@ -184,7 +186,7 @@ class LeakyReLU(Layer):
     type: Literal["LeakyReLU"]
     negative_slope: NonNegative = 0.3
 
-    is_pointwise = is_activation = True
+    is_pointwise = is_activation = keeps_mask = True
     output_activation: ClassVar[str] = "leaky_relu"
 
 
@@ -194,5 +196,5 @@ class Softmax(Layer):
     type: Literal["Softmax"]
     axis: Annotated[int, Field(ge=-1, le=-1)] = -1
 
-    is_activation = can_activate_logits = True
+    is_activation = can_activate_logits = keeps_mask = True
     output_activation: ClassVar[str] = "softmax"

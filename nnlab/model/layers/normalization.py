@@ -17,6 +17,8 @@ class Normalization(Weighted):
     beta_regularizer: Regularizer = None
     gamma_regularizer: Regularizer = None
 
+    keeps_mask = True
+
     def example_axes(self, axes: tuple[int, ...], shape: Shape) -> list[int]:
         """Returns the axes as counted within one example, whereas Keras counts the batch as axis 0."""
         found = [axis - 1 if axis >= 0 else axis + len(shape) for axis in axes]

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, ClassVar, Literal
 
-from nnlab.model.layers.base import LayerStats, Layout, Shape
+from nnlab.model.layers.base import Layer, LayerStats, Layout, Shape, ShapeError, show_shape
 from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
 from nnlab.settings import Fraction, Size, named
 
@@ -18,6 +18,8 @@ class Embedding(Weighted):
     output_dim: Size
     embeddings_initializer: Initializer = None
     embeddings_regularizer: Regularizer = None
+    mask_zero: bool = False
+    """Token 0 is padding, which recurrent layers and averages pass over. For text it is on unless you set it."""
 
     takes_unscaled_input = True
     input_layout: ClassVar[Layout] = "any"
@@ -26,8 +28,39 @@ class Embedding(Weighted):
     def vocabulary_size(self) -> int:
         return self.input_dim
 
+    @property
+    def makes_mask(self) -> bool:
+        return self.mask_zero
+
+    def with_padding_masked(self) -> Layer:
+        return self if "mask_zero" in self.model_fields_set else self.model_copy(update={"mask_zero": True})
+
     def work_out(self, shape: Shape) -> LayerStats:
         return LayerStats((*shape, self.output_dim), f"{self.input_dim}·{self.output_dim}")
+
+
+class EmbeddingBag(Weighted):
+    """A Dense layer without a bias, for text's weighted n-grams. It takes only those that an example has."""
+
+    type: Literal["EmbeddingBag"]
+    input_dim: Size
+    """How many n-grams and other features there may be."""
+    output_dim: Size
+    embeddings_initializer: Initializer = None
+    embeddings_regularizer: Regularizer = None
+
+    takes_unscaled_input = True
+    input_layout: ClassVar[Layout] = "any"
+    width_setting = "output_dim"
+
+    @property
+    def sparse_features(self) -> int:
+        return self.input_dim
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        if shape[1:] != (2,):
+            raise ShapeError(f"EmbeddingBag takes pairs of a number and a weight, but gets {show_shape(shape)}.")
+        return LayerStats((self.output_dim,), f"{self.input_dim}·{self.output_dim}", shape[0] * self.output_dim)
 
 
 class Recurrent(WithKernel):
@@ -45,6 +78,7 @@ class Recurrent(WithKernel):
     width_setting = "units"
     input_layout: ClassVar[Layout] = "sequence"
     needs_axes: ClassVar[bool] = False
+    takes_mask = True  # In Keras 3.16 a recurrent layer does not hand the mask on.
 
     @property
     def is_random(self) -> bool:

@@ -211,6 +211,10 @@ class GlobalPooling(Reduction):
     type: Literal["GlobalMaxPooling1D", "GlobalAveragePooling1D", "GlobalMaxPooling2D", "GlobalAveragePooling2D"]
     keepdims: bool = False
 
+    @property
+    def takes_mask(self) -> bool:  # type: ignore[override]
+        return self.type == "GlobalAveragePooling1D"
+
     def work_out(self, shape: Shape) -> LayerStats:
         self.require_rank(shape)
         kept_axes = (1,) * (len(shape) - 1) if self.keepdims else ()

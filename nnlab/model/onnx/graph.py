@@ -104,6 +104,13 @@ class _Graph(Wiring):
             return self.op("LeakyRelu", x, alpha=0.2)
         return x if name == "linear" else self.op(_OPERATORS[name], x)
 
+    def mask_of(self, tokens: Value) -> Value:
+        """Here a mask is 1 or 0."""
+        return self.op("Sign", self.turned(tokens))
+
+    def either_mask(self, masks: list[Value]) -> Value:
+        return self.op("Max", *masks)
+
     def add(self, node: Node, ends: list[Value]) -> Value:
         total = self.op("Add", ends[0], self.turned(ends[1], ends[0].channels_first))
         return self._keras_activation(total, node.layer.output_activation)
@@ -162,6 +169,25 @@ class _Graph(Wiring):
             x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
         return self.rescale(x, *(array.reshape(sizes) if array.ndim else array for array in (gamma, beta)))
 
+    def _at_steps(self, x: Value, steps: Value) -> Value:
+        return self.op("GatherND", x, self.op("Unsqueeze", steps, [2]), batch_dims=1)
+
+    def _unmasked_first(self, x: Value, mask: Value, steps: int) -> Value:
+        """ONNX's recurrent operators know no mask, so the padding is moved to the end, where it does no harm."""
+        order = Value(f"order{len(self.nodes)}", 1)
+        # Of equal values, TopK takes the earlier first.
+        inputs = [mask.name, self._name_of([steps])]
+        self.nodes.append(helper.make_node("TopK", inputs, [f"{order.name}-values", order.name]))
+        return self._at_steps(x, order)
+
+    def _weighted_sum(self, x: Value, weights: Value) -> Value:
+        """Adds up the steps of each example."""
+        return self.op("Squeeze", self.op("MatMul", self.op("Unsqueeze", weights, [1]), x), [1], rank=1)
+
+    def _looked_up(self, node: Node, tokens: Value) -> Value:
+        tokens = self.op("Cast", self.turned(tokens), to=TensorProto.INT64)
+        return self.op("Gather", self._weight(node, "embeddings"), tokens, rank=tokens.rank + 1)
+
     def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
         operator, gates, activations = _RECURRENT[type(layer)]
         units = layer.units
@@ -180,11 +206,16 @@ class _Graph(Wiring):
         attributes: dict[str, Any] = {"hidden_size": units, "activations": functions}
         if isinstance(layer, sequence.GRU):
             attributes["linear_before_reset"] = int(layer.reset_after)
-        by_step = self.op("Transpose", self.turned(x), perm=[1, 0, 2])
-        states = self.op(operator, by_step, *kernels, biases.reshape(1, -1), **attributes)
-        if layer.return_sequences:
-            return self.reshaped(self.op("Transpose", states, perm=[2, 0, 1, 3]), node.shape)
-        return self.reshaped(self.op("Gather", states, -1), node.shape)
+        steps = node.input_shape[0]
+        x = self.turned(x) if self.mask is None else self._unmasked_first(self.turned(x), self.mask, steps)
+        states = self.op(
+            operator, self.op("Transpose", x, perm=[1, 0, 2]), *kernels, biases.reshape(1, -1), **attributes
+        )
+        states = self.reshaped(self.op("Transpose", states, perm=[2, 0, 1, 3]), (steps, units))
+        if self.mask is not None:  # A masked step repeats the state before it, which at first is zeros.
+            seen = self.op("Cast", self.op("CumSum", self.mask, 1), to=TensorProto.INT64)
+            states = self._at_steps(self.op("Pad", states, [0, 1, 0, 0, 0, 0]), seen)
+        return states if layer.return_sequences else self.op("Gather", states, -1, axis=1, rank=1)
 
     def _rectified(self, layer: core.ReLU | core.LeakyReLU, x: Value) -> Value:
         threshold, ceiling = (layer.threshold, layer.max_value) if isinstance(layer, core.ReLU) else (0, None)
@@ -205,6 +236,9 @@ class _Graph(Wiring):
             case spatial.Pooling():
                 operator = "MaxPool" if layer.takes_maximum else "AveragePool"
                 x = self.op(operator, self.turned(x, True), **_window_attributes(node, layer.window))
+            case spatial.GlobalPooling() if layer.takes_mask and self.mask is not None:
+                shares = self.op("Div", self.mask, self.op("ReduceSum", self.mask, [1]))
+                x = self.reshaped(self._weighted_sum(self.turned(x), shares), node.shape)
             case spatial.GlobalPooling():
                 x = self.op("GlobalMaxPool" if layer.takes_maximum else "GlobalAveragePool", self.turned(x, True))
                 x = self.reshaped(x, node.shape)._replace(channels_first=False)
@@ -220,8 +254,10 @@ class _Graph(Wiring):
             case normalization.Normalization():
                 x = self._normalization(node, layer, x)
             case sequence.Embedding():
-                tokens = self.op("Cast", self.turned(x), to=TensorProto.INT64)
-                x = self.op("Gather", self._weight(node, "embeddings"), tokens, rank=x.rank + 1)
+                x = self._looked_up(node, x)
+            case sequence.EmbeddingBag():
+                numbers, weights = (self.op("Gather", self.turned(x), side, axis=2, rank=1) for side in (0, 1))
+                x = self._weighted_sum(self._looked_up(node, numbers), weights)
             case sequence.Recurrent():
                 return self._recurrent(node, layer, x)
             case core.ReLU() | core.LeakyReLU():
