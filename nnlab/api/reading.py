@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from PIL import Image, ImageOps
 
 from nnlab.api import frames
@@ -27,6 +28,13 @@ def as_list_of(data: Any, kind: Any) -> list[Any]:
 
 def paths_in(data: Any) -> list[str]:
     return list(map(os.fspath, as_list_of(data, str | os.PathLike)))
+
+
+def texts_in(data: Any) -> list[str]:
+    """Returns a string or a sequence of them as a list, unless each is the path of something."""
+    is_column = frames.is_pandas(data, "Series") or isinstance(data, pl.Series) or getattr(data, "ndim", 0) == 1
+    items = as_list_of(list(data) if is_column else data, str)
+    return [] if all(map(os.path.exists, items)) else items
 
 
 def as_array(data: Any) -> np.ndarray:
@@ -66,6 +74,8 @@ def read_examples(data: Any, y: Any, request: ReadRequest) -> Raw:
     if images := as_list_of(data, Image.Image):
         return _read_images(images, y, request)
     names = request.encoder.column_names
+    if request.encoder.takes_one_text and (texts := texts_in(data)):
+        data = {names[0]: texts}
     if frames.is_pandas(data, "Series") and names:
         data = data.to_dict()  # This is one row of a frame.
     if request.encoder.column_kinds and not frames.is_table(data):

@@ -6,7 +6,7 @@ from typing import Any
 
 from nnlab.api import frames
 from nnlab.api.notebook import run_html, run_text, showing_progress
-from nnlab.api.reading import paths_in, read_examples
+from nnlab.api.reading import paths_in, read_examples, texts_in
 from nnlab.compute import BackendName, DeviceChoice
 from nnlab.errors import InputError, quoted, suggest
 from nnlab.export.formats import FORMATS
@@ -40,7 +40,8 @@ class Run:
         """
         with showing_progress():
             predictor = self._predictor
-            if paths := paths_in(data):
+            are_texts = predictor.preprocessor.inputs.takes_one_text and texts_in(data)
+            if (paths := paths_in(data)) and not are_texts:
                 predictions = predict.predict(predictor, predict.Wanted(paths, reading=reading))
             else:
                 raw = read_examples(data, None, predictor.request(False, reading))

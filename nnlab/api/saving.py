@@ -10,7 +10,7 @@ import polars as pl
 from PIL import Image
 
 from nnlab.api import frames
-from nnlab.api.reading import as_array, as_list_of, as_targets, file_content, paths_in
+from nnlab.api.reading import as_array, as_list_of, as_targets, file_content, paths_in, texts_in
 from nnlab.errors import InputError
 from nnlab.files import writing
 from nnlab.runs.checkpoint import write_arrays
@@ -54,6 +54,8 @@ def save_examples(data: Any, y: Any, folder: Path) -> tuple[dict[str, Any], str]
     """Returns the data settings that lead to the examples, and a name for the run."""
     if len(paths := paths_in(data)) == 1 and y is None:
         return {"source": paths[0]}, Path(paths[0]).resolve().stem
+    if y is not None and len(texts := texts_in(data)) > 1:
+        return _save_table(pl.DataFrame({"text": texts}), y, folder) | {"columns": {"text": "text"}}, "texts"
     if paths:
         raise InputError("Give one path, whose targets are its class folders or a target column; or PIL images and y.")
     if frames.is_table(data):

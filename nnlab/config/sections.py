@@ -14,7 +14,7 @@ from nnlab.settings import Settings, Size, as_list, named, problem_at
 
 Task = Literal["classification", "multilabel", "regression"]
 Resize = Literal["crop", "pad", "stretch"]
-ColumnKind = Literal["number", "category", "boolean", "date"]
+ColumnKind = Literal["number", "category", "boolean", "date", "text"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first"]
 Names = Annotated[tuple[str, ...], as_list(str | int)]

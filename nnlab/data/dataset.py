@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlab.config.sections import Config, Data, Model, Task, data_of
+from nnlab.config.sections import Config, Data, Task, data_of
 from nnlab.config.shapes import model_shape_for
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
@@ -71,12 +71,6 @@ def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
         elif setting is not None:
             splits.pop(split, None)
     return splits
-
-
-def _fit_encoder(raw: Raw, rows: np.ndarray, model: Model) -> Encoder:
-    if vocabulary_size := model.layers[0].vocabulary_size:
-        return raw.encoder.for_tokens(vocabulary_size)
-    return raw.encoder.fit(raw, rows, standardize=not model.has_hand_set_weights)
 
 
 @dataclass(frozen=True)
@@ -202,7 +196,8 @@ def load_dataset(
         is_wild = HEADS[task].wild_targets(targets["train"])
         folds = folds and replace(folds, numbers=folds.numbers[~is_wild[rows["train"][1]]])
         rows = _without_wild_targets(rows, splits["train"], is_wild)
-    inputs = given or _fit_encoder(splits["train"], rows["train"][1], model)
+    standardize = not model.has_hand_set_weights
+    inputs = given or pool.encoder.for_model(model).fit(splits["train"], rows["train"][1], standardize)
     encoded = encoded or encode(inputs)
     examples = {
         name: replace(encoded[origin], rows=own, y=targets[origin][own]) for name, (origin, own) in rows.items()

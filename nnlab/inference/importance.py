@@ -55,7 +55,7 @@ def sample_of(examples: Examples, count: int) -> Examples:
 def find_importance(predictor: Predictor, examples: Examples, multiply_adds: float) -> list[Importance]:
     """Returns the columns from the most important, after about so much work. A column's features move together."""
     head, spans = predictor.head, predictor.preprocessor.inputs.feature_spans()
-    cost = len(spans) * (predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.store[0].size)
+    cost = len(spans) * (predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.size)
     count = int(np.clip(multiply_adds / cost, _FEWEST_ROWS, _MOST_ROWS))
     sample = sample_of(examples, count)
     x, y, clusters = features_of(sample), sample.y, sample.clusters()

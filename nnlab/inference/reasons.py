@@ -36,7 +36,7 @@ class Reasons:
 
 
 def find_reasons(predictor: Predictor, examples: Examples) -> Iterator[Reasons]:
-    spans, width = predictor.preprocessor.inputs.feature_spans(), examples.store[0].size
+    spans, width = predictor.preprocessor.inputs.feature_spans(), examples.size
     count = int(np.clip(_VALUES_AT_ONCE // (len(spans) * width), _FEWEST_PATHS, _MOST_PATHS))
     starts = features_of(sample_of(predictor.dataset.train, count))
     random = np.random.RandomState(0)

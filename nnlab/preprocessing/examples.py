@@ -1,11 +1,12 @@
 """Encoded examples are ready for a model."""
 
 import hashlib
+import math
 import mmap
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -45,11 +46,22 @@ class ColumnValues(NamedTuple):
         return "missing" if self.values[index] is None else self.show(self.values[index])
 
 
+class LazyStore(Protocol):
+    """Such a store makes its examples only when a batch needs them, since all at once they would be far larger."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray: ...
+
+
+Store = np.ndarray | LazyStore
+
+
 @dataclass(frozen=True)
 class Examples:
     """Examples are some rows of a store. Splits share one store, which may be a mapped file larger than memory."""
 
-    store: np.ndarray
+    store: Store
     rows: np.ndarray
     shape: Shape
     """The model takes one example in this shape."""
@@ -69,8 +81,15 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def size(self) -> int:
+        """One example has this many values."""
+        return math.prod(self.shape)
+
     def x(self, picked: np.ndarray | slice) -> np.ndarray:
         """Pixels stay bytes until the model takes them."""
+        if not isinstance(self.store, np.ndarray):
+            return self.store[self.rows[picked]].reshape(-1, *self.shape)
         batch = np.take(np.asarray(self.store), self.rows[picked], axis=0).reshape(-1, *self.shape)
         release_pages(self.store)
         return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
@@ -110,7 +129,7 @@ class Examples:
         return replace(self, rows=self.rows[picked], y=self.y[picked])
 
     def chunks(self) -> Iterator[np.ndarray]:
-        step = max(1, 1_000_000 // self.store[0].size)
+        step = max(1, 1_000_000 // self.size)
         return (np.ascontiguousarray(self.x(slice(start, start + step))) for start in range(0, len(self), step))
 
     def hashes(self) -> np.ndarray:

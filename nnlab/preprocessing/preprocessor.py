@@ -15,6 +15,8 @@ from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
+from nnlab.preprocessing.encoders.text.features import NgramEncoder, NgramPairEncoder
+from nnlab.preprocessing.encoders.text.tokens import TextTokenEncoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.amounts import AmountHead
 from nnlab.preprocessing.heads.base import Head
@@ -25,7 +27,8 @@ from nnlab.preprocessing.raw import Raw
 from nnlab.preprocessing.tasks import TASKS
 from nnlab.settings import Settings, Size
 
-AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder
+_AnyTextEncoder = NgramEncoder | NgramPairEncoder | TextTokenEncoder
+AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder | _AnyTextEncoder
 HEADS: dict[Task, type[Head]] = {"classification": ClassHead, "multilabel": MultilabelHead, "regression": AmountHead}
 
 

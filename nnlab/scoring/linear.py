@@ -5,7 +5,7 @@ It is ridge or logistic regression with scikit-learn's default penalty, and is f
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import NUMPY, Head
 from nnlab.preprocessing.preprocessor import Preprocessor
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _MOST_ROWS, _FEWEST_ROWS = 50_000, 1000
 _MOST_VALUES = 6_000_000
 _MOST_STEPS, _FEWEST_STEPS = 500, 20
@@ -21,6 +24,8 @@ _MOST_WORK = 2e9
 _WORK_OF_AN_OUTPUT = 100
 """One output's activation takes about as long as this many multiply-adds."""
 _TOLERANCE = 1e-4
+_SPARSE_PENALTY = 0.1
+"""N-grams have small values, and so get a tenth of the usual penalty."""
 
 
 def linear_features(preprocessor: Preprocessor, x: np.ndarray) -> np.ndarray:
@@ -54,6 +59,32 @@ def _descend(x: np.ndarray, targets: np.ndarray, head: Head) -> tuple[np.ndarray
     return weights[:-1], weights[-1]
 
 
+def _fit_sparse(x: "csr_array", targets: np.ndarray, head: Head) -> tuple[np.ndarray, np.ndarray]:
+    """Minimizes the same loss by L-BFGS, which needs no matrix of all pairs of features."""
+    from scipy.optimize import minimize
+
+    units = targets.shape[1]
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        kernel, bias = np.split(flat.reshape(-1, units).astype(np.float32), [-1])
+        logits = x @ kernel + bias
+        errors = NUMPY.activate(logits, head.linear.activation) - targets
+        # The loss is scaled so that the errors are its gradient.
+        factor = 1 if head.picks_one_class else units if head.class_names else units / 2
+        loss = (
+            factor * head.example_losses(logits.astype(float), targets).sum()
+            + _SPARSE_PENALTY / 2 * flat[:-units] @ flat[:-units]
+        )
+        return loss, np.vstack([x.T @ errors + _SPARSE_PENALTY * kernel, errors.sum(axis=0)]).ravel().astype(float)
+
+    work = units * (x.nnz + _WORK_OF_AN_OUTPUT * x.shape[1])
+    steps = int(np.clip(_MOST_WORK / work, _FEWEST_STEPS, _MOST_STEPS))
+    options = {"maxiter": steps, "ftol": _TOLERANCE / 10, "maxcor": 5}
+    weights = minimize(cost, np.zeros((x.shape[1] + 1) * units), jac=True, method="L-BFGS-B", options=options).x
+    weights = weights.reshape(-1, units).astype(np.float32)
+    return weights[:-1], weights[-1]
+
+
 @dataclass(frozen=True)
 class LinearModel:
     kernel: np.ndarray
@@ -61,14 +92,19 @@ class LinearModel:
 
     @classmethod
     def fit(cls, preprocessor: Preprocessor, head: Head, train: Examples) -> Self:
+        head = head.for_linear_model()
+        if (sparse := preprocessor.inputs.sparse_features(train)) is not None:
+            return cls(*_fit_sparse(sparse, head.network_targets(train.y), head))
         width = linear_features(preprocessor, train.x(slice(1))).size
         count = int(np.clip(_MOST_VALUES // max(width, len(head.target.names)), _FEWEST_ROWS, _MOST_ROWS))
         sample = train.subset(np.sort(np.random.RandomState(0).permutation(len(train))[:count]))
         x = np.concatenate([linear_features(preprocessor, chunk) for chunk in sample.chunks()])
         centre = x.mean(axis=0)
-        kernel, bias = _descend(x - centre, head.for_linear_model().network_targets(sample.y), head)
+        kernel, bias = _descend(x - centre, head.network_targets(sample.y), head)
         return cls(kernel, bias - centre @ kernel)
 
     def logits(self, preprocessor: Preprocessor, examples: Examples) -> np.ndarray:
+        if (sparse := preprocessor.inputs.sparse_features(examples)) is not None:
+            return np.asarray(sparse @ self.kernel + self.bias, np.float64)
         products = [linear_features(preprocessor, chunk) @ self.kernel for chunk in examples.chunks()]
         return np.asarray(np.concatenate(products) + self.bias, np.float64)

@@ -10,7 +10,7 @@ import pydantic_core
 from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 
-from nnlab.data.readers.received import MOST_ROWS, Upload, read_json_rows, read_uploads
+from nnlab.data.readers.received import MOST_ROWS, Upload, read_body_text, read_json_rows, read_uploads
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, TooLarge
 from nnlab.model.layers.base import Shape
@@ -66,6 +66,7 @@ def _read_json(body: bytes, request: ReadRequest) -> Raw:
         raise HTTPException(400, f"The body is not valid JSON: {error}.{advice}") from None
     rows = given["rows"] if isinstance(given, dict) and isinstance(given.get("rows"), list) else given
     is_several = isinstance(rows, list) and (rows is not given or any(isinstance(row, list | dict) for row in rows))
+    is_several |= isinstance(rows, list) and request.encoder.takes_one_text
     if rows in ([], {}):
         raise InputError('There is nothing to predict. Send {"rows": [...]} with at least one row.')
     return read_json_rows(rows if is_several else [rows], request)
@@ -86,7 +87,11 @@ async def reader_of(request: Request) -> Reader:
         return partial(read_uploads, await _uploads(request))
     if kind.startswith("image/") or kind == "application/octet-stream":
         return partial(read_uploads, [Upload("image", await request.body())])
+    if kind in ("text/plain", "text/csv", "text/tab-separated-values"):
+        return partial(read_body_text, await request.body(), kind)
     # curl -d labels any text as a form.
     if kind in ("application/json", "application/x-www-form-urlencoded", ""):
         return partial(_read_json, await request.body())
-    raise HTTPException(415, "The Content-Type must be application/json, multipart/form-data or an image's.")
+    raise HTTPException(
+        415, "The Content-Type must be application/json, text/csv, text/plain, multipart/form-data or an image's."
+    )

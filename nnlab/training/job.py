@@ -54,6 +54,7 @@ class Job:
 
     def with_config(self, file: ConfigFile) -> "Job":
         """Returns the job of another network or recipe, on the same data and first weights."""
+        file = file.changed(model=self.dataset.preprocessor.inputs.settled(file.config.model))
         file, stages = _plan_stages(file, self.dataset.preprocessor.model_shape)
         return replace(self, file=file, stages=stages, head=_checked_head(file, stages, self.dataset))
 
@@ -133,7 +134,9 @@ def prepare(
     dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, lender, must_validate)
     if dataset.rule and not known:  # The run's config then says what was found, and nothing is looked for again.
         file = file.changed(data=data_of(file.config).model_copy(update=dataset.rule.as_settings()))
-    if backbone or not stages:  # Fetching a backbone pins its layer, which changes the plan.
+    model = dataset.preprocessor.inputs.settled(file.config.model)
+    if backbone or not stages or model != file.config.model:  # Fetching a backbone pins its layer, so the plan changes.
+        file = file.changed(model=model)
         file, stages = _plan_stages(file, dataset.preprocessor.model_shape)
     file = file.with_absolute_paths(BUILT_IN)
     head = _checked_head(file, stages, dataset)

@@ -21,7 +21,8 @@ from nnlab.training.stages import threads_for
 
 def _what_shapes_the_data(file: ConfigFile) -> object:
     model = file.config.model
-    ends = (type(model.layers[0]), model.layers[-1].output_activation)
+    first = model.layers[0]
+    ends = (type(first), first.vocabulary_size, first.sparse_features, model.layers[-1].output_activation)
     return file.config.data, model.input, model.transfer, pretrained_layer(file), ends
 
 

@@ -22,6 +22,7 @@ from nnlab.starter.config_text import data_lines, network_lines, relative_path
 from nnlab.starter.mirroring import is_safe_to_mirror
 from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
 from nnlab.starter.task import guess_task
+from nnlab.starter.text import for_text
 
 _IMBALANCE = 4
 _ROWS_IN_A_SPELL = 24
@@ -84,7 +85,6 @@ def init(
             f"Nearly every example of {raw.origin} has a class of its own ({listing(names, 4)}). Check --target."
         )
 
-    encoder = raw.encoder.fit(raw, raw.rows)
     trained_on = max(1, round(len(y) * (0.85 if "test" in splits else 0.65)))
     download = None
     if raw.is_for_backbone:
@@ -97,8 +97,12 @@ def init(
     elif wants_backbone or fine_tune:
         advice = f"Leave them out for {data.source}."
         raise InputError(f"--backbone and --fine-tune are for image files and a pretrained network. {advice}")
+    elif raw.encoder.text_columns:
+        starter = for_text(raw, TASKS[task], len(names), trained_on)
     else:
-        starter = choose_starter(encoder, TASKS[task], len(names), trained_on, _redundancy(raw, y))
+        starter = choose_starter(
+            raw.encoder.fit(raw, raw.rows), TASKS[task], len(names), trained_on, _redundancy(raw, y)
+        )
     if starter.mirrors and not is_safe_to_mirror(raw, y, names):
         starter = starter.without_mirroring()
     if starter.may_use_folds and not fine_tune and _has_room_for_folds(splits):

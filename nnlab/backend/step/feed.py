@@ -31,7 +31,7 @@ class Feed:
     def __init__(self, learner: Learner, examples: Examples, to_device: Callable[[np.ndarray], Tensor]) -> None:
         self._learner, self._examples, self._to_device = learner, examples, to_device
         self._example_bytes = sum(array.nbytes for array in learner.gather(examples, np.arange(1)))
-        fits = self._example_bytes * len(examples) <= RESIDENT_BYTES
+        fits = isinstance(examples.store, np.ndarray) and self._example_bytes * len(examples) <= RESIDENT_BYTES
         self._resident = self._send(np.arange(len(examples))) if fits else None
 
     def _send(self, rows: np.ndarray) -> Batch:

@@ -17,7 +17,7 @@ from nnlab.shell import quote
     "--task", type=options.choice("classification", "multilabel", "regression"), help="If the targets leave it open."
 )
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
-@click.option("--column", "kinds", multiple=True, metavar="NAME=KIND", help="number, category, boolean or date.")
+@click.option("--column", "kinds", multiple=True, metavar="NAME=KIND", help="number, category, boolean, date or text.")
 @click.option("--group", metavar="COLUMN", help="The subjects, whose rows stay together; or none. Default: found.")
 @click.option(
     "--time", multiple=True, metavar="COLUMN", help="Test on the latest rows by this; or none. Default: found."

@@ -29,9 +29,11 @@ def named_id(column: Column, target: Column) -> str | None:
     return "it is an id" if column.is_label and looks_like_id(column.name) and has_many_values else None
 
 
-def free_text(column: Column, target: Column) -> str | None:
+def mostly_distinct(column: Column, target: Column) -> str | None:
     has_many_values = not column.is_ordered and len(column.distinct) > max(20, len(column.present) // 2)
-    return "nearly every row differs, like a name or free text" if has_many_values else None
+    return (
+        "nearly every row differs, like a name (--column NAME=text learns from its words)" if has_many_values else None
+    )
 
 
 def counter(column: Column, target: Column) -> str | None:
@@ -63,4 +65,4 @@ def file_order(column: Column, target: Column) -> str | None:
     return "it only rises down the file, which is sorted by class" if is_sorted and only_rises else None
 
 
-ID_RULES = (named_id, free_text, counter, serial_number, file_order)
+ID_RULES = (named_id, mostly_distinct, counter, serial_number, file_order)

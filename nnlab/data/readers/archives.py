@@ -1,4 +1,4 @@
-"""A zip file holds one table, or folders of images, which are unpacked into the cache."""
+"""A zip file holds one table, or folders of images or texts, which are unpacked into the cache."""
 
 import hashlib
 import zipfile
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nnlab.cache import find_entry, make_entry
 from nnlab.data.readers.images.file import SUFFIXES
+from nnlab.data.readers.texts import TEXT_SUFFIXES
 from nnlab.errors import InputError, listing
 from nnlab.files import check_zip_size, reading
 
@@ -27,11 +28,15 @@ def table_in(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def unpacked_images(path: Path) -> Path | None:
-    """Returns the folder that the archive was unpacked into, if it holds mostly images."""
+def unpacked_folders(path: Path) -> Path | None:
+    """Returns the folder that the archive was unpacked into, if it holds mostly images or text files."""
     with reading(path, "a zip file"), zipfile.ZipFile(path) as archive:
         members = _members(archive)
-        if 2 * sum(member.filename.lower().endswith(SUFFIXES) for member in members) <= len(members):
+        images, texts = (
+            sum(one.filename.lower().endswith(ends) for one in members) for ends in (SUFFIXES, TEXT_SUFFIXES)
+        )
+        # One text file is a table, and a few more may be its notes.
+        if 2 * max(images, texts if texts > 5 else 0) <= len(members):
             return None
         check_zip_size(path)
         contents = repr([(member.filename, member.CRC) for member in members]).encode()

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from nnlab.model.layers.base import show_shape
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.raw import Raw
 
-MOST_ROWS = 10_000
+MOST_ROWS, MOST_LINES = 10_000, 100_000
 MOST_PIXELS = 64_000_000
 MOST_PIXELS_IN_ALL = 500_000_000
 _ORIGIN = "the request"
@@ -92,6 +93,8 @@ def read_json_rows(rows: Sequence[Any], request: ReadRequest) -> Raw:
         raise TooLarge(f"The request has {len(rows):,} rows; the limit is {MOST_ROWS:,}.")
     if isinstance(request.encoder, TableEncoder):
         names = request.encoder.column_names
+        if request.encoder.takes_one_text:
+            rows = [[row] if isinstance(row, str) else row for row in rows]
         if any(not isinstance(row, dict | list) or (isinstance(row, list) and len(row) != len(names)) for row in rows):
             raise InputError(f"Each row must be an object, or a list of {len(names)} values: {', '.join(names)}.")
         rows = [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows]
@@ -105,3 +108,19 @@ def read_json_rows(rows: Sequence[Any], request: ReadRequest) -> Raw:
         advice = ", or upload an image" if request.encoder.image_shape else ""
         raise InputError(f"Each row must be a list of {show_shape(request.encoder.shape)} numbers{advice}.")
     return replace(array_examples(x, None, _ORIGIN, request), name_of=lambda row: str(row + 1))
+
+
+def read_body_text(body: bytes, kind: str, request: ReadRequest) -> Raw:
+    """Reads one text, or else a table as a file would hold it."""
+    from nnlab.data.readers.tables.reader import read_table_text
+    from nnlab.data.readers.tables.text import decode
+
+    assert request.encoder
+    if not request.encoder.column_names:
+        raise InputError(f"This model takes {request.encoder.takes}, not {kind}.")
+    text = decode(body, Path(_ORIGIN), None)
+    if kind == "text/plain" and request.encoder.takes_one_text:
+        return read_json_rows([text], request)
+    if text.count("\n") > MOST_LINES:
+        raise TooLarge(f"The request has more than {MOST_LINES:,} lines, the limit.")
+    return read_table_text(text, _ORIGIN, request)

@@ -30,7 +30,7 @@ class ArrayEncoder(_NumbersEncoder):
     tokens: None = None
 
     def fit_scaling(self, train: Examples) -> Scaling:
-        batch_size = max(1, _VALUES_AT_ONCE // train.store[0].size)
+        batch_size = max(1, _VALUES_AT_ONCE // train.size)
         width = train.shape[-1]
         # Sums about one of the values lose no digits where the mean is far from 0.
         origin = train.x(slice(1)).reshape(-1, width)[0].astype(np.float64)

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from nnlab.config.sections import ColumnKind
+from nnlab.config.sections import ColumnKind, Model
 from nnlab.config.shapes import can_reshape
 from nnlab.errors import InputError, KeyPath, SettingError, counted
 from nnlab.model.layers.base import Shape, show_shape
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.examples import ColumnValues, Examples, content_hash, release_pages
+from nnlab.preprocessing.examples import ColumnValues, Examples, Store, content_hash, release_pages
 from nnlab.settings import Settings
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from nnlab.preprocessing.encoders.images import ImageEncoder
     from nnlab.preprocessing.raw import Raw
 
@@ -45,11 +47,22 @@ class Encoder(Settings):
     def for_tokens(self, vocabulary_size: int) -> "Encoder":
         """Returns the encoder that hands these examples to an Embedding."""
 
+    def for_model(self, model: Model) -> "Encoder":
+        """Returns the encoder, yet to be fitted, that hands these examples over as the first layer takes them."""
+        first = model.layers[0]
+        if first.sparse_features:
+            raise SettingError(("model", "layers", 0), f"{first.type} is for text, and the data has none. Use Dense.")
+        return self.for_tokens(first.vocabulary_size) if first.vocabulary_size else self
+
+    def settled(self, model: Model) -> Model:
+        """Returns the model with any settings that follow from this kind of input."""
+        return model
+
     def fit_scaling(self, train: Examples) -> Scaling | None:
         """Returns the scaling that the model's own first layer is to apply."""
         return None
 
-    def transform(self, raw: "Raw") -> np.ndarray:
+    def transform(self, raw: "Raw") -> Store:
         self.check_accepts(raw)
         return np.asarray(raw.inputs)
 
@@ -116,6 +129,18 @@ class Encoder(Settings):
     def vocabulary_sizes(self) -> dict[str, int]:
         """Each of the first features numbers the categories of one of these columns, and is below this size."""
         return {}
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return tuple(name for name, kind in self.column_kinds.items() if kind == "text")
+
+    @property
+    def takes_one_text(self) -> bool:
+        return len(self.text_columns) == len(self.column_names) == 1
+
+    def sparse_features(self, examples: Examples) -> "csr_array | None":
+        """Returns the linear model's features, if they are too many for `linear_features` to hold."""
+        return None
 
     def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
         return np.asarray(x * np.array(scaling.scale, np.float32) + np.array(scaling.offset, np.float32))

@@ -17,10 +17,12 @@ from nnlab.files import check_unpacked_size
 from nnlab.model.layers.base import Shape
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.base import Encoder, json_rows
+from nnlab.preprocessing.encoders.columns.base import ColumnEncoder
 from nnlab.preprocessing.encoders.columns.categories import CategoryEncoder
 from nnlab.preprocessing.encoders.columns.dates import DateEncoder
 from nnlab.preprocessing.encoders.columns.numbers import BooleanEncoder, NumberEncoder
-from nnlab.preprocessing.examples import ColumnValues
+from nnlab.preprocessing.encoders.columns.text import TextColumnEncoder
+from nnlab.preprocessing.examples import ColumnValues, Store
 from nnlab.preprocessing.raw import Raw
 
 _MOST_ONE_HOT = 300
@@ -30,7 +32,9 @@ MISSING_AMONG_VALUES = ("none", "missing", "-", "--", "–", "—", ".")
 """Among names these may be names: a class "none", or the blood type "-"."""
 
 
-AnyColumn = Annotated[NumberEncoder | BooleanEncoder | DateEncoder | CategoryEncoder, Field(discriminator="kind")]
+AnyColumn = Annotated[
+    NumberEncoder | BooleanEncoder | DateEncoder | CategoryEncoder | TextColumnEncoder, Field(discriminator="kind")
+]
 
 
 class TableEncoder(Encoder):
@@ -104,25 +108,31 @@ class TableEncoder(Encoder):
         return self.model_copy(update={"columns": columns})
 
     def for_tokens(self, vocabulary_size: int) -> Encoder:
-        raise SettingError(("model", "layers", 0), "an Embedding takes arrays of token numbers (.npz), not a table.")
+        raise SettingError(
+            ("model", "layers", 0), "an Embedding takes text or token numbers (.npz), and this table has no text."
+        )
 
-    def transform(self, raw: Raw) -> np.ndarray:
+    def _tell_surprises(self, raw: Raw) -> None:
         if not isinstance(raw.encoder, TableEncoder):
             self.check_accepts(raw)
-        count, width = len(raw.inputs), self.shape[0]
-        check_unpacked_size(Path(raw.origin), 8 * count * width)
-        by_feature = np.zeros((width, count), np.float32)
-        for column, span, values in zip(
-            self.columns, self.feature_spans().values(), raw.inputs.get_columns(), strict=True
-        ):
+        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             usable = values.gather(raw.rows) if len(raw.skipped) else values
             for surprise in column.surprises(usable, raw.origin):
                 notice(surprise)
-            if len(wild := raw.rows[column.wild_rows(usable)]):
+            if len(wild := column.wild_rows(usable)):
+                first = int(raw.rows[wild[0]])
                 notice(
                     f"{quoted(column.name)} has a wild value in {counted(len(wild), 'row')}, first "
-                    f"{values[int(wild[0])]:g} at {raw.where(wild[0])}; taking {column.stand_in} there."
+                    f"{values[first]:g} at {raw.where(first)}; taking {column.stand_in} there."
                 )
+
+    def transform(self, raw: Raw) -> Store:
+        self._tell_surprises(raw)
+        count, width = len(raw.inputs), self.shape[0]
+        check_unpacked_size(Path(raw.origin), 8 * count * width)
+        by_feature = np.zeros((width, count), np.float32)
+        spans = self.feature_spans().values()
+        for column, span, values in zip(self.columns, spans, raw.inputs.get_columns(), strict=True):
             column.transform(values, out=by_feature[span])
         return np.ascontiguousarray(by_feature.T)
 
@@ -162,7 +172,8 @@ class TableEncoder(Encoder):
             )
         if embedded := list(self.vocabulary_sizes):
             lines.append(f"embed: {inline(embedded)}  {comment('too many categories for a feature each')}")
-        lines += [f"columns:  {comment('numbers are scaled; a missing one gets a typical value, and a flag')}"]
+        remark = comment("numbers are scaled; a missing one gets a typical value, and a flag")
+        lines.append(f"columns:  {remark}" if "number" in self.column_kinds.values() else "columns:")
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""
             lines.append(f"  {inline(column.name)}: {column.kind}  {comment(column.describe(values) + missing)}")
@@ -173,25 +184,25 @@ class TableEncoder(Encoder):
 
     def request_bodies(self) -> dict[str, Any]:
         cells = {column.name: {"type": [column.json_type, "null"]} for column in self.columns}
-        return json_rows({"type": "object", "properties": cells, "required": list(cells)})
+        rows = json_rows({"type": "object", "properties": cells, "required": list(cells)})
+        return rows | {"text/csv": {"schema": {"type": "string"}}}
 
     def form(self) -> dict[str, Any]:
         return {"type": "table", "fields": [{"name": column.name} | column.form_field() for column in self.columns]}
 
-    def export_description(self) -> dict[str, Any]:
-        features = []
-        for column in self._in_feature_order:
-            markers = {"markers": self.markers[column.name]} if column.name in self.markers else {}
-            features += [feature | markers for feature in column.export_description()]
-        return {"features": features}
+    def _described(self, column: ColumnEncoder) -> list[dict[str, Any]]:
+        markers = {"markers": self.markers[column.name]} if column.name in self.markers else {}
+        return [feature | markers for feature in column.export_description()]
 
-    def snippet(self) -> list[str]:
-        row = {column.name: column.sample() for column in self.columns}
+    def export_description(self) -> dict[str, Any]:
+        return {"features": [feature for column in self._in_feature_order for feature in self._described(column)]}
+
+    def feature_function(self) -> list[str]:
+        """Returns the lines of a function that gives one described feature of a row."""
         wordy = [column.name for column in self.columns if column.kind == "category"]
         snippets = dict.fromkeys(column.snippet for column in self.columns)
         return [
-            f"row = {row!r}",
-            "def feature(f):",
+            "def feature(f, row):",
             '    text = "" if row[f["column"]] is None else str(row[f["column"]]).strip()',
             "    cell = text.casefold()",
             f"    is_empty = cell in {MISSING!r} or cell.removesuffix('.0') in f.get('markers', ())",
@@ -202,5 +213,14 @@ class TableEncoder(Encoder):
             '    low, high = f.get("ignored_outside", (-np.inf, np.inf))',
             '    cell = float(cell) if low <= float(cell) <= high else f["mean"]',
             '    return (np.clip(cell, *f.get("held_within", (cell, cell))) - f["mean"]) * f["scale"]',
-            'x = [feature(f) for f in about["input"]["features"]]',
+        ]
+
+    def _sample_line(self) -> str:
+        return f"row = { {column.name: column.sample() for column in self.columns}!r}"
+
+    def snippet(self) -> list[str]:
+        return [
+            self._sample_line(),
+            *self.feature_function(),
+            'x = [feature(f, row) for f in about["input"]["features"]]',
         ]

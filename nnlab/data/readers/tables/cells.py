@@ -18,6 +18,7 @@ from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.numbers import DecimalMarks, TrainedMarks
 from nnlab.errors import InputError, SettingError, listing, quoted
 from nnlab.preprocessing.encoders.table import TableEncoder
+from nnlab.preprocessing.encoders.text.features import NgramEncoder
 from nnlab.preprocessing.raw import Labels
 
 T = TypeVar("T")
@@ -66,7 +67,8 @@ class Cells:
 
     def _clean(self) -> None:
         cells = self.grid.columns
-        cells |= {name: spellings.without_single_quotes(cells[name]) for name in self._used}
+        texts = self.own(self._trained.text_columns, "") if self._trained else ()
+        cells |= {name: spellings.without_single_quotes(cells[name]) for name in self._used if name not in texts}
         is_new = not self._request.encoder and len(cells) <= _MOST_SEARCHED_COLUMNS
         searched = [name for name in self._used if is_new and self.stated.get(name, "number") == "number"]
         self._units = {name: unit for name in searched if (unit := spellings.find_unit(cells[name]))}
@@ -141,7 +143,8 @@ class Cells:
         embedded = self.grid.find(self._data.embed, "in data.embed")
         if wrong := [name for name in embedded if name not in names or self.kind(name) != "category"]:
             raise SettingError(("data", "embed"), f"{quoted(wrong[0])} is not an input column of categories.")
-        return TableEncoder(
+        has_text = any(self.kind(name) == "text" for name in names)
+        return (NgramEncoder if has_text else TableEncoder)(
             columns=[self._column_settings(name, name in embedded) for name in names],
             decimal=usual,
             decimals={name: mark for name, mark in settled.items() if mark != usual},

@@ -19,6 +19,9 @@ _BOOLEANS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
 _DATE_NAME = re.compile(r"date|datum|날짜|일자|birthday|^(born|dob)$|[ _](at|on)$", re.IGNORECASE)
 _SAMPLED_CELLS = 2000
 _LARGEST = 1e38
+_MOST_PHRASES = 50
+"""Up to this many different phrases, such as the answers of a survey, are categories."""
+_FEWEST_WORDS, _WORDS_OF_A_NAME = 2.5, 7
 
 
 def is_missing(cells: pl.Series, kind: ColumnKind) -> pl.Series:
@@ -74,6 +77,18 @@ def _kind_of_digits(sample: pl.Series) -> ColumnKind | None:
     return None
 
 
+def _is_prose(sample: pl.Series) -> bool:
+    """Texts are many and have several words. So have names and addresses, but theirs start with capitals."""
+    sample = sample.head(500).str.slice(0, 500)
+    if sample.n_unique() <= min(_MOST_PHRASES, len(sample) // 2):
+        return False
+    # Chinese, Japanese and Thai have no spaces, and about two to four characters to a word.
+    unspaced = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|\p{Thai}{4}").sum()
+    words = sample.str.count_matches(r"\S*\p{L}\S*").to_numpy().sum() + unspaced
+    capitalized = sample.str.count_matches(r"\b\p{Lu}\p{Ll}").sum()
+    return bool(words >= (_WORDS_OF_A_NAME if 2 * capitalized > words else _FEWEST_WORDS) * len(sample))
+
+
 def find_kind(cells: pl.Series, plain: bool = False) -> ColumnKind:
     """With `plain`, whatever is written in digits is a number."""
     present = cells.drop_nulls()
@@ -90,7 +105,9 @@ def find_kind(cells: pl.Series, plain: bool = False) -> ColumnKind:
     if not mixes_letters and names.is_in(list(_BOOLEANS)).all() and len({_BOOLEANS[name] for name in names}) == 2:
         return "boolean"
     day_first, month_first = readings(sample.head(300)).values()
-    return "date" if _mostly(sample.head(300), day_first.fill_null(month_first)) else "category"
+    if _mostly(sample.head(300), day_first.fill_null(month_first)):
+        return "date"
+    return "text" if _is_prose(sample) else "category"
 
 
 def are_codes(cells: pl.Series) -> bool:
@@ -115,7 +132,7 @@ def parse_columns(
     orders: DateOrders,
     cased: Container[str] = (),
 ) -> dict[str, pl.Series]:
-    """Returns categories as text and all else as numbers, with null where a cell is missing or does not parse.
+    """Returns categories and text as strings and all else as numbers, with null for a missing or bad cell.
 
     Categories come in lower case, except in the `cased` columns.
     """
@@ -124,6 +141,8 @@ def parse_columns(
         cells = cells_of[name]
         if kind == "number":
             parsed[name] = marks.parse(cells)
+        elif kind == "text":
+            parsed[name] = cells.cast(pl.String).str.strip_chars().fill_null("")
         elif kind != "date":
             parsed[name] = as_text(cells, as_keys=name not in cased)
         if kind == "boolean":
@@ -132,7 +151,7 @@ def parse_columns(
 
 
 def add_bad_cells(cells: pl.Series, values: pl.Series, kind: ColumnKind, problems: Problems) -> None:
-    if kind != "category":
+    if kind not in ("category", "text"):
         suspects = (values.abs() > _LARGEST).fill_null(True).arg_true()
         expected = {"number": "a number", "boolean": "yes or no", "date": "a date"}[kind]
         problems.add(

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from nnlab.data.inspection.ids import looks_like_id
+from nnlab.data.readers.folders import files_of_kind
 from nnlab.data.readers.images.file import SUFFIXES
-from nnlab.data.readers.images.folders import image_files
+from nnlab.data.readers.images.folders import IMAGES
 from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.tables.columns import as_text
@@ -63,7 +64,7 @@ class ImageNames:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._known: dict[str, list[str]] = {}
-        for file in image_files(folder):
+        for file in files_of_kind(folder, IMAGES):
             for spelling in _spellings(os.path.relpath(file, folder)):
                 self._known.setdefault(spelling, []).append(file)
 

@@ -28,8 +28,10 @@ from nnlab.data.readers.tables.layout import column_key
 from nnlab.data.readers.tables.pictures import ImageNames, check_names_no_images, pixel_columns
 from nnlab.data.readers.tables.spellings import without_stray_periods
 from nnlab.data.readers.tables.structure import ParsedTable
+from nnlab.data.readers.tables.text import read_text
 from nnlab.data.readers.tables.totals import find_totals
 from nnlab.errors import InputError, SettingError, counted, listing, quoted
+from nnlab.files import reading
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.images import ImageEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
@@ -76,11 +78,12 @@ class _Reader:
         if self.data.target:
             return self.cells.own(self.data.target, "")
         names = [name for name in self.grid.columns if name != self.file_column]
+        wordy = [name for name in names if len(names) == 2 and self.cells.kind(name) == "text"]
         # Beside an x, a y is a coordinate.
         keys = _USUAL_TARGETS if "x" in map(column_key, names) else (*_USUAL_TARGETS, "y")
         usual = [name for name in names if column_key(name) in keys]
-        if not usual and self.file_column:
-            usual = [name for name in names if not looks_like_id(name)]
+        if not usual and (self.file_column or len(wordy) == 1):
+            usual = [name for name in names if not looks_like_id(name) and name not in wordy]
         if len(usual) == 1 and not self.request.encoder:
             notice(f"Taking {quoted(usual[0])} as the target; --target, or data.target, chooses another.")
         if len(usual) != 1 and self.request.labelled:
@@ -157,6 +160,14 @@ class _Reader:
             return self.structure(inputs).inspect(names, labels, usable_rows)
         return Findings(SplitRule(time=self.data.time_columns, group=self.data.group_column), {})
 
+    def take_lone_column_as_text(self, candidates: list[str]) -> None:
+        """Names or keywords are too many to be categories, but their letters can be learnt from."""
+        names = [name for name in candidates if not looks_like_id(name)]
+        if len(names) == 1 and names[0] not in self.cells.stated and self.cells.kind(names[0]) == "category":
+            cells = self.grid.columns[names[0]]
+            if cells.n_unique() > max(20, len(cells) // 2):
+                self.cells.kinds[names[0]] = "text"
+
     def row_examples(self, candidates: list[str], others: list[str], labels: Labels | None) -> Raw:
         """Reads an ordinary table. The `others` are no inputs, but may say how to split the rows."""
         grid, encoder = self.grid, self.request.encoder
@@ -165,6 +176,7 @@ class _Reader:
             parsed = self.cells.known_inputs(encoder)
             findings = self.inspect([*candidates, *others], parsed, labels)
         else:
+            self.take_lone_column_as_text(candidates)
             parsed = self.cells.new_inputs(candidates, labels)
             for name, values in parsed.items():
                 if name not in self.cells.stated and (reason := columns.reason_to_leave_out(values)):
@@ -246,9 +258,18 @@ class _Reader:
         return replace(self.examples(targets, labels), target_columns=tuple(targets))
 
 
+def _known_names(request: ReadRequest) -> list[str]:
+    return [*request.data.target, *(request.encoder.column_names if request.encoder else ())]
+
+
 def read_table(path: Path, request: ReadRequest) -> Raw:
-    inputs = request.encoder.column_names if request.encoder else ()
-    return _Reader(read_grid(path, [*request.data.target, *inputs], request), request).read()
+    return _Reader(read_grid(path, _known_names(request), request), request).read()
+
+
+def read_table_text(text: str, origin: str, request: ReadRequest) -> Raw:
+    with reading(origin, "a table"):
+        grid = read_text(text, Path(origin), _known_names(request), checks_rows=True)
+    return _Reader(grid, request).read()
 
 
 def read_columns(cells: dict[str, pl.Series], origin: str, request: ReadRequest) -> Raw:
@@ -266,6 +287,8 @@ def read_rows(rows: Sequence[dict[str, str | None]], origin: str, request: ReadR
 
 def read_typed_row(text: str, names: Sequence[str], request: ReadRequest) -> Raw:
     """Reads `5.1,red` in the order of the model's column `names`, or `width=5.1,colour=red` in any order."""
+    if request.encoder and request.encoder.takes_one_text:
+        return read_rows([{names[0]: text.removeprefix(f"{names[0]}=")}], "--input", request)
     separator = ";" if ";" in text else ","
     cells = next(csv.reader([" ".join(text.splitlines())], delimiter=separator, skipinitialspace=True))
     if cells and all("=" in cell for cell in cells):

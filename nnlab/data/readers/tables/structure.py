@@ -36,8 +36,9 @@ _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) 
 def _as_column(values: pl.Series, kind: ColumnKind) -> Column:
     if kind == "category" and values.drop_nulls().head(50).is_in(list(_MONTHS)).all():
         values, kind = values.replace_strict(_MONTHS, default=None, return_dtype=pl.Float64), "number"
-    numbers = values.rank("dense") if kind == "category" else values
-    return Column(values.name, numbers.cast(pl.Float64).to_numpy(), kind != "category", kind == "date")
+    is_ordered = kind not in ("category", "text")
+    numbers = values if is_ordered else values.rank("dense")
+    return Column(values.name, numbers.cast(pl.Float64).to_numpy(), is_ordered, kind == "date")
 
 
 def _target_columns(labels: Labels, rows: np.ndarray) -> list[Column]:
@@ -62,7 +63,7 @@ class ParsedTable:
         columns = []
         for name in names:
             with suppress(InputError):  # An unused column need not be readable.
-                columns.append(self._column(name, rows))
+                columns += [] if self.cells.kind(name) == "text" else [self._column(name, rows)]
         filled = [column for column in columns if len(column.present)]
         return inspect_table(filled, self.inputs, _target_columns(labels, rows), self.data)
 

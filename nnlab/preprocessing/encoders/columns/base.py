@@ -15,6 +15,7 @@ from nnlab.settings import Settings
 
 if TYPE_CHECKING:
     from polars import Series
+    from scipy.sparse import csr_array
 
 _LARGEST_FEATURE = 1e30
 
@@ -71,6 +72,23 @@ class ColumnEncoder(Settings):
         self._fill(values, out)
         if self.flags_missing:
             out[-1] = values.is_null().to_numpy()
+
+    @property
+    def sparse_width(self) -> int:
+        return self.width
+
+    @property
+    def most_nonzero(self) -> int:
+        """At most this many of a cell's features are not 0."""
+        return self.width
+
+    def as_sparse(self, values: "Series") -> "csr_array":
+        """Returns the features as they stand beside a text's n-grams, with a row for each cell."""
+        from scipy.sparse import csr_array
+
+        by_feature = np.zeros((self.width, len(values)), np.float32)
+        self.transform(values, by_feature)
+        return csr_array(by_feature.T)
 
     def _fill(self, values: "Series", out: np.ndarray) -> None:
         features = zip(self._unscaled(values.to_numpy()), self.scaling.mean, self.scaling.scale, strict=True)

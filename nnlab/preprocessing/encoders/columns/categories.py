@@ -11,6 +11,7 @@ from nnlab.preprocessing.raw import MAX_CATEGORIES
 
 if TYPE_CHECKING:
     from polars import Series
+    from scipy.sparse import csr_array
 
 MOST_EMBEDDED = 1_000_000
 
@@ -52,6 +53,22 @@ class CategoryEncoder(ColumnEncoder):
             out[0] = self._codes(values) + 1
         else:
             super().transform(values, out)
+
+    @property
+    def sparse_width(self) -> int:
+        return len(self.categories) + 1 if self.is_embedded else self.width
+
+    @property
+    def most_nonzero(self) -> int:
+        return 1
+
+    def as_sparse(self, values: "Series") -> "csr_array":
+        from scipy.sparse import csr_array
+
+        if not self.is_embedded:
+            return super().as_sparse(values)
+        places = np.arange(len(values)), self._codes(values) + 1
+        return csr_array((np.ones(len(values), np.float32), places), (len(values), self.sparse_width))
 
     def _fill(self, values: "Series", out: np.ndarray) -> None:
         codes = self._codes(values)

@@ -1,0 +1,1 @@
+"""Text becomes weighted n-grams, or a sequence of tokens."""
