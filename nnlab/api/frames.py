@@ -10,6 +10,7 @@ import polars as pl
 
 from nnlab.data.readers.tables.layout import name_columns
 from nnlab.errors import InputError, counted, listing
+from nnlab.inference.forecasts import Forecasts
 from nnlab.inference.predictions import Predictions
 
 ORIGIN = "the frame"
@@ -108,6 +109,8 @@ def predictions_like(data: Any, predictions: Predictions) -> Any:
     columns: dict[str, Any] = predictions.columns()
     if predictions.head.picks_one_class:
         columns["prediction"] = _typed_classes(columns["prediction"], predictions.head.class_names)
+    if is_pandas(data) and isinstance(predictions, Forecasts):
+        return sys.modules["pandas"].DataFrame(columns)
     if is_pandas(data):
         return sys.modules["pandas"].DataFrame(columns, index=data.index[predictions.batches[0].rows])
     return pl.DataFrame(columns)

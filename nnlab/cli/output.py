@@ -9,7 +9,7 @@ import click
 
 from nnlab.console import printable
 from nnlab.errors import counted
-from nnlab.report.wording import format_metrics, format_verdict
+from nnlab.report.wording import format_metrics, format_verdict, metric_rows
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -57,9 +57,17 @@ def mark(is_right: bool) -> Cell:
 
 
 def say_result(title: str, metrics: Mapping[str, Any]) -> None:
-    say(f"{title} ({counted(metrics['examples'], 'example')}): {format_metrics(metrics)}", bold=True)
-    say(f"Trivial baseline ({metrics['baseline']['rule']}): {format_metrics(metrics['baseline'], metrics)}")
+    noun, title_of_baseline = ("forecast", "Naive forecast") if "naive" in metrics else ("example", "Trivial baseline")
+    say(f"{title} ({counted(metrics['examples'], noun)}): {format_metrics(metrics)}", bold=True)
+    for baseline in metrics.get("naive", [metrics["baseline"]]):
+        say(f"{title_of_baseline} ({baseline['rule']}): {format_metrics(baseline, metrics)}")
     if linear := metrics.get("linear"):
         say(f"Linear model ({linear['rule']}): {format_metrics(linear, metrics)}. {format_verdict(linear)}".rstrip())
     if "coverage" in metrics:
-        say(f"The 90% prediction intervals hold {metrics['coverage']:.0%} of these examples.")
+        say(f"The 90% prediction intervals hold {metrics['coverage']:.0%} of the true values.")
+
+
+def show_metric_rows(metrics: Mapping[str, Any]) -> None:
+    if rows := metric_rows(metrics):
+        say()
+        console().print(table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r")))

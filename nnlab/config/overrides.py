@@ -8,7 +8,7 @@ from typing import Any
 from nnlab.config import yaml_text
 from nnlab.errors import InputError, KeyPath, dotted, quoted
 
-_SHORT_FORMS = {"expect": "params", "data": "source"}
+_SHORT_FORMS = {"expect": "params", "data": "source", "forecast": "steps"}
 _DEFAULT_TYPES = {"optimizer": "Adam", "schedule": "constant"}
 # Setting one of these drops its neighbours that were about the old value.
 _OUTDATES = {"backbone": ("revision", "architecture"), "recall": ("precision",), "precision": ("recall",)}

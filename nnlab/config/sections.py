@@ -12,7 +12,7 @@ from nnlab.model.layers.base import Expect, ExpectField
 from nnlab.model.layers.catalogue import AnyLayer
 from nnlab.settings import Settings, Size, as_list, named, problem_at
 
-Task = Literal["classification", "multilabel", "regression"]
+Task = Literal["classification", "multilabel", "regression", "forecast"]
 Resize = Literal["crop", "pad", "stretch"]
 ColumnKind = Literal["number", "category", "boolean", "date", "text"]
 DecimalMark = Literal[".", ","]
@@ -43,6 +43,31 @@ def _text_encoding(name: str) -> str:
     return name
 
 
+class Forecast(Settings):
+    """Forecasts the target's next values from the latest ones."""
+
+    model_config = ConfigDict(title="forecast")
+
+    steps: Annotated[int, Field(ge=1, le=2000)]
+    """How many steps ahead to forecast."""
+    window: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """How many past steps the network sees. Default: chosen from the steps and the season."""
+    season: Size | None = None
+    """The series repeats itself after this many steps; 1 if it does not. Default: found."""
+
+    @model_validator(mode="after")
+    def _see_a_whole_season(self) -> Self:
+        if self.window and self.season and self.season > self.window:
+            raise problem_at(
+                "window", f"the window must hold a whole season. Set window: {self.season} or more, or season: 1."
+            )
+        return self
+
+
+def _steps_alone(given: Any) -> Any:
+    return given if given is None or isinstance(given, dict | Forecast) else {"steps": given}
+
+
 class Data(Settings):
     """What to learn from."""
 
@@ -62,12 +87,16 @@ class Data(Settings):
     """A table's column to predict, or several."""
     task: Annotated[Task, named(Task, "task")] | None = None
     """Follows from the targets unless named here."""
+    forecast: Annotated[
+        Forecast | None, BeforeValidator(_steps_alone, json_schema_input_type=Forecast | int | None)
+    ] = None
+    """How many steps ahead to forecast the target, or a section that also has the window."""
     ignore: Names = ()
     """Columns to leave out."""
     columns: dict[str, Annotated[ColumnKind, named(ColumnKind, "kind of column")]] = Field(default_factory=dict)
     """The kind of any column that should not be guessed."""
     group: str | None = None
-    """The subjects' column, whose rows with equal values stay on one side of every split; or none. Default: found."""
+    """The column of the subjects, whose rows stay on one side of every split, or of a forecast's series; or none."""
     time: Names = ()
     """The column or columns by which the latest rows are held out; or none. Default: found."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
@@ -98,6 +127,10 @@ class Data(Settings):
     """Leaves out, and counts, the rows and files that cannot be read."""
 
     @property
+    def stated_task(self) -> Task | None:
+        return "forecast" if self.forecast else self.task
+
+    @property
     def time_columns(self) -> tuple[str, ...]:
         return () if [name.casefold() for name in self.time] == ["none"] else self.time
 
@@ -118,6 +151,21 @@ class Data(Settings):
     def _leave_something_to_train_on(self) -> Self:
         if sum(self.shares(False, ["test"]).values()) >= 1:
             raise problem_at("test", "validation and test together leave nothing to train on.")
+        return self
+
+    @model_validator(mode="after")
+    def _fit_the_forecast(self) -> Self:
+        if not self.forecast:
+            if self.task == "forecast":
+                raise problem_at("task", "say how far to forecast, such as forecast: 14.")
+            return self
+        if self.task not in (None, "regression", "forecast") or self.classes or len(self.target) > 1:
+            raise problem_at("forecast", "a forecast is of one column of numbers. Name only that as the target.")
+        for split in ("validation", "test"):
+            if isinstance(getattr(self, split), str):
+                raise problem_at(
+                    split, "a forecast holds out the latest rows of its source. Give a share, such as 0.2."
+                )
         return self
 
 

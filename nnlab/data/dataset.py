@@ -60,6 +60,10 @@ def _read_splits(data: Data, request: ReadRequest) -> RawSplits:
     if "train" not in splits:
         raise InputError(f"{data.source} has no training part, only {' and '.join(splits)}.")
     pool = splits["train"]
+    if data.forecast and pool.ends is None:
+        raise SettingError(
+            ("data", "forecast"), f"a forecast needs a table with a row for each time, which {data.source} is not."
+        )
     if data.resize != "crop" and not request.rereads:
         pool.encoder.require_images(("data", "resize"), f"this is for images, and {data.source} holds none. Remove it.")
     if pool.rule:  # The other files are read by what was found in this one.
@@ -115,7 +119,7 @@ def _fit_preprocessor(
     target = head.fit_target(names, train.y, model.layers[-1].output_activation, standardize)
     is_numbered = head.picks_one_class and data.source in BUILT_IN and not data.classes
     target = target.model_copy(update={"numbered": is_numbered, "non_negative": data.non_negative})
-    if data.non_negative and (task != "regression" or train.y.min() < 0):
+    if data.non_negative and not head.can_be_non_negative(train.y):
         raise SettingError(("data", "non_negative"), "this is for amounts that are never below 0. Remove it.")
     return Preprocessor(inputs=inputs, model_shape=train.shape, scaling=scaling, target=target)
 
@@ -170,7 +174,7 @@ def load_dataset(
     pool = splits["train"]
 
     units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
-    task = known.preprocessor.target.task if known else data.task or task_for(pool, model, config.train.loss)
+    task = known.preprocessor.target.task if known else data.stated_task or task_for(pool, model, config.train.loss)
     names = known.preprocessor.target.names if known else HEADS[task].find_names(pool, units)
     check_classes_exist(data.classes, names)
     targets = {name: HEADS[task].encode(raw, names) for name, raw in splits.items()}
@@ -200,7 +204,7 @@ def load_dataset(
     inputs = given or pool.encoder.for_model(model).fit(splits["train"], rows["train"][1], standardize)
     encoded = encoded or encode(inputs)
     examples = {
-        name: replace(encoded[origin], rows=own, y=targets[origin][own]) for name, (origin, own) in rows.items()
+        name: encoded[origin].subset(np.searchsorted(encoded[origin].rows, own)) for name, (origin, own) in rows.items()
     }
 
     train = examples["train"]

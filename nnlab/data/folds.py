@@ -1,6 +1,6 @@
 """Folds divide the training rows, so that each member of an ensemble is validated on rows that it never saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,9 +17,12 @@ class Folds:
     """Each training row has the member that it validates, or -1."""
     are_forward: bool
     """If so, a member learns only from the rows before its fold."""
+    reach: np.ndarray | None = None
+    """A forecast's targets may run on into a later fold. Each training row has the last one that they touch."""
 
     def training(self, member: int) -> np.ndarray:
-        return np.flatnonzero(self.numbers < member if self.are_forward else self.numbers != member)
+        last = self.numbers if self.reach is None else self.reach
+        return np.flatnonzero(last < member if self.are_forward else self.numbers != member)
 
     def validation(self, member: int) -> np.ndarray:
         return np.flatnonzero(self.numbers == member)
@@ -40,4 +43,7 @@ def draw_folds(
             held, free = draw(free, len(free) / (member + 1), strata, groups, random, spare=False)
         numbers[held] = member
     folds = Folds(numbers[rows], pool.times is not None)
+    if pool.ends is not None and pool.times is not None:
+        starts = [pool.times[numbers == member].min(initial=np.inf) for member in range(count)]
+        folds = replace(folds, reach=np.searchsorted(starts, pool.ends[rows], side="right") - 1)
     return folds if all(len(folds.training(one)) and len(folds.validation(one)) for one in range(count)) else None

@@ -45,13 +45,14 @@ class Partition:
         rows = {f"{name}/{origin}": rows.astype(np.uint32) for name, (origin, rows) in self.rows.items()}
         if self.folds:
             rows |= {"folds": self.folds.numbers.astype(np.int8), "are_forward": np.array(self.folds.are_forward)}
+            rows |= {} if self.folds.reach is None else {"reach": self.folds.reach.astype(np.int8)}
         return rows | {key: np.asarray(value) for key, value in vars(self).items() if key not in ("rows", "folds")}
 
     @classmethod
     def from_arrays(cls, **arrays: np.ndarray) -> Self:
         keys = (key.partition("/") for key in arrays if "/" in key)
         rows = {name: (origin, arrays[f"{name}/{origin}"].astype(int)) for name, _, origin in keys}
-        folds = Folds(arrays["folds"], bool(arrays["are_forward"])) if "folds" in arrays else None
+        folds = Folds(arrays["folds"], bool(arrays["are_forward"]), arrays.get("reach")) if "folds" in arrays else None
         return cls(rows, int(arrays["total"]), arrays["train_hashes"], arrays["telltale_hashes"], folds)
 
 

@@ -95,7 +95,7 @@ class Splitter:
                 notice("data.validation is set aside, since each of train.folds validates one member.")
             return {name: share for name, share in self.data.shares(False, splits).items() if name == "test"}
         validated = self.recipe.validated_setting
-        shares = self.data.shares(self.must_validate or bool(validated), splits)
+        shares = self.data.shares(self.must_validate or bool(validated or self.data.forecast), splits)
         is_settled = self.data.all_rows and not (self.recipe.early_stopping or self.recipe.threshold)
         if validated and not is_settled and "validation" not in {*shares, *splits}:
             raise SettingError(("train", validated), "this needs validation data. Set data.validation: 0.15.")
@@ -125,9 +125,10 @@ class Splitter:
                 held, free = draw(free, round(share * total), strata, groups, random, spare=not is_learnt.any())
             else:
                 held, free = draw_latest(free, round(share * total), pool.times, pool.groups, random)
+                free = free if pool.ends is None else free[pool.ends[free] < pool.times[held].min()]
             chosen[name] = ("train", held)
         for name, (_, held) in chosen.items():
-            if not len(held):
+            if not len(held) or not (len(free) or is_learnt.any()):
                 cause = f"{counted(len(rows), 'example')} in {counted(len(np.unique(groups)), 'group')} are too few"
                 if any(map(len, learnt.values())):
                     cause = "the run that lends its layers was trained on too many of these examples"

@@ -10,6 +10,7 @@ from nnlab.intervals import margin_of_mean
 from nnlab.preprocessing.examples import ColumnValues, Examples
 
 _MOST_ROWS, _FEWEST_ROWS = 4000, 100
+_MOST_VALUES = 40_000_000
 _MOST_CURVES, _POINTS, _BACKGROUND_ROWS = 4, 11, 200
 _COST_OF_A_FEATURE = 50
 """Copying one feature takes about as long as this many multiply-adds."""
@@ -56,7 +57,7 @@ def find_importance(predictor: Predictor, examples: Examples, multiply_adds: flo
     """Returns the columns from the most important, after about so much work. A column's features move together."""
     head, spans = predictor.head, predictor.preprocessor.inputs.feature_spans()
     cost = len(spans) * (predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.size)
-    count = int(np.clip(multiply_adds / cost, _FEWEST_ROWS, _MOST_ROWS))
+    count = int(min(np.clip(multiply_adds / cost, _FEWEST_ROWS, _MOST_ROWS), 2 + _MOST_VALUES // examples.size))
     sample = sample_of(examples, count)
     x, y, clusters = features_of(sample), sample.y, sample.clusters()
     errors = head.squared_errors(outputs_of(predictor, x), y)
@@ -86,9 +87,13 @@ def _typical_rows(column: ColumnValues) -> list[int]:
 
 def find_effects(predictor: Predictor, examples: Examples, importance: list[Importance]) -> list[Effect]:
     """Returns how the answer moves with each of the leading columns."""
-    sample, spans = sample_of(examples, _MOST_ROWS), predictor.preprocessor.inputs.feature_spans()
+    sample, spans = (
+        sample_of(examples, min(_MOST_ROWS, 2 + _MOST_VALUES // examples.size)),
+        predictor.preprocessor.inputs.feature_spans(),
+    )
     x, columns, effects = features_of(sample), sample.column_values(), []
-    for name in [one.column for one in importance if one.is_clear][:_MOST_CURVES]:
+    plain = columns.keys() - set(predictor.preprocessor.inputs.text_columns)
+    for name in [one.column for one in importance if one.is_clear and one.column in plain][:_MOST_CURVES]:
         column = columns[name]
         if len(rows := _typical_rows(column)) < 2:
             continue

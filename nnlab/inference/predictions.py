@@ -17,10 +17,10 @@ from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Column, Head
 
-_OWN_COLUMN = re.compile("id|confidence|notes|actual|prob_.*|(prediction|low|high)(_.*)?")
+_OWN_COLUMN = re.compile("id|confidence|notes|actual|time|step|series|prob_.*|(prediction|low|high)(_.*)?")
 
 
-def _truth_cell(truth: Any) -> str:
+def truth_cell(truth: Any) -> str:
     if truth is None:
         return ""
     return repr(truth) if isinstance(truth, float) else format_answer(truth, nothing="")
@@ -77,6 +77,10 @@ class Predictions:
             record = {"id": name, "prediction": answer} | detail | {"notes": notes}
             yield record if truth is None else record | {"actual": truth}
 
+    def example_records(self) -> Iterator[dict[str, Any]]:
+        """Yields one record for each example. For a forecast, that is its first step."""
+        return self.records()
+
     def _truths(self, examples: Examples) -> list[Any]:
         return self.head.answers(examples.y) if examples.y.size else [None] * len(examples)
 
@@ -87,7 +91,7 @@ class Predictions:
             for end, values in zip(("low", "high"), self.bounds, strict=True):
                 columns |= {name.replace("prediction", end, 1): own for name, own in self.head.columns(values).items()}
         if any(examples.y.size for examples in self.batches):
-            columns["actual"] = [_truth_cell(truth) for examples in self.batches for truth in self._truths(examples)]
+            columns["actual"] = [truth_cell(truth) for examples in self.batches for truth in self._truths(examples)]
         return columns
 
     def write_csv(self, path: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.charts import Chart
 from nnlab.config.file import ConfigFile, data_from_options
 from nnlab.config.sections import Data
 from nnlab.data.builtin.catalogue import BUILT_IN
@@ -22,9 +23,9 @@ from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head, Metrics
 from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.runs.folder import Run
-from nnlab.scoring.conformal import PredictionIntervals
 from nnlab.scoring.linear import LinearModel
 from nnlab.scoring.scores import Scores
+from nnlab.scoring.step_intervals import Intervals
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Predictor:
     """A config that has not been trained has no run."""
     load_dataset: Callable[[], Dataset]
     load_linear_model: Callable[[], LinearModel | None] = lambda: None
-    intervals: PredictionIntervals | None = None
+    intervals: Intervals | None = None
 
     @property
     def name(self) -> str:
@@ -94,6 +95,19 @@ class Predictor:
         bounds = np.concatenate(list(map(self._bounds, batches, outputs)), axis=1) if self.intervals else None
         return Predictions(self.preprocessor.inputs, self.head, batches, np.concatenate(outputs), bounds)
 
+    def scores(self, examples: Examples, logits: np.ndarray) -> Scores:
+        return Scores.of(self.head, logits, examples)
+
+    def charts(self, examples: Examples, outputs: np.ndarray, metrics: Metrics) -> list[Chart]:
+        return self.head.charts(outputs, examples.y)
+
+    def in_own_units(self, examples: Examples, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def sharing_targets(self, examples: Examples, is_marked: np.ndarray) -> np.ndarray:
+        """Also marks the examples that have a target in common with a marked one."""
+        return is_marked
+
     def evaluate_validation(self, examples: Examples, logits: np.ndarray) -> Metrics:
         """The intervals were fitted to these examples. So was the linear model, if they are an ensemble's folds."""
         are_folds = self.dataset.partition.folds is not None
@@ -103,7 +117,7 @@ class Predictor:
     def evaluate(self, examples: Examples, logits: np.ndarray | None = None) -> Metrics:
         """Returns the metrics, with the headline's interval and the linear model's. The `logits` may be at hand."""
         logits = self.logits(examples) if logits is None else logits
-        scores, data = Scores.of(self.head, logits, examples), self.file.config.data
+        scores, data = self.scores(examples, logits), self.file.config.data
         is_sample = scores.clusters.max() and not (
             data and data.source in BUILT_IN and BUILT_IN[data.source].is_complete
         )

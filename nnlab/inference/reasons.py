@@ -12,6 +12,7 @@ import numpy as np
 
 from nnlab.inference.importance import features_of, outputs_of, sample_of
 from nnlab.inference.predictor import Predictor
+from nnlab.inference.words import word_effects
 from nnlab.preprocessing.examples import Examples
 
 _MOST_PATHS, _FEWEST_PATHS = 64, 8
@@ -26,13 +27,17 @@ class Reasons:
     value: float
     effects: dict[str, float]
     cells: dict[str, str]
+    words: dict[str, dict[str, float]]
+    """Each column of text has the effects of its words."""
 
     def ranked(self) -> list[tuple[str, float]]:
         return sorted(self.effects.items(), key=lambda item: -abs(item[1]))
 
     def as_json(self, names: Sequence[str]) -> dict[str, Any]:
         sizes = {name: abs(effect) for name, effect in self.ranked()}
-        return {"output": names[self.output], "typical": self.typical, "effects": self.effects, "importance": sizes}
+        return {"output": names[self.output], "typical": self.typical, "effects": self.effects, "importance": sizes} | (
+            {"words": self.words} if self.words else {}
+        )
 
 
 def find_reasons(predictor: Predictor, examples: Examples) -> Iterator[Reasons]:
@@ -42,7 +47,7 @@ def find_reasons(predictor: Predictor, examples: Examples) -> Iterator[Reasons]:
     random = np.random.RandomState(0)
     # Each path has the step at which each column changes.
     steps = np.array([random.permutation(len(spans)) for _ in starts])
-    column_of = np.empty(width, int)
+    column_of = np.zeros(width, int)
     for index, span in enumerate(spans.values()):
         column_of[span] = index
     has_changed = np.arange(len(spans) + 1)[:, None] > steps[:, None, column_of]
@@ -51,13 +56,15 @@ def find_reasons(predictor: Predictor, examples: Examples) -> Iterator[Reasons]:
         paths = np.where(has_changed, row, starts[:, None])
         outputs = outputs_of(predictor, paths.reshape(-1, width)).reshape(len(starts), len(spans) + 1, -1)
         output = int(predictor.head.explained_outputs(outputs[0, -1:])[0])
-        along = outputs[:, :, output]
+        own = examples.subset(np.array([index]))
+        along = predictor.in_own_units(own, outputs[:, :, output])
         effects = np.take_along_axis(np.diff(along), steps, axis=1).mean(axis=0)
-        cells = {name: column.text(index) for name, column in columns.items()}
+        cells = {name: columns[name].text(index) if name in columns else "" for name in spans}
         yield Reasons(
             output,
             float(along[:, 0].mean()),
             float(along[0, -1]),
             dict(zip(spans, effects.tolist(), strict=True)),
             cells,
+            word_effects(predictor, examples, index, output),
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nnlab.inference.predictor import Predictor
+from nnlab.preprocessing.encoders.base import Span
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Metrics
 
@@ -17,6 +18,7 @@ def decisive_column(predictor: Predictor, examples: Examples, metrics: Metrics) 
     score, baseline = metrics[head.headline], metrics["baseline"][head.headline]
     if (
         score is None
+        or head.headline_is_error
         or score < _NEAR_PERFECT
         or 1 - score >= (1 - baseline) / 10
         or not 1 < len(predictor.preprocessor.inputs.column_kinds) <= _MOST_COLUMNS
@@ -26,7 +28,7 @@ def decisive_column(predictor: Predictor, examples: Examples, metrics: Metrics) 
     picked = random.permutation(len(examples))[:_MOST_ROWS]
     x, y = examples.x(picked).reshape(len(picked), -1), examples.y[picked]
 
-    def score_when_shuffled(span: slice) -> float:
+    def score_when_shuffled(span: Span) -> float:
         shuffled = x.copy()
         shuffled[:, span] = np.roll(x[:, span], 1, axis=0)
         logits = predictor.logits(Examples(shuffled, np.arange(len(y)), examples.shape, y, str))

@@ -26,7 +26,7 @@ def release_pages(store: np.ndarray) -> None:
         base.madvise(mmap.MADV_DONTNEED)
 
 
-def _row_hashes(x: np.ndarray) -> np.ndarray:
+def row_hashes(x: np.ndarray) -> np.ndarray:
     """Mixes each row's words with fixed odd numbers. A cryptographic hash of a million rows would take seconds."""
     content = x.reshape(len(x), -1).view(np.uint8)
     words = np.pad(content, [(0, 0), (0, -content.shape[1] % 4)]).view("<u4").astype(np.uint64)
@@ -136,7 +136,7 @@ class Examples:
         """Returns a number for each example that stands for its input. It is the same in every release."""
         if self.digests is not None:
             return np.asarray(self.digests[self.rows])
-        return np.concatenate([_row_hashes(chunk) for chunk in self.chunks()])
+        return np.concatenate([row_hashes(chunk) for chunk in self.chunks()])
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(np.ascontiguousarray(self.y, "<f8").data)

@@ -14,6 +14,7 @@ from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.series.encoder import WindowEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.encoders.text.features import NgramEncoder, NgramPairEncoder
 from nnlab.preprocessing.encoders.text.tokens import TextTokenEncoder
@@ -21,6 +22,7 @@ from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.amounts import AmountHead
 from nnlab.preprocessing.heads.base import Head
 from nnlab.preprocessing.heads.classes import ClassHead
+from nnlab.preprocessing.heads.forecast import ForecastHead
 from nnlab.preprocessing.heads.multilabel import MultilabelHead
 from nnlab.preprocessing.heads.target import Target, Threshold
 from nnlab.preprocessing.raw import Raw
@@ -28,12 +30,18 @@ from nnlab.preprocessing.tasks import TASKS
 from nnlab.settings import Settings, Size
 
 _AnyTextEncoder = NgramEncoder | NgramPairEncoder | TextTokenEncoder
-AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder | _AnyTextEncoder
-HEADS: dict[Task, type[Head]] = {"classification": ClassHead, "multilabel": MultilabelHead, "regression": AmountHead}
+AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder | WindowEncoder | _AnyTextEncoder
+HEADS: dict[Task, type[Head]] = {
+    "classification": ClassHead,
+    "multilabel": MultilabelHead,
+    "regression": AmountHead,
+    "forecast": ForecastHead,
+}
 
 
 def encode_examples(raw: Raw, encoder: Encoder, shape: Shape, y: np.ndarray) -> Examples:
     x = encoder.transform(raw)
+    y = encoder.relative_targets(x, raw.rows, y)
     notes, values = partial(encoder.notes, raw), partial(encoder.column_values, raw)
     return Examples(x, raw.rows, shape, y, raw.name_of, raw.hashes, raw.groups, raw.times, notes, values)
 

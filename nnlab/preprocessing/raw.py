@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.config.sections import Forecast
 from nnlab.errors import quoted
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.settings import Settings
@@ -32,18 +33,26 @@ class SplitRule(Settings):
 
     time: tuple[str, ...] = ()
     group: str | None = None
+    forecast: Forecast | None = None
+    """A forecast is always split by time, and its groups are its series."""
+
+    @property
+    def is_by_time(self) -> bool:
+        return bool(self.time or self.forecast)
 
     def as_json(self) -> dict[str, Any]:
-        if self.group:
+        if self.group and not self.forecast:
             return {"by": "group", "column": self.group}
-        if self.time:
-            return {"by": "time", "column": self.time[0] if len(self.time) == 1 else list(self.time)}
+        if self.is_by_time:
+            return {"by": "time", "column": self.time[0] if len(self.time) == 1 else list(self.time) or None}
         return {"by": "random", "column": None}
 
     def as_settings(self) -> dict[str, Any]:
-        return {"time": self.time or ("none",), "group": self.group or "none"}
+        return {"time": self.time or ("none",), "group": self.group or "none", "forecast": self.forecast}
 
     def explain(self) -> str:
+        if self.forecast:
+            return "The latest period is held out, and is forecast again from each of its steps."
         if self.group:
             return (
                 f"Rows with the same {quoted(self.group)} belong to one subject, so they stay together and the test "
@@ -64,7 +73,7 @@ class Raw:
     origin: str
     encoder: Encoder
     inputs: Any
-    """The inputs are an array or, for a table, a polars frame of parsed columns."""
+    """The inputs are an array, a table's polars frame of parsed columns, or a forecast's history."""
     labels: Labels | None
     name_of: Callable[[int], str]
     """This gives an example's id in predictions."""
@@ -77,6 +86,8 @@ class Raw:
     """The examples of one group have the same number here."""
     times: np.ndarray | None = None
     """A later example has a larger number here."""
+    ends: np.ndarray | None = None
+    """A forecast's targets reach from its entry in `times` to its entry here."""
     rule: SplitRule | None = None
     """Only a table has columns to be split by."""
     target_columns: tuple[str, ...] = ()

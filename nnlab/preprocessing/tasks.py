@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from nnlab.config.recipe import Recipe, ThresholdGoal
+from nnlab.config.recipe import LossName, Recipe, ThresholdGoal
 from nnlab.config.sections import Task
 from nnlab.errors import SettingError, counted, listing, suggest
 from nnlab.model.layers.base import STEP_ACTIVATIONS, show_shape
@@ -166,11 +166,13 @@ class _Multilabel(TaskRules):
 
 
 class _Regression(TaskRules):
-    name, noun, usual_activation = "regression", "target", None
+    name: ClassVar[Task] = "regression"
+    noun, usual_activation = "target", None
     has_labels = False
+    usual_loss: ClassVar[LossName] = "mse"
 
     def _choose(self, plan: Plan, recipe: Recipe, names: Sequence[str]) -> Objective:
-        loss, last = recipe.loss or "mse", plan.nodes[-1]
+        loss, last = recipe.loss or self.usual_loss, plan.nodes[-1]
         if loss not in ("mse", "mae", "huber"):
             problem = f"{loss} needs classes, but this is regression. Use mse, mae or huber."
             raise SettingError(("train", "loss"), problem)
@@ -185,4 +187,17 @@ class _Regression(TaskRules):
         return Objective(loss, plan.output_shape[0], _probability_activation(plan) or "linear")
 
 
-TASKS = {rules.name: rules for rules in (_Classification(), _Multilabel(), _Regression())}
+class _Forecast(_Regression):
+    name, noun = "forecast", "forecast step"
+    usual_loss = "mae"
+
+    def _choose(self, plan: Plan, recipe: Recipe, names: Sequence[str]) -> Objective:
+        if plan.nodes[-1].layer.output_activation != "linear":
+            problem = "a forecast may lie above or below the latest values, so the last layer takes no activation."
+            raise SettingError(plan.nodes[-1].path, f"{problem} Remove it.")
+        return super()._choose(plan, recipe, names)
+
+
+TASKS: dict[Task, TaskRules] = {
+    rules.name: rules for rules in (_Classification(), _Multilabel(), _Regression(), _Forecast())
+}

@@ -11,6 +11,7 @@ from nnlab.model.layers.core import Dense
 from nnlab.model.layers.spatial import Conv2D
 from nnlab.model.plan import Node
 from nnlab.preprocessing.examples import Examples
+from nnlab.preprocessing.heads.base import Metrics
 from nnlab.report import pages
 
 _MOST_TILES = 32
@@ -74,8 +75,8 @@ def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
     return Chart(f"Decision regions: {labels[1]} against {labels[0]}", labels[0], series, background=background)
 
 
-def prediction_charts(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[Chart]:
-    charts = predictor.head.charts(outputs, examples.y)
+def prediction_charts(predictor: Predictor, examples: Examples, outputs: np.ndarray, metrics: Metrics) -> list[Chart]:
+    charts = predictor.charts(examples, outputs, metrics)
     is_plane = predictor.plan.input_shape == (2,) and predictor.preprocessor.inputs.as_axes(examples.x(slice(1)))
     if predictor.head.picks_one_class and is_plane:
         dots = examples.subset(np.arange(0, len(examples), math.ceil(len(examples) / _MOST_DOTS)))

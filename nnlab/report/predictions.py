@@ -9,8 +9,10 @@ import numpy as np
 
 from nnlab.console import notice
 from nnlab.formatting import format_answer
+from nnlab.inference.forecasts import Forecasts
 from nnlab.inference.predictions import Predictions, is_wrong
 from nnlab.report.figures import BLUE, GREY, RED, figure
+from nnlab.report.forecasts import draw_forecasts
 
 MOST_PANELS = 60
 Explainer = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
@@ -45,6 +47,9 @@ def _panels(predictions: Predictions, explain: Explainer | None) -> Iterator[Pan
 
 
 def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | None = None) -> None:
+    if isinstance(predictions, Forecasts):
+        draw_forecasts(path, predictions)
+        return
     if len(predictions) > MOST_PANELS:
         notice(f"The picture shows the first {MOST_PANELS} of {len(predictions):,} predictions.")
     panels = list(_panels(predictions, explain))

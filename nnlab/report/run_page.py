@@ -13,6 +13,7 @@ from nnlab.inference.grad_cam import explained, last_feature_map
 from nnlab.inference.importance import find_effects, find_importance
 from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
+from nnlab.inference.words import find_telling_words
 from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.examples import Examples
@@ -70,7 +71,11 @@ def _widths(plan: Plan) -> dict[Shape, int]:
 
 def _column_facts(predictor: Predictor, examples: Examples, is_held_out: bool) -> dict[str, Any]:
     kinds = predictor.preprocessor.inputs.column_kinds
-    if not is_held_out or not 1 < len(kinds) <= _MOST_RANKED_COLUMNS:
+    if (
+        not is_held_out
+        or not kinds
+        or not 1 < len(predictor.preprocessor.inputs.feature_spans()) <= _MOST_RANKED_COLUMNS
+    ):
         return {"importance": []}
     importance = find_importance(predictor, examples, _MULTIPLY_ADDS_FOR_IMPORTANCE)
     effects = find_effects(predictor, examples, importance)
@@ -117,11 +122,12 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
         widths=_widths(plan),
         curves=learning_curves({record.name: history}, record.best_epoch),
         metric_rows=wording.metric_rows(metrics),
-        charts=insights.prediction_charts(predictor, examples, outputs),
-        mistakes=_mistakes(predictor, examples, outputs),
+        charts=insights.prediction_charts(predictor, examples, outputs, metrics),
+        mistakes=None if "by_step" in metrics else _mistakes(predictor, examples, outputs),
         explained=_explained(predictor, examples, outputs),
         inside=insights.inside(predictor, examples),
         settings=to_yaml(predictor.file.config),
         **_column_facts(predictor, examples, split in splits),
         **_probability_facts(predictor),
+        words=find_telling_words(predictor, examples) if split in splits else [],
     )

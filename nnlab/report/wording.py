@@ -15,6 +15,7 @@ LABELS = {
 
 _SHARES = ("accuracy", "balanced_accuracy", "exact_match", "recall", "precision")
 _MOST_DECIMALS = 4
+_MOST_STEP_ROWS = 7
 _VERDICTS = {
     "better": "The network beats the linear model by more than noise.",
     "worse": "The linear model beats the network by more than noise.",
@@ -23,11 +24,13 @@ _VERDICTS = {
 
 
 def headline_of(metrics: Mapping[str, Any]) -> str:
-    return "accuracy" if "accuracy" in metrics else "r2"
+    return "accuracy" if "accuracy" in metrics else "r2" if "r2" in metrics else "mae"
 
 
 def supported_decimals(metrics: Mapping[str, Any]) -> int:
     """The last digit shown is the first that the interval leaves in doubt."""
+    if headline_of(metrics) == "mae":  # An error has significant digits, not decimals.
+        return 3
     margins = [abs(end - metrics[headline_of(metrics)]) for end in metrics.get("interval") or ()]
     margin = min((margin for margin in margins if margin > 1e-12), default=1e-9)
     return min(max(math.ceil(-math.log10(margin)), 2), _MOST_DECIMALS)
@@ -40,6 +43,8 @@ def format_metric(key: str, value: float | None, decimals: int = _MOST_DECIMALS)
         return f"{value:.{decimals - 2}%}"
     if key in ("rmse", "mae"):
         rounded = float(f"{value:.{decimals}g}")
+        if 0 < rounded < 10 ** (decimals - 1):
+            return f"{rounded:#.{decimals}g}"
         return f"{rounded:,.0f}" if 1e3 <= rounded < 1e15 else f"{rounded:g}"
     return f"{value:z.{decimals}f}" if abs(value) < 1e4 else f"{value:.1e}"
 
@@ -87,8 +92,19 @@ def decisive_column_warning(column: str | None) -> str | None:
     )
 
 
+def _step_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
+    models = [own for own in (metrics, metrics["linear"], *metrics["naive"]) if own]
+    count = len(metrics["by_step"])
+    steps = sorted({0, *range(count - 1, 0, -math.ceil(count / _MOST_STEP_ROWS))})
+    names = [own.get("rule", "network").removeprefix("the ").removesuffix(" steps").capitalize() for own in models]
+    rows = [[str(step + 1), *(format_metric("mae", own["by_step"][step], 3) for own in models)] for step in steps]
+    return [["MAE at step", *names], *rows, ["All", *(format_metric("mae", own["mae"], 3) for own in models)]]
+
+
 def metric_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
-    """Returns a header, and a row for each class or, if there are several, each target."""
+    """Returns a header, and a row for each class, each step ahead or, if there are several, each target."""
+    if "by_step" in metrics:
+        return _step_rows(metrics)
     if per_class := metrics.get("per_class"):
         return [["Class", "Precision", "Recall", "F1", "Examples"]] + [
             [name, *(f"{own[key]:.3f}" for key in ("precision", "recall", "f1")), f"{own['examples']:,}"]
@@ -116,7 +132,13 @@ def warning(
     held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], best_epoch: int | None
 ) -> str | None:
     """Returns a plain sentence if the run never learnt, or overfitted."""
-    if held_out and not _beats_baseline(held_out):
+    if held_out and "naive" in held_out:
+        if held_out["baseline"]["mae"] <= held_out["mae"]:
+            return (
+                f"A naive forecast wins: simply repeating {held_out['baseline']['rule']} has no more error than this "
+                "network. Use that instead, or add more history, or columns that foretell the target."
+            )
+    elif held_out and not _beats_baseline(held_out):
         return (
             "This run never learnt anything that carries over to held-out data: it does no better than the trivial "
             f"baseline ({held_out['baseline']['rule']}). Check the target and the inputs, then try another "

@@ -19,9 +19,9 @@ from nnlab.errors import InputError, listing
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, Epoch, Weights, read_checkpoint
 from nnlab.runs.record import Record, read_record
-from nnlab.scoring.conformal import PredictionIntervals
 from nnlab.scoring.linear import LinearModel
 from nnlab.scoring.scores import Scores, ValidationOutputs
+from nnlab.scoring.step_intervals import Intervals, intervals_for
 from nnlab.shell import command_line, quote
 
 CONFIG, RECORD, CHECKPOINT, HISTORY = RUN_CONFIG, "run.json", "checkpoint.npz", "history.csv"
@@ -115,8 +115,9 @@ class Run:
             return replace(validation, rows=validation.rows + partition.total)
         return validation
 
-    def prediction_intervals(self) -> PredictionIntervals | None:
-        return self._optional(INTERVALS, PredictionIntervals) if self.is_finished else None
+    def prediction_intervals(self) -> Intervals | None:
+        make: Callable[..., Intervals] = intervals_for(self.record.preprocessing)
+        return self._optional(INTERVALS, make) if self.is_finished else None
 
     def test_scores(self) -> Scores | None:
         return self._optional(SCORES, Scores) if self.is_finished else None

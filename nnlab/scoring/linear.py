@@ -51,6 +51,7 @@ def _descend(x: np.ndarray, targets: np.ndarray, head: Head) -> tuple[np.ndarray
     weights = ahead = np.zeros((x.shape[1] + 1, units), np.float32)  # The last row is the bias.
     for step in range(int(np.clip(_MOST_WORK / work, _FEWEST_STEPS, _MOST_STEPS))):
         errors = NUMPY.activate(x @ ahead[:-1] + ahead[-1], head.linear.activation) - targets
+        errors[np.isnan(errors)] = 0  # A forecast may lack some of its targets.
         change = np.vstack([solve((errors.T @ x).T + ahead[:-1]), errors.mean(axis=0) / head.linear.curvature])
         previous, weights = weights, (ahead - change).astype(np.float32)
         ahead = weights + step / (step + 3) * (weights - previous)

@@ -39,6 +39,9 @@ class Prediction(BaseModel):
     low: float | dict[str, float] | None = None
     high: float | dict[str, float] | None = None
     notes: list[str]
+    time: str | None = None
+    step: int | None = None
+    series: str | None = None
 
 
 class Answer(BaseModel):

@@ -19,7 +19,7 @@ def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
         yield "  ignore:"
         yield from (f"    - {inline(name)}  {comment(reason)}" for name, reason in left_out.items())
     yield from (f"  {line}" for line in raw.encoder.data_lines(raw))
-    if raw.encoder.column_kinds:
+    if raw.encoder.column_kinds and not data.forecast:
         targets = set(map(name_key, raw.target_columns))
         yield from (f"    {inline(name)}: {kind}" for name, kind in data.columns.items() if name_key(name) in targets)
 
@@ -27,7 +27,12 @@ def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
 def _rule_lines(rule: SplitRule) -> Iterator[str]:
     time = rule.time[0] if len(rule.time) == 1 else list(rule.time)
     yield f"  time: {inline(time or 'none')}  # the column by which the latest rows are held out"
-    yield f"  group: {inline(rule.group or 'none')}  # the subjects, such as patients, whose rows stay together"
+    meaning = (
+        "the column that names each series"
+        if rule.forecast
+        else "the subjects, such as patients, whose rows stay together"
+    )
+    yield f"  group: {inline(rule.group or 'none')}  # {meaning}"
 
 
 def relative_path(path: str, folder: Path) -> str:

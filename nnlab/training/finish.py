@@ -9,6 +9,7 @@ import numpy as np
 from nnlab.config.recipe import Recipe
 from nnlab.console import notice
 from nnlab.errors import first_line
+from nnlab.inference.forecaster import predictor_type
 from nnlab.inference.models import KerasModel, Model, OnnxModel, logits_of
 from nnlab.inference.predictor import Predictor
 from nnlab.inference.reliance import decisive_column
@@ -21,9 +22,9 @@ from nnlab.runs.checkpoint import TrainState, Weights
 from nnlab.runs.folder import INTERVALS, LINEAR_MODEL, SCORES, VALIDATION
 from nnlab.runs.writer import RunWriter
 from nnlab.scoring.calibration import fit_temperature
-from nnlab.scoring.conformal import PredictionIntervals
 from nnlab.scoring.linear import LinearModel
-from nnlab.scoring.scores import Scores, ValidationOutputs
+from nnlab.scoring.scores import ValidationOutputs
+from nnlab.scoring.step_intervals import Intervals, intervals_for
 from nnlab.training.fit import Fitted
 from nnlab.training.job import Job
 from nnlab.training.threshold import choose_threshold
@@ -107,20 +108,20 @@ def _validation_logits(job: Job, members: list[Fitted]) -> np.ndarray | None:
     return logits[folds.numbers >= 0]
 
 
-def _fold_scores(job: Job, logits: np.ndarray, validated: Examples) -> Metrics:
-    if not (folds := job.dataset.partition.folds):
+def _fold_scores(predictor: Predictor, logits: np.ndarray, validated: Examples) -> Metrics:
+    if not (folds := predictor.dataset.partition.folds):
         return {}
-    scores = job.head.example_scores(job.head.outputs(logits), validated.y)
+    scores = predictor.scores(validated, logits).scores * (-1 if predictor.head.headline_is_error else 1)
     numbers = folds.numbers[folds.numbers >= 0]
     by_fold = np.bincount(numbers, scores) / np.bincount(numbers)
     return {"folds": by_fold.tolist(), "spread": float(by_fold.std(ddof=1))}
 
 
-def _prediction_intervals(job: Job, validation: ValidationOutputs | None) -> PredictionIntervals | None:
+def _prediction_intervals(job: Job, validation: ValidationOutputs | None) -> Intervals | None:
     if not validation or job.head.class_names:
         return None
     examples = job.dataset.validated() or replace(job.dataset.train, rows=validation.rows, y=validation.y)
-    return PredictionIntervals.fit(job.dataset.preprocessor, examples, validation.outputs)
+    return intervals_for(job.dataset.preprocessor).fit(job.dataset.preprocessor, examples, validation.outputs)
 
 
 def _shrink_checkpoints(members: list[Fitted], weights: Weights, writer: RunWriter) -> None:
@@ -160,7 +161,7 @@ def finish(
     )
     onnx = _onnx_copy(keras, weights, job.dataset.train)
     intervals = _prediction_intervals(job, validation)
-    predictor = Predictor(
+    predictor = predictor_type(job.dataset.preprocessor)(
         job.dataset.preprocessor,
         onnx or keras,
         job.head,
@@ -174,11 +175,11 @@ def finish(
     metrics = {}
     if validated:
         metrics["validation"] = predictor.evaluate_validation(validated, logits["validation"])
-        metrics["validation"] |= _fold_scores(job, logits["validation"], validated)
+        metrics["validation"] |= _fold_scores(predictor, logits["validation"], validated)
     if test:
         logits["test"] = _test_logits(job, members[0], keras, predictor.model)
         metrics["test"] = predictor.evaluate(test, logits["test"])
-        writer.save_arrays(SCORES, vars(Scores.of(job.head, logits["test"], test)))
+        writer.save_arrays(SCORES, vars(predictor.scores(test, logits["test"])))
     writer.save_arrays(LINEAR_MODEL, vars(linear))
     if intervals:
         writer.save_arrays(INTERVALS, vars(intervals))

@@ -24,6 +24,7 @@ _FIXED_DATA = (
     "classes",
     "target",
     "task",
+    "forecast",
     "group",
     "time",
     "seed",

@@ -57,6 +57,8 @@ def audit(predictor: Predictor, output: Path | None = None) -> Audit:
     """Returns the suspects from the likeliest, and writes their page."""
     if predictor.run is None:
         raise InputError(f"{predictor.name} is a config, and an audit needs a trained run.")
+    if predictor.file.config.data and predictor.file.config.data.forecast:
+        raise InputError(f"An audit checks labels, and {predictor.name} is a forecast. Its report shows its worst one.")
     page = output or predictor.run.home / AUDIT
     check_page_name(page)
     check_replaceable(page, "a page")

@@ -21,7 +21,11 @@ def _were_trained_on(predictor: Predictor, source: str, examples: Examples) -> n
     # A built-in set's test split is apart from its training split, and a toy is a truth table.
     is_built_in = data is None or data.source in BUILT_IN or source in BUILT_IN
     partition = find_partition(predictor.run) if predictor.run and not is_built_in else None
-    return partition.was_trained_on(examples) if partition else np.zeros(len(examples), bool)
+    return (
+        predictor.sharing_targets(examples, partition.was_trained_on(examples))
+        if partition
+        else np.zeros(len(examples), bool)
+    )
 
 
 def evaluate(

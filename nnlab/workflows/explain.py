@@ -8,6 +8,7 @@ from nnlab.errors import InputError
 from nnlab.inference.importance import Effect, Importance, find_effects, find_importance
 from nnlab.inference.predictor import Predictor
 from nnlab.inference.reasons import Reasons, find_reasons
+from nnlab.inference.words import TellingWords, find_telling_words
 from nnlab.preprocessing.heads.base import Head
 from nnlab.shell import quote
 from nnlab.workflows.predict import Wanted, predict
@@ -20,6 +21,7 @@ class Explanation:
     importance: list[Importance]
     effects: list[Effect]
     split: str
+    words: list[TellingWords]
 
     def as_json(self, head: Head) -> dict[str, Any]:
         effects = {
@@ -31,7 +33,7 @@ class Explanation:
             "interval": {one.column: [one.value - one.margin, one.value + one.margin] for one in self.importance},
             "dependence": effects,
             "split": self.split,
-        }
+        } | ({"words": {one.heading: one.words for one in self.words}} if self.words else {})
 
 
 def _check_has_columns(predictor: Predictor) -> None:
@@ -39,7 +41,7 @@ def _check_has_columns(predictor: Predictor) -> None:
     if not encoder.feature_spans():
         advice = " For images, see nnlab predict --grad-cam." if encoder.image_shape else ""
         raise InputError(
-            f"explain is for tables and rows of numbers, but {predictor.name} takes {encoder.takes}.{advice}"
+            f"explain is for tables, text and rows of numbers, but {predictor.name} takes {encoder.takes}.{advice}"
         )
 
 
@@ -52,7 +54,8 @@ def explain(predictor: Predictor) -> Explanation:
         advice = f"Explain its parent: nnlab explain {quote(estimate['run'])}" if estimate else "Set data.test: 0.2."
         raise InputError(f"Importance is measured on held-out rows, and {predictor.name} has none. {advice}")
     importance = find_importance(predictor, splits[split], _MULTIPLY_ADDS)
-    return Explanation(importance, find_effects(predictor, splits[split], importance), split)
+    effects, words = find_effects(predictor, splits[split], importance), find_telling_words(predictor, splits[split])
+    return Explanation(importance, effects, split, words)
 
 
 def explain_rows(predictor: Predictor, wanted: Wanted) -> Iterator[tuple[dict[str, Any], Reasons]]:
@@ -60,4 +63,4 @@ def explain_rows(predictor: Predictor, wanted: Wanted) -> Iterator[tuple[dict[st
     _check_has_columns(predictor)
     predictions = predict(predictor, wanted)
     reasons = (one for examples in predictions.batches for one in find_reasons(predictor, examples))
-    return zip(predictions.records(), reasons, strict=True)
+    return zip(predictions.example_records(), reasons, strict=True)

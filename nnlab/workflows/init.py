@@ -14,11 +14,13 @@ from nnlab.errors import InputError, listing
 from nnlab.files import check_is_new, write_text
 from nnlab.intervals import design_effect
 from nnlab.model.backbones.hub import pending_download
+from nnlab.preprocessing.encoders.series.encoder import WindowEncoder
 from nnlab.preprocessing.preprocessor import HEADS
 from nnlab.preprocessing.raw import Raw, RawSplits, SplitRule
 from nnlab.preprocessing.tasks import TASKS
 from nnlab.starter.base import FOLDS
 from nnlab.starter.config_text import data_lines, network_lines, relative_path
+from nnlab.starter.forecast import for_forecast
 from nnlab.starter.mirroring import is_safe_to_mirror
 from nnlab.starter.recipes import choose_backbone, choose_starter, for_backbone
 from nnlab.starter.task import guess_task
@@ -28,7 +30,7 @@ _IMBALANCE = 4
 _ROWS_IN_A_SPELL = 24
 SETTINGS = {
     "source", "images", "target", "task", "ignore", "columns", "time", "group", "encoding", "sheet", "decimal",
-    "date_order", "skip_bad", "resize",
+    "date_order", "skip_bad", "resize", "forecast",
 }  # fmt: skip
 """The config gets these settings of the data section that `init` is given."""
 
@@ -75,7 +77,9 @@ def init(
     raw = splits["train"] = replace(splits["train"], encoder=splits["train"].encoder.with_embeddings(splits["train"]))
     if data.resize != "crop" and not raw.encoder.image_shape:
         raise InputError(f"--resize is for images, and {data.source} holds none.")
-    task = data.task or guess_task(raw)
+    if data.forecast and raw.ends is None:
+        raise InputError(f"--forecast needs a table with a row for each time, which {data.source} is not.")
+    task = data.stated_task or guess_task(raw)
     head = HEADS[task]
     names = head.find_names(raw)
     y = head.encode(raw, names)[raw.rows]
@@ -97,6 +101,8 @@ def init(
     elif wants_backbone or fine_tune:
         advice = f"Leave them out for {data.source}."
         raise InputError(f"--backbone and --fine-tune are for image files and a pretrained network. {advice}")
+    elif isinstance(raw.encoder, WindowEncoder):
+        starter = for_forecast(raw.encoder, trained_on)
     elif raw.encoder.text_columns:
         starter = for_text(raw, TASKS[task], len(names), trained_on)
     else:
@@ -107,11 +113,8 @@ def init(
         starter = starter.without_mirroring()
     if starter.may_use_folds and not fine_tune and _has_room_for_folds(splits):
         starter = starter.with_folds()
-    # Only amounts that crowd against 0 would be predicted below it.
-    data = data.model_copy(
-        update={"non_negative": task == "regression" and (y >= 0).all() and (y.min(0) < y.std(0)).all()}
-    )
-    description = raw.encoder.describe(len(y)) + head.describe(names, y)
+    data = data.model_copy(update={"non_negative": head.looks_non_negative(y)})
+    description = raw.encoder.describe(raw) + head.describe(names, y)
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
         *data_lines(splits, data, task, starter, path.parent),

@@ -17,7 +17,7 @@ from nnlab.workflows.train import train
 def _settled_recipe(run: Run) -> Recipe:
     """Validation chose how long to train. That choice is kept where nothing is left to validate on."""
     recipe, record = run.file.config.train, run.record
-    if record.members and not (record.split and record.split.time):
+    if record.members and not (record.split and record.split.is_by_time):
         return recipe  # The folds now cover all the rows.
     epochs, fine_tune = statistics.median_high(record.members or [record.best_epoch or record.epochs]), None
     if recipe.fine_tune and record.fine_tuned_after and epochs > record.fine_tuned_after:
@@ -38,7 +38,7 @@ def refit_config(run: Run) -> ConfigFile:
     config, kinds = run.file.config, run.record.preprocessing.inputs.column_kinds
     data, model = data_of(config).model_copy(update={"all_rows": True, "limit": None}), config.model
     if kinds:  # The table is read as its parent read it, and nothing is looked for again.
-        rule = SplitRule(time=data.time_columns, group=data.group_column)
+        rule = SplitRule(time=data.time_columns, group=data.group_column, forecast=data.forecast)
         data = data.model_copy(update={"columns": data.columns | kinds} | rule.as_settings())
         # A category that only the held-out rows have widens the input, and so changes the counts.
         model = Model.model_validate(without_expectations(as_document(config)["model"]) | {"input": None})

@@ -13,6 +13,7 @@ from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import load_dataset
 from nnlab.errors import InputError
 from nnlab.files import reading
+from nnlab.inference.forecaster import predictor_type
 from nnlab.inference.models import KerasModel, OnnxModel
 from nnlab.inference.predictor import Predictor
 from nnlab.machine import thread_budget
@@ -69,7 +70,7 @@ def _from_run(path: Path, compute: Compute) -> Predictor:
     onnx = None
     if ONNX_MODEL in run.record.checksums and compute.device != "gpu":
         onnx = OnnxModel(keras.plan, (run.path / ONNX_MODEL).read_bytes(), f"{run.path}/{ONNX_MODEL}")
-    return Predictor(
+    return predictor_type(preprocessor)(
         preprocessor,
         onnx or keras,
         keras.head,
@@ -103,7 +104,9 @@ def from_config(file: ConfigFile, device: DeviceChoice = "auto", backend: Backen
         dataset = load_dataset(config) if config.data else None
         preprocessor = dataset.preprocessor if dataset else _preprocessor_without_data(summary.plan, config.train.loss)
         keras = _keras_model(file, summary.plan, preprocessor, None, Compute(device, backend))
-    return Predictor(preprocessor, keras, keras.head, keras, file, None, lambda: dataset or load_dataset(config))
+    return predictor_type(preprocessor)(
+        preprocessor, keras, keras.head, keras, file, None, lambda: dataset or load_dataset(config)
+    )
 
 
 def names_config(name: str | Path) -> bool:

@@ -4,9 +4,8 @@ from typing import Any
 import click
 
 from nnlab.cli import options
-from nnlab.cli.output import Cell, console, print_json, say, say_result, table
+from nnlab.cli.output import Cell, console, print_json, say, say_result, show_metric_rows, table
 from nnlab.compute import BackendName, DeviceChoice
-from nnlab.report.wording import metric_rows
 
 _LARGEST_MATRIX = 20
 
@@ -63,9 +62,7 @@ def command(
         print_json([metrics])
         return
     say_result(data or "Test", metrics)
-    if rows := metric_rows(metrics):
-        say()
-        console().print(table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r")))
+    show_metric_rows(metrics)
     if "confusion_matrix" in metrics:
         show = _show_commonest_confusions if len(metrics["per_class"]) > _LARGEST_MATRIX else _show_matrix
         show(list(metrics["per_class"]), metrics["confusion_matrix"])

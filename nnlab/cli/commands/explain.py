@@ -7,6 +7,7 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import Cell, console, print_json, say, table
+from nnlab.errors import quoted
 from nnlab.formatting import format_answer
 
 if TYPE_CHECKING:
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
     from nnlab.workflows.explain import Explanation
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_REASONS = 20, 20, 5
+_MOST_WORDS = 8
 _BAR_LENGTH = 24
 
 
-def _show(explanation: "Explanation", head: "Head") -> None:
+def _show_columns(explanation: "Explanation", head: "Head") -> None:
     from nnlab.report.explanations import describe_effect, overview
 
     importance = explanation.importance
@@ -39,6 +41,22 @@ def _show(explanation: "Explanation", head: "Head") -> None:
         say(describe_effect(effect, head))
 
 
+def _show(explanation: "Explanation", head: "Head") -> None:
+    if len(explanation.importance) > 1 or not explanation.words:
+        _show_columns(explanation, head)
+    if explanation.words:
+        say("\n" * (len(explanation.importance) > 1) + "Of the common words, these move the answer most:", bold=True)
+    for one in explanation.words:
+        say(f"  {one.heading}: {', '.join(one.words)}")
+
+
+def _show_words(column: str, effects: dict[str, float]) -> None:
+    clear = {word: effect for word, effect in effects.items() if 10 * abs(effect) > max(map(abs, effects.values()))}
+    for verb, sign in (("raise", 1), ("lower", -1)):
+        if words := [word for word, effect in clear.items() if sign * effect > 0][:_MOST_WORDS]:
+            say(f"Words of {quoted(column)} that {verb} it, from the strongest: {', '.join(words)}")
+
+
 def _show_row(record: dict[str, Any], reasons: "Reasons", head: "Head") -> None:
     say(f"\n{record['id']}: {format_answer(record['prediction'])}", bold=True)
     value, typical = map(head.format_output, (reasons.value, reasons.typical))
@@ -47,7 +65,10 @@ def _show_row(record: dict[str, Any], reasons: "Reasons", head: "Head") -> None:
         [name, reasons.cells[name], "raises it by" if effect > 0 else "lowers it by", head.format_change(abs(effect))]
         for name, effect in reasons.ranked()[:_MOST_REASONS]
     ]
-    console().print(table(["Column", "Value", "", ""], rows, "lllr"))
+    if len(rows) > 1 or not reasons.words:
+        console().print(table(["Column", "Value", "", ""], rows, "lllr"))
+    for column, effects in reasons.words.items():
+        _show_words(column, effects)
 
 
 @click.command("explain", short_help="Say which columns matter, or why a row got its answer.")
@@ -60,7 +81,7 @@ def command(
     run: Path, inputs: Sequence[str], test_index: Sequence[str], typed: Sequence[str], as_json: bool, **reading: Any
 ) -> None:
     """Rank the columns that RUN depends on, and say how its answer moves with the leading ones.
-    Given rows, say which of their values pushed each answer up or down.
+    Given rows, say which of their values or words pushed each answer up or down.
 
     \b
     Examples:

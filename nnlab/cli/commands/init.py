@@ -16,9 +16,10 @@ from nnlab.shell import quote
 @click.option(
     "--task", type=options.choice("classification", "multilabel", "regression"), help="If the targets leave it open."
 )
+@click.option("--forecast", type=click.IntRange(1), metavar="STEPS", help="Forecast the target this many steps ahead.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
 @click.option("--column", "kinds", multiple=True, metavar="NAME=KIND", help="number, category, boolean, date or text.")
-@click.option("--group", metavar="COLUMN", help="The subjects, whose rows stay together; or none. Default: found.")
+@click.option("--group", metavar="COLUMN", help="The subjects, whose rows stay together, or the series; or none.")
 @click.option(
     "--time", multiple=True, metavar="COLUMN", help="Test on the latest rows by this; or none. Default: found."
 )
@@ -37,12 +38,14 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Look at DATA (a table, a folder of images, or arrays) and write a commented config with a
+    """Look at DATA (a table, a folder of images or texts, or arrays) and write a commented config with a
     network and a recipe that fit it.
 
     \b
     Examples:
       nnlab init flowers.csv --target species
+      nnlab init sales.csv --target sales --forecast 14
+      nnlab init reviews/
       nnlab init photos/
       nnlab init photos/ --backbone timm/resnet18.a1_in1k --fine-tune
       nnlab init labels.xlsx --images photos/

@@ -22,7 +22,8 @@ def _show(predictions: "Predictions") -> None:
     from nnlab.inference.predictions import is_wrong
 
     has_classes = bool(predictions.head.class_names)
-    headers = ["Input", "Prediction", "Confidence"] if has_classes else ["Input", "Prediction"]
+    headers = ["Time", "Forecast"] if predictions.head.target.task == "forecast" else ["Input", "Prediction"]
+    headers += ["Confidence"] if has_classes else []
     headers += [] if predictions.bounds is None else ["90% interval"]
     if any(examples.y.size for examples in predictions.batches):
         headers += ["Actual", ""]
@@ -81,7 +82,8 @@ def command(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Predict with RUN for each INPUT: an image, a folder of images, a table or an array.
+    """Predict with RUN for each INPUT: an image, a folder of images, a table, text or an array.
+    For a forecast, INPUT is a table with the latest history.
     RUN may also be a config that sets all of its weights.
 
     \b

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nnlab.cli import options
-from nnlab.cli.output import print_json, say, say_result
+from nnlab.cli.output import print_json, say, say_result, show_metric_rows
 from nnlab.compute import BackendName, Compute, DeviceChoice
 from nnlab.console import duration
 from nnlab.errors import counted
@@ -39,22 +39,30 @@ def show_run(run: "Run", as_json: bool) -> None:
         say(format_validation(record.metrics["validation"]))
     if "test" in record.metrics:
         say_result("Test", record.metrics["test"])
+        if "by_step" in record.metrics["test"]:
+            show_metric_rows(record.metrics["test"])
     if record.estimate:
         say(format_estimate(record.estimate), bold=True)
     from nnlab.report.comparison import run_warnings
     from nnlab.runs.folder import REPORT
+    from nnlab.starter.config_text import relative_path
 
     for warning in run_warnings(run):
         say(warning, fg="yellow")
     say(f"\nOpen {run.path / REPORT}, or try:")
-    if "test" in record.metrics:
+    data = run.file.config.data
+    if data and data.forecast:
+        say(f"  {run.command('predict', relative_path(data.source, Path()))} --plot forecast.png")
+        if "test" in record.metrics:
+            say(f"  {run.command('refit')}  # also learns from the latest rows, before you use it")
+    elif "test" in record.metrics:
         last = min(record.examples["test"], 12) - 1
         say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")
         if record.preprocessing.inputs.column_kinds:
-            say(f"  {run.command('explain')}  # which columns matter, and how")
+            say(f"  {run.command('explain')}  # what the answers depend on")
         if record.members:
             say(f"  {run.command('audit')}  # the labels that are most likely wrong")
-        if record.split and record.split.time:
+        if record.split and record.split.is_by_time:
             say(f"  {run.command('refit')}  # also learns from the latest rows, before you use it")
     else:
         say(f"  {run.command('evaluate')} DATA\n  {run.command('predict')} INPUT")

@@ -67,7 +67,7 @@ def _is_numbered_time(column: Column) -> bool:
     return is_named and any(low <= column.distinct[0] and column.distinct[-1] <= high for low, high in _NUMBERED_TIMES)
 
 
-def _date_parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
+def date_parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
     """Yields each year or month column with the smaller parts that go with it, as Mo_Sold goes with Year_Sold."""
 
     def is_part(column: Column, names: set[str], low: int, high: int) -> bool:
@@ -99,7 +99,7 @@ def find_time(columns: Sequence[Column], targets: Sequence[Column]) -> list[Colu
     usable = [one for one in usable if "birth" not in one.name.casefold()]
     varied = [one for one in usable if len(one.distinct) >= _FEWEST_MOMENTS]
     found = [[one] for one in varied if (one.is_date and _is_record(one)) or _is_numbered_time(one)]
-    times = [(parts, Column("", moments(parts))) for parts in [*found, *_date_parts(usable)]]
+    times = [(parts, Column("", moments(parts))) for parts in [*found, *date_parts(usable)]]
 
     def has_many_moments(time: Column) -> bool:
         """The rows of one moment stay together, so a crowded one would leave no way to split."""

@@ -9,6 +9,7 @@ import numpy as np
 from nnlab.data.readers.arrays import array_examples
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import InputError, counted, quoted
+from nnlab.preprocessing.encoders.series.encoder import WindowEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.raw import Raw
 
@@ -26,6 +27,8 @@ def typed_numbers(text: str, count: int, option: str) -> np.ndarray:
 
 def read_typed(text: str, request: ReadRequest) -> Raw:
     assert request.encoder is not None
+    if isinstance(request.encoder, WindowEncoder):
+        raise InputError("--input: a forecast needs a history. Name a file that has the latest rows.")
     if isinstance(request.encoder, TableEncoder):
         from nnlab.data.readers.tables.reader import read_typed_row
 

@@ -1,6 +1,7 @@
 """Every layer type builds on the classes and field types here."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -198,6 +199,14 @@ class Block(Layer):
     @abstractmethod
     def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
         """Returns the block's output, given its input and the shape at the end of each list."""
+
+
+def every_layer(layers: Sequence[Layer]) -> Iterator[Layer]:
+    """Yields the layers in order, a block before those inside it."""
+    for layer in layers:
+        yield layer
+        for chain in layer.chains().values() if isinstance(layer, Block) else ():
+            yield from every_layer(chain)
 
 
 def show_shape(shape: Shape) -> str:

@@ -1,7 +1,9 @@
 """An encoder is fitted on training rows, stored in run.json, and applied by the same code everywhere."""
 
+import inspect
+import textwrap
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from nnlab.preprocessing.raw import Raw
 
 _HASHED_AT_ONCE = 1000
+
+Span = slice | np.ndarray
 
 
 class Encoder(Settings):
@@ -65,6 +69,10 @@ class Encoder(Settings):
     def transform(self, raw: "Raw") -> Store:
         self.check_accepts(raw)
         return np.asarray(raw.inputs)
+
+    def relative_targets(self, store: Store, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Returns the targets of these rows as the network is to give them, where that depends on the input."""
+        return y
 
     def notes(self, raw: "Raw") -> dict[int, list[str]]:
         """Says, by row, what is so unlike the training data that its prediction deserves doubt."""
@@ -117,7 +125,7 @@ class Encoder(Settings):
     def column_kinds(self) -> dict[str, ColumnKind]:
         return {}
 
-    def feature_spans(self) -> dict[str, slice]:
+    def feature_spans(self) -> Mapping[str, Span]:
         """Says which features come from each column."""
         return {}
 
@@ -160,8 +168,8 @@ class Encoder(Settings):
         """Returns each feature by name and in its own units, or nothing if they cannot be a chart's axes."""
         return {f"input {index}": values for index, values in enumerate(x.T)}
 
-    def describe(self, count: int) -> str:
-        return f"{counted(count, 'array')} of {show_shape(self.shape)}"
+    def describe(self, raw: "Raw") -> str:
+        return f"{counted(len(raw.rows), 'array')} of {show_shape(self.shape)}"
 
     def data_lines(self, raw: "Raw") -> list[str]:
         """Returns the lines that `init` adds to the config's data section."""
@@ -192,3 +200,9 @@ class Encoder(Settings):
 def json_rows(row: dict[str, Any]) -> dict[str, Any]:
     body = {"type": "object", "properties": {"rows": {"type": "array", "items": row}}, "required": ["rows"]}
     return {"application/json": {"schema": body}}
+
+
+def source_lines(*functions: Callable[..., object]) -> list[str]:
+    """Lets a snippet hold the very code that nnlab runs."""
+    lines = (textwrap.dedent(inspect.getsource(function)).splitlines() for function in functions)
+    return [line for own in lines for line in own if line != "@staticmethod"]

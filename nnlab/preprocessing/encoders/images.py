@@ -78,8 +78,8 @@ class ImageEncoder(Encoder):
     def as_images(self, x: np.ndarray) -> list[np.ndarray]:
         return list(x.reshape(-1, *self.shape) / self.white)
 
-    def describe(self, count: int) -> str:
-        return f"{counted(count, 'image')} of {show_shape(self.shape)}"
+    def describe(self, raw: Raw) -> str:
+        return f"{counted(len(raw.rows), 'image')} of {show_shape(self.shape)}"
 
     def data_lines(self, raw: Raw) -> list[str]:
         are_files = raw.hashes is not None

@@ -1,7 +1,7 @@
 """A table's features are those of its columns, side by side."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +16,7 @@ from nnlab.errors import SettingError, counted, quoted
 from nnlab.files import check_unpacked_size
 from nnlab.model.layers.base import Shape
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.encoders.base import Encoder, json_rows
+from nnlab.preprocessing.encoders.base import Encoder, Span, json_rows
 from nnlab.preprocessing.encoders.columns.base import ColumnEncoder
 from nnlab.preprocessing.encoders.columns.categories import CategoryEncoder
 from nnlab.preprocessing.encoders.columns.dates import DateEncoder
@@ -72,7 +72,10 @@ class TableEncoder(Encoder):
     def vocabulary_sizes(self) -> dict[str, int]:
         return {column.name: len(column.categories) + 1 for column in self.columns if column.is_embedded}
 
-    def feature_spans(self) -> dict[str, slice]:
+    def feature_spans(self) -> Mapping[str, Span]:
+        return self._slices()
+
+    def _slices(self) -> dict[str, slice]:
         columns = self._in_feature_order
         ends = accumulate(column.width for column in columns)
         spans = {column.name: slice(end - column.width, end) for column, end in zip(columns, ends, strict=True)}
@@ -131,7 +134,7 @@ class TableEncoder(Encoder):
         count, width = len(raw.inputs), self.shape[0]
         check_unpacked_size(Path(raw.origin), 8 * count * width)
         by_feature = np.zeros((width, count), np.float32)
-        spans = self.feature_spans().values()
+        spans = self._slices().values()
         for column, span, values in zip(self.columns, spans, raw.inputs.get_columns(), strict=True):
             column.transform(values, out=by_feature[span])
         return np.ascontiguousarray(by_feature.T)
@@ -160,16 +163,15 @@ class TableEncoder(Encoder):
         usable = {name: axis for name, axis in axes.items() if axis is not None}
         return usable if len(usable) == x.shape[1] else {}
 
-    def describe(self, count: int) -> str:
-        return f"{counted(count, 'row')} with {counted(len(self.columns), 'input column')}"
+    def describe(self, raw: Raw) -> str:
+        return f"{counted(len(raw.rows), 'row')} with {counted(len(self.columns), 'input column')}"
+
+    def _marker_lines(self) -> list[str]:
+        markers = inline({name: list(own) for name, own in self.markers.items()}, bare=True)
+        return [f"missing: {markers}  # these values are markers, not measurements"] if self.markers else []
 
     def data_lines(self, raw: Raw) -> list[str]:
-        lines = []
-        if self.markers:
-            markers = {name: list(own) for name, own in self.markers.items()}
-            lines.append(
-                f"missing: {inline(markers, bare=True)}  {comment('these values are markers, not measurements')}"
-            )
+        lines = self._marker_lines()
         if embedded := list(self.vocabulary_sizes):
             lines.append(f"embed: {inline(embedded)}  {comment('too many categories for a feature each')}")
         remark = comment("numbers are scaled; a missing one gets a typical value, and a flag")

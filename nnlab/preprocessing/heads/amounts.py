@@ -81,6 +81,15 @@ class AmountHead(Head):
     def wild_targets(cls, y: np.ndarray) -> np.ndarray:
         return np.asarray(np.any([are_wild(column) for column in y.T], axis=0))
 
+    @classmethod
+    def can_be_non_negative(cls, y: np.ndarray) -> bool:
+        return bool(y.min() >= 0)
+
+    @classmethod
+    def looks_non_negative(cls, y: np.ndarray) -> bool:
+        # Only amounts that crowd against 0 would be predicted below it.
+        return bool((y >= 0).all() and (y.min(axis=0) < y.std(axis=0)).all())
+
     def in_own_units(self, activated: Any, rescale: Rescale, activate: Activate) -> Any:
         scaling = self.target.scaling
         amounts = rescale(activated, scaling.std, scaling.mean) if scaling else activated

@@ -41,6 +41,8 @@ class Head(ABC):
     class_weights: tuple[float, ...] = ()
 
     headline: ClassVar[str] = "accuracy"
+    headline_is_error: ClassVar[bool] = False
+    """A lower headline metric is then the better one."""
     linear: ClassVar[LinearForm]
     picks_one_class: ClassVar[bool] = False
 
@@ -72,6 +74,15 @@ class Head(ABC):
     @classmethod
     def wild_targets(cls, y: np.ndarray) -> np.ndarray:
         return np.zeros(len(y), bool)
+
+    @classmethod
+    def can_be_non_negative(cls, y: np.ndarray) -> bool:
+        return False
+
+    @classmethod
+    def looks_non_negative(cls, y: np.ndarray) -> bool:
+        """Says whether `init` should keep the predictions from going below 0."""
+        return False
 
     @classmethod
     def hint_for_units(cls, raw: Raw, y: np.ndarray, names: Sequence[str], units: int) -> str:

@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from numpy import abs, concatenate, mean, sign, square, sum, where
+from numpy import abs, concatenate, isnan, mean, sign, square, sum, where
 
-__all__ = ["abs", "concatenate", "mean", "sign", "square", "sum", "where"]
+__all__ = ["abs", "concatenate", "isnan", "mean", "sign", "square", "sum", "where"]
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

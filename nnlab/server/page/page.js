@@ -21,7 +21,8 @@ function describe(answer) {
   return typeof answer === "number" ? answer.toLocaleString("en", { maximumSignificantDigits: 6 }) : answer;
 }
 
-function show({ predictions: [first] = [], notes = [], error = "" }) {
+function show({ predictions = [], notes = [], error = "" }) {
+  const [first] = predictions;
   const chances = Object.entries(first?.probabilities ?? {});
   // A few classes keep their places, so that the bars do not jump while you draw.
   const shown = chances.length > MOST_BARS ? chances.sort((a, b) => b[1] - a[1]).slice(0, MOST_BARS) : chances;
@@ -32,7 +33,8 @@ function show({ predictions: [first] = [], notes = [], error = "" }) {
     return make("div", {}, make("span", {}, name), bar, make("span", {}, share));
   }));
   const interval = first?.low === undefined ? [] : [`90% interval: ${describe(first.low)} to ${describe(first.high)}`];
-  $("notes").textContent = [...interval, ...notes].join("\n");
+  const later = predictions.slice(1).map((line) => `${line.id}: ${describe(line.prediction)}`);
+  $("notes").textContent = [...interval, ...later, ...notes].join("\n");
   $("error").textContent = error;
   $("result").hidden = !first && !error;
 }
@@ -129,6 +131,7 @@ function setUpImages({ has_pad: hasPad }) {
 
 // Each starts at a typical value; an empty one is a missing one.
 function fieldFor({ type, value, choices }) {
+  if (type === "text") return make("textarea", { rows: 5, placeholder: "Type or paste a text" });
   if (!choices) return make("input", { type, step: "any", value });
   return make("select", {}, ...choices.map((choice) => new Option(choice, choice)), new Option("(missing)", ""));
 }
@@ -154,6 +157,14 @@ function setUpNumbers({ shape }) {
   setUpForm("Change a number, and see the answer change.", [[`${shape.join("×")} numbers`, field]], numbers);
 }
 
+function setUpForecast({ columns, window, step }) {
+  const file = make("input", { type: "file", accept: ".csv,.tsv,.txt" });
+  $("hint").textContent = `Choose a CSV file with at least the last ${window} steps of ${step}. It needs the columns ${columns.join(", ")}.`;
+  $("fields").replaceChildren(make("label", {}, make("span", {}, "History"), file));
+  $("fields").hidden = false;
+  file.onchange = () => ask(() => file.files[0] && new Blob([file.files[0]], { type: "text/csv" }));
+}
+
 async function start() {
   try {
     const { name, form } = await call("model");
@@ -161,7 +172,7 @@ async function start() {
     $("name").textContent = name;
     $("lock").hidden = true;
     $("inputs").hidden = false;
-    ({ images: setUpImages, table: setUpTable, numbers: setUpNumbers })[form.type](form);
+    ({ images: setUpImages, table: setUpTable, numbers: setUpNumbers, forecast: setUpForecast })[form.type](form);
   } catch (error) {
     $("lock").hidden = error.status !== 401;
     $("hint").textContent = error.status !== 401 ? error.message : $("token").value ? "That is not the token." : "This server needs its token.";

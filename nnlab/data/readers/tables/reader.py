@@ -26,6 +26,7 @@ from nnlab.data.readers.tables.formats import read_grid
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.layout import column_key
 from nnlab.data.readers.tables.pictures import ImageNames, check_names_no_images, pixel_columns
+from nnlab.data.readers.tables.series import SeriesReader
 from nnlab.data.readers.tables.spellings import without_stray_periods
 from nnlab.data.readers.tables.structure import ParsedTable
 from nnlab.data.readers.tables.text import read_text
@@ -34,6 +35,7 @@ from nnlab.errors import InputError, SettingError, counted, listing, quoted
 from nnlab.files import reading
 from nnlab.model.layers.base import Shape
 from nnlab.preprocessing.encoders.images import ImageEncoder
+from nnlab.preprocessing.encoders.series.encoder import WindowEncoder
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.labels import labels_from_text
 from nnlab.preprocessing.raw import Labels, Raw, SplitRule
@@ -82,6 +84,8 @@ class _Reader:
         # Beside an x, a y is a coordinate.
         keys = _USUAL_TARGETS if "x" in map(column_key, names) else (*_USUAL_TARGETS, "y")
         usual = [name for name in names if column_key(name) in keys]
+        if not usual and self.data.forecast:
+            usual = [name for name in names if self.cells.kind(name) == "number" and not looks_like_id(name)]
         if not usual and (self.file_column or len(wordy) == 1):
             usual = [name for name in names if not looks_like_id(name) and name not in wordy]
         if len(usual) == 1 and not self.request.encoder:
@@ -251,6 +255,11 @@ class _Reader:
         self.problems.set_aside(find_totals(list(self.grid.columns.values()), parse), "it sums up the rows above it")
 
     def read(self) -> Raw:
+        if isinstance(self.request.encoder, WindowEncoder) or self.data.forecast:
+            self.leave_out_totals()
+            return SeriesReader(self.cells, self.problems, self.request).read(
+                () if self.request.encoder else self.targets()
+            )
         targets = self.targets()
         if self.request.labelled and self.request.checks_rows and not self.data.images:
             self.leave_out_totals()

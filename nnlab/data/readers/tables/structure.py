@@ -33,7 +33,7 @@ _MONTH_NAMES = [
 _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) for length in (3, None)}
 
 
-def _as_column(values: pl.Series, kind: ColumnKind) -> Column:
+def as_column(values: pl.Series, kind: ColumnKind) -> Column:
     if kind == "category" and values.drop_nulls().head(50).is_in(list(_MONTHS)).all():
         values, kind = values.replace_strict(_MONTHS, default=None, return_dtype=pl.Float64), "number"
     is_ordered = kind not in ("category", "text")
@@ -53,22 +53,22 @@ class ParsedTable:
     inputs: Mapping[str, pl.Series]
     """These columns are parsed already. Any other is parsed here, as far as it is needed."""
 
-    def _column(self, name: str, rows: np.ndarray | None = None) -> Column:
+    def column(self, name: str, rows: np.ndarray | None = None) -> Column:
         cells = self.inputs.get(name, self.cells.grid.columns[name])
         cells = cells if rows is None else cells.gather(rows)
-        return _as_column(cells if name in self.inputs else self.cells.parse_aside(cells), self.cells.kind(name))
+        return as_column(cells if name in self.inputs else self.cells.parse_aside(cells), self.cells.kind(name))
 
     def inspect(self, names: Sequence[str], labels: Labels, usable_rows: np.ndarray) -> Findings:
         rows = sample_rows(usable_rows, len(names) + 1)
         columns = []
         for name in names:
             with suppress(InputError):  # An unused column need not be readable.
-                columns += [] if self.cells.kind(name) == "text" else [self._column(name, rows)]
+                columns += [] if self.cells.kind(name) == "text" else [self.column(name, rows)]
         filled = [column for column in columns if len(column.present)]
         return inspect_table(filled, self.inputs, _target_columns(labels, rows), self.data)
 
     def times(self, names: Sequence[str]) -> np.ndarray:
-        columns = [self._column(name) for name in names]
+        columns = [self.column(name) for name in names]
         for column in columns:
             if not column.is_ordered:
                 raise SettingError(("data", "time"), f"{quoted(column.name)} holds neither dates nor numbers.")

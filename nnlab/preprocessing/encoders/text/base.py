@@ -58,8 +58,8 @@ class TextEncoder(TableEncoder):
                     notes[row].append(f"No word of {quoted(name)} is one that the model knows.")
         return notes
 
-    def describe(self, count: int) -> str:
-        return counted(count, "text") if self.takes_one_text else super().describe(count)
+    def describe(self, raw: Raw) -> str:
+        return counted(len(raw.rows), "text") if self.takes_one_text else super().describe(raw)
 
     def data_lines(self, raw: Raw) -> list[str]:
         return [] if self.is_from_files else super().data_lines(raw)

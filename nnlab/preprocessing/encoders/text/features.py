@@ -11,11 +11,11 @@ from nnlab.config.sections import Model
 from nnlab.errors import InputError, SettingError, listing
 from nnlab.model.layers.base import Shape
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.preprocessing.encoders.base import Encoder, source_lines
 from nnlab.preprocessing.encoders.columns.text import TextColumnEncoder
 from nnlab.preprocessing.encoders.text.base import TextEncoder
 from nnlab.preprocessing.encoders.text.tokens import TextTokenEncoder
-from nnlab.preprocessing.encoders.text.words import character_ngrams, ngrams_of, source_lines, words_of
+from nnlab.preprocessing.encoders.text.words import character_ngrams, ngrams_of, words_of
 from nnlab.preprocessing.examples import Examples, Store
 from nnlab.preprocessing.raw import Raw
 

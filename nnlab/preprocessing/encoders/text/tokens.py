@@ -9,9 +9,9 @@ import numpy as np
 from nnlab.config.sections import Model
 from nnlab.model.layers.base import Shape
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.preprocessing.encoders.base import Encoder, source_lines
 from nnlab.preprocessing.encoders.text.base import TextEncoder
-from nnlab.preprocessing.encoders.text.words import source_lines, words_of
+from nnlab.preprocessing.encoders.text.words import words_of
 from nnlab.preprocessing.examples import Examples, Store
 from nnlab.preprocessing.raw import Raw
 from nnlab.settings import Size
@@ -86,7 +86,7 @@ class TextTokenEncoder(TextEncoder):
         return notes
 
     def feature_spans(self) -> dict[str, slice]:
-        return {self.column_names[0]: slice(0, self.length)} if self.takes_one_text else {}
+        return {" and ".join(self.column_names): slice(0, self.length)}
 
     def sparse_features(self, examples: Examples) -> "csr_array":
         """Marks the words that each text has, in a vector of length 1."""

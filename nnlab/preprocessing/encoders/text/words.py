@@ -1,10 +1,8 @@
 """Text is cut into words here. An export's snippet holds the source of these very functions."""
 
-import inspect
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable
 
 
 def words_of(text: str) -> list[str]:
@@ -31,7 +29,3 @@ def ngrams_of(text: str) -> tuple[set[str], set[str]]:
 
 
 SNIPPET_IMPORTS = ["import itertools", "import re", "import unicodedata"]
-
-
-def source_lines(*functions: Callable[[str], object]) -> list[str]:
-    return [line for function in functions for line in inspect.getsource(function).splitlines()]
