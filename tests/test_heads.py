@@ -102,6 +102,13 @@ CASES = {
         lambda p, y: (np.abs(p - y) / ROOT_MEAN_SQUARE).mean(1),
         "mae",
     ),
+    "a forecast with gaps": Case(
+        "forecast",
+        dense(2),
+        np.where(AMOUNTS > 110, np.nan, AMOUNTS),
+        lambda z: z,
+        lambda p, y: np.nansum(abs(p - y), 1) / 2,
+    ),
     "heaviside": Case("classification", dense(1, "heaviside"), TWO, lambda z: both_classes(1.0 * (z > 0)), is_wrong),
     "sign": Case("classification", dense(1, "sign"), TWO, lambda z: both_classes(1.0 * (z > 0)), is_wrong),
 }

@@ -76,6 +76,7 @@ class Predictor:
         kept = data.model_dump(
             include={"source", "target", "task", "classes", "ignore", "columns", "images", "time", "group", "encoding"}
         )
+        kept |= {"forecast": data.forecast}
         kept |= {} if labelled else {"time": ()}
         given = {
             key: str(value) if isinstance(value, Path) else value for key, value in (reading or {}).items() if value

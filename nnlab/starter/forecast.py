@@ -9,11 +9,16 @@ _MOST_WINDOWS_FOR_FOLDS = 100_000
 
 def for_forecast(encoder: WindowEncoder, examples: int) -> Starter:
     steps = encoder.forecast.steps
-    penalty = {"kernel_regularizer": {"type": "L2", "l2": float(f"{1 / examples:.1g}")}}
-    layers: list[Section] = [{"type": "Dense", "units": steps, "kernel_initializer": "zeros"} | penalty]
+
+    def penalty(strength: float) -> Section:
+        return {"kernel_regularizer": {"type": "L2", "l2": float(f"{strength / examples:.1g}")}}
+
+    layers: list[Section] = [
+        {"type": "Dense", "units": steps, "kernel_initializer": "zeros"} | penalty(1 if examples < _FEW_WINDOWS else 10)
+    ]
     note = "The series is short, so each step ahead is just a weighted sum of the window."
     if examples >= _FEW_WINDOWS:
-        hidden = {"type": "Dense", "units": 128, "activation": "gelu"} | penalty
+        hidden = {"type": "Dense", "units": 128, "activation": "gelu"} | penalty(2)
         layers.insert(0, {"type": "Parallel", "branches": [[], [hidden, {"type": "Dropout", "rate": 0.2}]]})
         note = "Each step ahead is a weighted sum of the window, and of a hidden layer beside it."
     batch_size = power_of_two(examples / 100, 32, 512)

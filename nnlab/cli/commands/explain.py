@@ -47,14 +47,14 @@ def _show(explanation: "Explanation", head: "Head") -> None:
     if explanation.words:
         say("\n" * (len(explanation.importance) > 1) + "Of the common words, these move the answer most:", bold=True)
     for one in explanation.words:
-        say(f"  {one.heading}: {', '.join(one.words)}")
+        say(f"  {one.heading}: {'  '.join(one.words)}")
 
 
 def _show_words(column: str, effects: dict[str, float]) -> None:
     clear = {word: effect for word, effect in effects.items() if 10 * abs(effect) > max(map(abs, effects.values()))}
     for verb, sign in (("raise", 1), ("lower", -1)):
         if words := [word for word, effect in clear.items() if sign * effect > 0][:_MOST_WORDS]:
-            say(f"Words of {quoted(column)} that {verb} it, from the strongest: {', '.join(words)}")
+            say(f"Words of {quoted(column)} that {verb} it, from the strongest: {'  '.join(words)}")
 
 
 def _show_row(record: dict[str, Any], reasons: "Reasons", head: "Head") -> None:
