@@ -1,6 +1,6 @@
 """Compares the forecasts of `init` and `train` with the best naive one, and with ridge regression on the same window.
 
-Its argument is a folder with temps.csv (Melbourne), pollution.csv (Beijing PM2.5) and bikeshare.csv (Capital Bikeshare).
+Its argument is a folder with temps.csv (Melbourne), pollution.csv (Beijing) and bikeshare.csv (Capital Bikeshare).
 """
 
 import sys

@@ -58,7 +58,8 @@ def compare(source: Path, folder: Path, seeds: int) -> None:
     )
     their_seconds = np.mean([peer.seconds for peer in peers])
     print(
-        f"| {source.name} | {ours:.1%} | {theirs:.1%} | {seconds:.0f} s | {their_seconds:.0f} s | {memory / 1e9:.1f} GB |",
+        f"| {source.name} | {ours:.1%} | {theirs:.1%} | {seconds:.0f} s | {their_seconds:.0f} s "
+        f"| {memory / 1e9:.1f} GB |",
         flush=True,
     )
 

@@ -43,7 +43,7 @@ KEYS = [
     "train.augment.shift", "train.label_smoothing", "train.epochs.x", "", ".", "train.fine_tune",
     "train.fine_tune.blocks", "train.threshold", "train.threshold.recall", "tune", "tune.x",
     "data.time", "data.seed", "data.encoding", "data.missing", "data.missing.size", "data.all_rows",
-    "data.bins", "data.embed", "data.non_negative", "train.folds",
+    "data.bins", "data.embed", "data.non_negative", "train.folds", "data.forecast", "data.forecast.window",
 ]  # fmt: skip
 
 
@@ -142,6 +142,17 @@ def test_tables(data, name):
     answers(
         data.draw(st.sampled_from(["evaluate", "predict"])), data.draw(st.sampled_from(["binary", "regression"])), name
     )
+
+
+@settings(max_examples=CASES)
+@given(st.data(), st.booleans())
+def test_series_and_texts(data, is_series):
+    rows = [f"2024-{1 + day // 28:02}-{1 + day % 28:02},{day % 7},it rained {day} times today" for day in range(56)]
+    Path("s.csv").write_bytes(data.draw(mutated_text("\n".join(["day,sales,note", *rows]))))
+    Path("s.yaml").unlink(missing_ok=True)
+    options = ["--forecast", "2"] if is_series else ["--task", "regression"]
+    if answers("init", "s.csv", "--target", "sales", *options).status == 0:
+        assert answers("summary", "s.yaml").status == 0
 
 
 @settings(max_examples=2 * CASES)

@@ -17,7 +17,7 @@ _CHARACTER_SHARE = 0.3
 """Character n-grams get at most this share of the features."""
 _LENGTHS = (1.0, 0.5)
 """The vector of a text's words has the first length, and that of its character n-grams the second."""
-_MOST_NONZERO = 1500
+_MOST_NONZERO = 4000
 _FEW_TEXTS = 50
 _SHOWN_CHARACTERS = 100
 

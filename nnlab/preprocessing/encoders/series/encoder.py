@@ -202,7 +202,9 @@ class WindowEncoder(TableEncoder):
         history: History = raw.inputs
         notes, known = defaultdict(list), set(map(name_key, self.series_stats))
         missing = np.append(0, np.cumsum(np.isnan(history.values)))
+        of_rows = self._others.notes(self._of_others(raw)) if self._others.columns else {}
         for place in raw.rows.tolist():
+            notes[place] += of_rows.get(history.rows[place], [])
             if name_key(name := history.names[history.series[place]]) not in known:
                 notes[place].append(f"Training never saw the series {quoted(name)}.")
             count = missing[place + 1] - missing[place + 1 - self.window]
