@@ -11,7 +11,8 @@ from nnlab.config.sections import Config
 from nnlab.console import notice
 from nnlab.errors import KeyPath, SettingError, counted, dotted, listing
 from nnlab.model.layers.arithmetic import calculate
-from nnlab.model.layers.base import Expect, Shape, show_shape
+from nnlab.model.layers.base import Shape, show_shape
+from nnlab.model.layers.expect import Expect
 from nnlab.model.plan import Plan, make_plan, walk
 
 Value = int | Shape

@@ -8,11 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainVa
 from nnlab.config.recipe import Recipe
 from nnlab.config.search import Search
 from nnlab.errors import SettingError
-from nnlab.model.layers.base import Expect, ExpectField
 from nnlab.model.layers.catalogue import AnyLayer
+from nnlab.model.layers.expect import Expect, ExpectField
 from nnlab.settings import Settings, Size, as_list, named, problem_at
 
-Task = Literal["classification", "multilabel", "regression", "forecast"]
+Task = Literal["classification", "multilabel", "regression", "forecast", "reconstruction"]
 Resize = Literal["crop", "pad", "stretch"]
 ColumnKind = Literal["number", "category", "boolean", "date", "text"]
 DecimalMark = Literal[".", ","]

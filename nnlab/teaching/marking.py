@@ -9,7 +9,8 @@ from nnlab.config import yaml_text
 from nnlab.config.expectations import claims
 from nnlab.config.file import load_config
 from nnlab.errors import Failure, InputError, KeyPath, dotted
-from nnlab.model.layers.base import BLANK, show_shape
+from nnlab.model.layers.base import show_shape
+from nnlab.model.layers.expect import BLANK
 from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.teaching.summary import Summary
 

@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+from pydantic import Field
 
 from nnlab.errors import KeyPath
 from nnlab.model.layers.arithmetic import calculate
-from nnlab.settings import Settings, as_list, named
+from nnlab.model.layers.expect import Expect, ExpectField
+from nnlab.settings import Settings, named
 
 Shape = tuple[int, ...]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
-BLANK = "___"
-"""This stands in `expect` for an answer that is yet to be filled in."""
 
 ActivationName = Literal[
     "linear", "relu", "sigmoid", "tanh", "softmax", "softplus", "softsign", "elu", "selu", "gelu", "silu",
@@ -25,35 +24,6 @@ ActivationField = Annotated[ActivationName, named(ActivationName, "activation", 
 STEP_ACTIVATIONS = ("heaviside", "sign")
 LOGIT_ACTIVATIONS = ("softmax", "sigmoid", *STEP_ACTIVATIONS)
 Layout = Literal["image", "sequence", "vector", "any"]
-
-
-def _check_calculation(text: str) -> str:
-    calculate(text)
-    return text
-
-
-Calculation = Annotated[str, AfterValidator(_check_calculation), WithJsonSchema({"type": ["integer", "string"]})]
-
-
-class Expect(Settings):
-    """A hand calculation for `summary` to check."""
-
-    params: Calculation | None = None
-    """The number of parameters, as a number or as arithmetic: `784*256 + 256`."""
-    shape: Annotated[tuple[Calculation, ...], as_list(Calculation)] | None = None
-    """The output shape of one example."""
-
-    @field_validator("params", "shape", mode="before")
-    @classmethod
-    def _pass_over_blanks(cls, given: Any) -> Any:
-        return None if given in (BLANK, [BLANK]) else given
-
-
-def _params_alone(given: Any) -> Any:
-    return given if isinstance(given, dict | Expect) else {"params": given}
-
-
-ExpectField = Annotated[Expect, BeforeValidator(_params_alone, json_schema_input_type=Expect | Calculation | None)]
 
 
 class ShapeError(Exception):
