@@ -9,9 +9,10 @@ from hypothesis import assume, given, settings
 from stacks import EXAMPLES, MASKED_STACKS, parse_layer, stacks, tokens
 from support import dense, nnlab, probabilities, record_of, write_config
 
-from nnlab.backend.network import build_network, fill_variables
+from nnlab.backend.network import build_network
 from nnlab.model.layers.base import ActivationName
 from nnlab.model.onnx import graph as onnx_graph
+from nnlab.model.onnx.builder import OPERATORS
 from nnlab.model.onnx.runtime import onnx_function
 from nnlab.model.plan import make_plan
 
@@ -23,7 +24,7 @@ def compare(shape, layers):
         name: random.uniform(0.5, 1.5, array.shape) if "variance" in name else random.normal(0, 0.4, array.shape)
         for name, array in network.weights().items()
     }
-    fill_variables(network.variables(), weights)
+    network.set_weights(weights)
     x = tokens(random, (3, *shape)) if layers[0].looks_up else random.normal(size=(3, *shape))
     ours, theirs = onnx_function(onnx_graph.logits_graph(plan, None, network.weights()))(x), network.predict(x)
     assert ours.shape == theirs.shape
@@ -76,7 +77,7 @@ def test_a_copy_that_disagrees_is_not_kept(monkeypatch):
     right = probabilities(
         nnlab("predict", nnlab("train", "xor_mlp", "--json").json["run"], "--test-index", "0-3", "--json")
     )
-    monkeypatch.setitem(onnx_graph._OPERATORS, "tanh", "Softsign")
+    monkeypatch.setitem(OPERATORS, "tanh", "Softsign")
     assert "its outputs differ from Keras's" in nnlab("train", "xor_mlp", "--out", "run").err
     assert not Path("run/model.onnx").exists()
     assert list(record_of("run")["checksums"]) == ["weights.npz", "model.keras"]

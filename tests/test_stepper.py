@@ -132,6 +132,8 @@ def test_masked_padding(compare, layers):
         {"type": "SGD", "momentum": 0.9, "nesterov": True, "weight_decay": 0.1},
         {"type": "SGD", "clipnorm": 0.1},
         {"type": "Adam"},
+        {"type": "Nadam", "beta_1": 0.8},
+        {"type": "Adagrad", "initial_accumulator_value": 0.2},
         {"type": "Adam", "beta_1": 0.8, "beta_2": 0.9, "epsilon": 1e-3},
         {"type": "Adam", "amsgrad": True},
         {"type": "AdamW"},

@@ -75,7 +75,7 @@ def test_schedules():
         recipe = Recipe.model_validate(
             {"schedule": schedule, "epochs": 8, "optimizer": {"type": "SGD", "learning_rate": 2}}
         )
-        return learning_rates(recipe, np.arange(8), 8)
+        return learning_rates(recipe, np.arange(8), 8, 4)
 
     np.testing.assert_allclose(rates({"type": "constant", "warmup": 0.5}), [0.5, 1, 1.5, 2, 2, 2, 2, 2])
     np.testing.assert_allclose(rates("one-cycle"), [1, 2, 2, 10 / 6, 8 / 6, 1, 4 / 6, 2 / 6])

@@ -14,9 +14,10 @@ import numpy as np
 from keras.src.backend.common import global_state
 
 from nnlab.errors import KeyPath, dotted
-from nnlab.model.layers.base import Shape
+from nnlab.model.layers.base import Layer, Shape
 from nnlab.model.layers.catalogue import Output
-from nnlab.model.layers.core import Dense, Dropout, Input, Scale
+from nnlab.model.layers.core import Dense, Input, Scale
+from nnlab.model.layers.noise import Noise
 from nnlab.model.layers.sequence import EmbeddingBag
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.model.scaling import Scaling
@@ -50,29 +51,32 @@ def _embedding_bag(shape: Shape, name: str, **arguments: Any) -> Any:
     return keras.Model(pairs, keras.layers.Dot(axes=1, name=f"{name}-sum")([pairs[:, :, 1], vectors]), name=name)
 
 
-def _keras_layer(node: Node, dtype: str) -> Any:
-    arguments = node.layer.keras_arguments() | {"name": _name(node), "dtype": dtype}
+def _keras_layer(layer: Layer, name: str, shape: Shape, dtype: str) -> Any:
+    """`shape` is that of the layer's input."""
+    arguments = layer.keras_arguments() | {"name": name, "dtype": dtype}
     for key, value in arguments.items():
-        if isinstance(value, Settings):
+        if isinstance(value, Layer):
+            arguments[key] = _keras_layer(value, "layer", shape[1:], dtype)
+        elif isinstance(value, Settings):
             arguments[key] = keras_object(keras.initializers if "initializer" in key else keras.regularizers, value)
     if "activation" in arguments:
         arguments["activation"] = split_activation(arguments["activation"])[0]
-    if isinstance(node.layer, Dropout):
+    if isinstance(layer, Noise):
         arguments["seed"] = random.randrange(1, 10**9)
-    if isinstance(node.layer, EmbeddingBag):
-        return _embedding_bag(node.input_shape, **arguments)
-    if isinstance(node.layer, Scale):
-        return keras.layers.EinsumDense("ab,b->ab", node.shape, **arguments)
-    return getattr(keras.layers, node.layer.type)(**arguments)
+    if isinstance(layer, EmbeddingBag):
+        return _embedding_bag(shape, **arguments)
+    if isinstance(layer, Scale):
+        return keras.layers.EinsumDense("ab,b->ab", shape, **arguments)
+    return getattr(keras.layers, layer.type)(**arguments)
 
 
 def variables_by_path(layer: Any) -> dict[str, Any]:
-    """Keys a variable by its path inside the layer, or by its name alone if no inner layer repeats that."""
-    counts = Counter(variable.name for variable in layer.variables)
-    return {
-        variable.name if counts[variable.name] == 1 else variable.path.partition(f"{layer.name}/")[2]: variable
-        for variable in layer.variables
-    }
+    """Keys a variable by its name or, if an inner layer repeats that, by its path inside the layer or its number."""
+    counts, keyed = Counter(variable.name for variable in layer.variables), {}
+    for index, variable in enumerate(layer.variables):
+        inner_path = variable.path.partition(f"{layer.name}/")[2] if "float" in variable.dtype else ""
+        keyed[variable.name if counts[variable.name] == 1 else inner_path or f"{variable.name}/{index}"] = variable
+    return keyed
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,9 @@ class Network:
 
     def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
         fill_variables(self.variables(), weights)
+        for node in walk(self.plan.nodes):
+            if node.layer.adapts:  # The layer computes with copies of its weights.
+                self.layers[node.path].finalize_state()
 
     def main_output(self, x: Any) -> Any:
         """Runs plain Keras on one array of all features, and drops any auxiliary outputs."""
@@ -199,9 +206,18 @@ class _Builder(Wiring):
         self.outputs[node.path] = super().apply(node, x)
         return self.outputs[node.path]
 
+    def mask_of(self, tokens: Any) -> bool:
+        """Keras's layers hand the mask on by themselves, so it is enough to know that there is one."""
+        return True
+
     def layer(self, node: Node, x: Any) -> Any:
-        self.layers[node.path] = _keras_layer(node, "mixed_bfloat16" if node.path in self._in_bfloat16 else "float32")
-        return self._call(self.layers[node.path], x)
+        dtype = "mixed_bfloat16" if node.path in self._in_bfloat16 else "float32"
+        layer = self.layers[node.path] = _keras_layer(node.layer, _name(node), node.input_shape, dtype)
+        if not node.layer.attends:
+            return self._call(layer, x)
+        if self.mask:  # Keras's attention takes the mask off its input, which a shortcut still needs. It gets a copy.
+            x = keras.layers.Rescaling(1.0, name=f"{_name(node)}-copy")(x)
+        return layer(x, x, **node.layer.call_arguments())
 
     def add(self, node: Node, ends: list[Any]) -> Any:
         total = keras.layers.Add(name=_name(node))(ends)
@@ -233,12 +249,14 @@ class _Builder(Wiring):
 def _assemble(plan: Plan, scaling: Scaling | None, head: Head | None, mixed: bool = False) -> Network:
     # The last weights stay in float32, where the loss is sensitive; so do tokens, which bfloat16 would round.
     last = max((index for index, node in enumerate(plan.nodes) if node.all_params), default=0)
-    in_bfloat16 = {node.path for node in walk(plan.nodes[:last]) if mixed and not node.layer.looks_up}
+    in_bfloat16 = {
+        node.path for node in walk(plan.nodes[:last]) if mixed and not (node.layer.looks_up or node.layer.adapts)
+    }
     builder = _Builder(scaling, head, in_bfloat16)
     has_named_inputs = any(node.layer.is_named_input for node in walk(plan.nodes))
     x = None if has_named_inputs else builder.start("raw-input", plan.input_shape)
     output = builder.finish("main", plan.nodes, builder.chain(plan.nodes, x))
-    if any(node.branches for node in plan.nodes):
+    if any(node.branches or node.layer.attends for node in plan.nodes):
         inputs = builder.inputs if len(builder.inputs) > 1 else builder.inputs[0]
         model = keras.Model(inputs, [output, *builder.auxiliary_outputs] if builder.auxiliary_outputs else output)
     else:

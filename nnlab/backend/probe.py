@@ -12,7 +12,7 @@ from nnlab.backend.network import Network
 from nnlab.backend.step.forward import Pass
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.errors import KeyPath
-from nnlab.model.plan import Node, logit_nodes
+from nnlab.model.plan import Node, logit_nodes, walk
 from nnlab.model.wiring import Wiring
 from nnlab.preprocessing.heads.base import Head
 
@@ -24,12 +24,14 @@ class _Recorded(Pass):
 
     def __init__(self, network: Network) -> None:
         super().__init__(network, PlainKernels(), "infer")
+        self.inputs: dict[KeyPath, Tensor] = {}
         self.outputs: dict[KeyPath, Tensor] = {}
 
     def chain(self, nodes: Sequence[Node], x: Tensor) -> Tensor:
         return Wiring.chain(self, nodes, x)
 
     def apply(self, node: Node, x: Tensor) -> Tensor:
+        self.inputs[node.path] = x
         self.outputs[node.path] = super().apply(node, x)
         return self.outputs[node.path]
 
@@ -44,6 +46,16 @@ class Probe:
         recorded = _Recorded(self.network)
         recorded.chain(self.network.plan.nodes[:count], recorded.scaled(ops.convert_to_tensor(x)))
         return {path: np.array(ops.cast(output, "float32")) for path, output in recorded.outputs.items()}
+
+    def layer_input(self, x: np.ndarray, node: Node) -> np.ndarray:
+        nodes, recorded = self.network.plan.nodes, _Recorded(self.network)
+        holder = next(index for index, outer in enumerate(nodes) if node in walk([outer]))
+        recorded.chain(nodes[: holder + 1], recorded.scaled(ops.convert_to_tensor(x)))
+        return np.array(ops.cast(recorded.inputs[node.path], "float32"))
+
+    def disturbed(self, x: np.ndarray, node: Node) -> np.ndarray:
+        """Returns what a random layer makes of its input while training."""
+        return np.array(self.network.layers[node.path](self.layer_input(x, node), training=True))
 
     def features_and_gradients(
         self, x: np.ndarray, count: int, logit_weights: np.ndarray

@@ -52,6 +52,27 @@ class RMSprop(GradientOptimizer):
         return 1 + int(self.momentum > 0) + int(self.centered)
 
 
+class Nadam(GradientOptimizer):
+    """Adam with Nesterov's momentum."""
+
+    type: Literal["Nadam"]
+    beta_1: Fraction = 0.9
+    beta_2: Fraction = 0.999
+    epsilon: Positive = 1e-7
+
+    slots: ClassVar[int] = 2
+
+
+class Adagrad(GradientOptimizer):
+    """Divides each weight's step by the root of the sum of its squared gradients so far."""
+
+    type: Literal["Adagrad"]
+    initial_accumulator_value: NonNegative = 0.1
+    epsilon: Positive = 1e-7
+
+    slots: ClassVar[int] = 1
+
+
 class Perceptron(Settings):
     """The perceptron rule, for threshold units: Δw = learning_rate · (target − output) · input."""
 
@@ -61,7 +82,7 @@ class Perceptron(Settings):
     slots: ClassVar[int] = 0
 
 
-GradientOptimizers = Adam | SGD | RMSprop
+GradientOptimizers = Adam | SGD | RMSprop | Nadam | Adagrad
 Optimizer = GradientOptimizers | Perceptron
 
 
@@ -72,6 +93,20 @@ class Schedule(Settings):
     """After the warm-up, cosine falls to zero along half a cosine and one_cycle along a straight line."""
     warmup: Fraction | None = None
     """The share of all steps over which the rate climbs to its peak: 0.25 for one_cycle, else 0."""
+
+
+class ExponentialDecay(Settings):
+    """Multiplies the learning rate by decay_rate over every decay_steps, as Keras's ExponentialDecay does."""
+
+    type: Literal["exponential"]
+    decay_rate: Share = 0.9
+    decay_steps: Size | None = None
+    """Default: the steps of one epoch."""
+    staircase: bool = False
+    """Lowers the rate in one jump each time, and not smoothly."""
+
+
+AnySchedule = Schedule | ExponentialDecay
 
 
 class EarlyStopping(Settings):
@@ -157,6 +192,7 @@ LossName = Literal[
     "mse", "mae", "huber",
 ]  # fmt: skip
 _LOSS_ALIASES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
+_SCHEDULE_ALIASES = {"ExponentialDecay": "exponential", "CosineDecay": "cosine"}
 _DEFAULT_OPTIMIZER = Adam.model_construct(type="Adam")
 
 
@@ -167,8 +203,10 @@ class Recipe(Settings):
 
     optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = _DEFAULT_OPTIMIZER
     """A name, or a section with Keras's argument names."""
-    schedule: Annotated[Schedule, typed(Schedule, "schedule")] = Schedule.model_construct(type="constant")
-    """constant, cosine or one_cycle, or a section that adds a warmup."""
+    schedule: Annotated[AnySchedule, Field(discriminator="type"), typed(AnySchedule, "schedule", _SCHEDULE_ALIASES)] = (
+        Schedule.model_construct(type="constant")
+    )
+    """constant, cosine, one_cycle or exponential, or a section with further settings."""
     loss: Annotated[LossName, named(LossName, "loss", _LOSS_ALIASES)] | None = None
     """Follows from the task and the last layer unless named here."""
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 10

@@ -52,7 +52,7 @@ def _with_trainable(nodes: tuple[Node, ...], changes: dict[KeyPath, bool]) -> tu
     return tuple(
         replace(
             node,
-            layer=node.layer.model_copy(update={"trainable": changes[node.path]} if node.path in changes else {}),
+            layer=node.layer.with_trainable(changes[node.path]) if node.path in changes else node.layer,
             branches=tuple(_with_trainable(branch, changes) for branch in node.branches),
         )
         for node in nodes

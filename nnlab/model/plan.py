@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from nnlab.errors import KeyPath, SettingError, dotted
-from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError
+from nnlab.model.layers.base import Block, Layer, LayerStats, Shape, ShapeError, Wrapper
 
 _FLOAT_BYTES = 4
 # A batch whose activations stay in a core's cache is faster than a larger one.
@@ -38,9 +38,15 @@ class Node:
 
     @property
     def title(self) -> str:
-        activation = getattr(self.layer, "activation", "linear")
-        words = [self.layer.type, self.layer.name, None if activation == "linear" else activation]
-        title = " ".join(word for word in words if word)
+        inner = self.layer.layer if isinstance(self.layer, Wrapper) else self.layer
+        activation = getattr(inner, "activation", "linear")
+        words = [
+            self.layer.type,
+            None if inner is self.layer else inner.type,
+            self.layer.name,
+            None if activation == "linear" else activation,
+        ]
+        title = " ".join(filter(None, words))
         return f"{title} (frozen)" if self.layer.is_frozen else title
 
     @property
@@ -53,6 +59,10 @@ class Node:
     @property
     def shape(self) -> Shape:
         return self.stats.shape
+
+    def wrapped(self, layer: Layer, input_shape: Shape) -> "Node":
+        """Returns the node of the layer that this one wraps, whose weights have the same key."""
+        return Node(self.path, layer, input_shape, layer.work_out(input_shape))
 
     @property
     def all_params(self) -> int:
@@ -166,8 +176,14 @@ def _node(layer: Layer, shape: Shape, path: KeyPath) -> Node:
 
 
 def _chain(layers: Sequence[Layer], shape: Shape, path: KeyPath) -> tuple[Node, ...]:
-    nodes = []
+    nodes: list[Node] = []
     for index, layer in enumerate(layers):
+        if layer.input_layout == "sequence" and len(shape) == 1 and nodes and nodes[-1].layer.reads_steps:
+            raise SettingError(
+                nodes[-1].path,
+                f"this {nodes[-1].layer.type} gives only its last state, but the {layer.type} after it takes a "
+                "sequence. Add return_sequences: true here.",
+            )
         nodes.append(_node(layer, shape, (*path, index)))
         shape = nodes[-1].shape
     return tuple(nodes)

@@ -22,9 +22,8 @@ class Wiring(ABC):
     mask: Any = None
     """This marks the steps of the value at hand that are not padding, once an Embedding has masked some."""
 
-    def mask_of(self, tokens: Any) -> Any:
-        """Keras's own layers hand their masks on by themselves, so by default there is none to keep."""
-        return None
+    @abstractmethod
+    def mask_of(self, tokens: Any) -> Any: ...
 
     @abstractmethod
     def layer(self, node: Node, x: Any) -> Any: ...

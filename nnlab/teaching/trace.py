@@ -7,7 +7,8 @@ import numpy as np
 
 from nnlab.errors import Failure
 from nnlab.inference.predictor import Predictor
-from nnlab.model.layers.core import Dense, Dropout, Flatten, LeakyReLU, ReLU
+from nnlab.model.layers.core import Dense, Flatten, LeakyReLU, ReLU
+from nnlab.model.layers.noise import Noise
 from nnlab.model.plan import Node, walk
 from nnlab.teaching import backprop
 from nnlab.teaching.backprop import ACTIVATIONS, DenseLayer
@@ -79,9 +80,11 @@ def dense_layers(predictor: Predictor) -> list[DenseLayer]:
         if isinstance(layer, Dense) and len(node.input_shape) == 1:
             kernel, bias = weights[f"{node.key}.kernel"].astype(float), weights.get(f"{node.key}.bias")
             layers.append(DenseLayer(node.key, kernel, None if bias is None else bias.astype(float), name, functions))
-        elif layer.is_activation and is_plain and layers and layers[-1].activation == "linear":
+        elif (
+            layer.is_activation and is_plain and not node.stats.params and layers and layers[-1].activation == "linear"
+        ):
             layers[-1].activation, layers[-1].functions = name, functions
-        elif not isinstance(layer, Flatten | Dropout) or layer.input_layout == "image":
+        elif not isinstance(layer, Flatten | Noise) or layer.input_layout == "image":
             return []
     activation = predictor.head.objective.activation
     if layers and activation in ("softmax", "sigmoid"):

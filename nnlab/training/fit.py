@@ -14,6 +14,7 @@ from nnlab.data.dataset import Dataset
 from nnlab.errors import counted
 from nnlab.files import reading
 from nnlab.runs.checkpoint import Checkpoint, TrainState, Weights
+from nnlab.training.adapt import adapted
 from nnlab.training.frozen_pass import past_frozen_layers
 from nnlab.training.job import Job
 from nnlab.training.loop import Callbacks, Loop
@@ -57,6 +58,7 @@ def build(job: Job, stage: Stage, context: "Context", start: Checkpoint | None =
     network = context.build_network(stage.plan, stage.recipe, job.dataset.preprocessor.scaling, job.head)
     if start is None:
         weights = {name: job.first_weights.get(name, array) for name, array in network.weights().items()}
+        weights = adapted(context.backend.probe(network), weights, job.dataset.train, job.first_weights)
         start = context.from_chief(Checkpoint(TrainState(), weights, {}, {}))
     assert start
     with reading(start.origin, "this model's state"):

@@ -27,7 +27,8 @@ _GPU_BATCH = 64
 
 def _function_of(frozen: "Network", weights: Weights, context: "Context") -> Callable[[np.ndarray], np.ndarray]:
     if context.device.kind == "cpu":
-        from nnlab.model.onnx.graph import NotConvertible, graph_of
+        from nnlab.model.onnx.builder import NotConvertible
+        from nnlab.model.onnx.graph import graph_of
         from nnlab.model.onnx.runtime import onnx_function
 
         with suppress(NotConvertible):

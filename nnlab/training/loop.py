@@ -132,7 +132,7 @@ class Loop:
         started, first = time.perf_counter(), self._state.step
         batches = [self._sampler.batch(step) for step in range(first, first + count)]
         in_stage = np.arange(first, first + count) - self._first_step
-        rates = learning_rates(self._recipe, in_stage, self._end_step - self._first_step)
+        rates = learning_rates(self._recipe, in_stage, self._end_step - self._first_step, self._sampler.steps_per_epoch)
         sums = self._stepper.train(batches, rates, first)
         self._check_finite(sums)
         seconds = time.perf_counter() - started

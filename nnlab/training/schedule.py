@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nnlab.config.recipe import Recipe
+from nnlab.config.recipe import ExponentialDecay, Recipe
 
 
 class Sampler:
@@ -26,9 +26,13 @@ class Sampler:
         return self.order(epoch)[within * self.batch_size : (within + 1) * self.batch_size]
 
 
-def learning_rates(recipe: Recipe, steps: np.ndarray, total: int) -> np.ndarray:
+def learning_rates(recipe: Recipe, steps: np.ndarray, total: int, steps_per_epoch: int) -> np.ndarray:
     """`steps` count from the start of a stage that has `total` steps."""
     schedule = recipe.schedule
+    if isinstance(schedule, ExponentialDecay):
+        rounds = steps / (schedule.decay_steps or steps_per_epoch)
+        decay = schedule.decay_rate ** (np.floor(rounds) if schedule.staircase else rounds)
+        return np.asarray(recipe.optimizer.learning_rate * decay)
     usual_warmup = 0.25 if schedule.type == "one_cycle" else 0
     warmup = int(total * (usual_warmup if schedule.warmup is None else schedule.warmup))
     decayed = (steps - warmup) / (total - warmup)

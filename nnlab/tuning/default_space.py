@@ -7,11 +7,12 @@ from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
 from nnlab.config.search import Range
 from nnlab.errors import InputError
-from nnlab.model.layers.core import Dense, Dropout
+from nnlab.model.layers.core import Dense
+from nnlab.model.layers.noise import Dropout
 from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.tuning.space import Dimension, Document, Space, Value, set_key
 
-_RATES = {"SGD": (3e-3, 1.0), "Perceptron": (3e-3, 1.0)}
+_RATES = {"SGD": (3e-3, 1.0), "Adagrad": (3e-3, 1.0), "Perceptron": (3e-3, 1.0)}
 _ADAPTIVE_RATES = (1e-4, 3e-2)
 
 

@@ -34,7 +34,7 @@ def _check_epochs(run: Run, epochs: int, state: TrainState) -> None:
     begun = _epochs_begun(state)
     if epochs < begun:
         raise InputError(f"{run.home} has already reached epoch {begun}; train.epochs={epochs} cannot undo that.")
-    if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type != "constant":
+    if epochs != run.file.config.train.epochs and run.file.config.train.schedule.type in ("cosine", "one_cycle"):
         notice(f"The learning rate now follows the schedule of a run of {counted(epochs, 'epoch')}.")
 
 

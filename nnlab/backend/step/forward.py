@@ -10,17 +10,33 @@ from nnlab.backend.network import Network, masks_dropped_quietly
 from nnlab.backend.step.kernels import PlainKernels, Tensor, normalize_unmasked
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
-from nnlab.model.layers.catalogue import Output
-from nnlab.model.layers.core import Dense, Dropout, Scale
+from nnlab.model.layers.catalogue import Output, TimeDistributed
+from nnlab.model.layers.core import Dense, Scale
+from nnlab.model.layers.noise import AlphaDropout, Dropout, GaussianNoise, Noise
 from nnlab.model.layers.normalization import BatchNormalization
-from nnlab.model.layers.sequence import EmbeddingBag
+from nnlab.model.layers.sequence import EmbeddingBag, MultiHeadAttention
 from nnlab.model.layers.spatial import Conv2D, Convolution
 from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring, split_activation
 
+_LOWEST_SELU = -1.7580993408473766
+
 
 def _activate(node: Node, x: Tensor) -> Tensor:
     return keras.activations.get(split_activation(node.layer.output_activation)[0])(x)
+
+
+def _disturbed(x: Tensor, node: Node, seed: int, stream: RandomStream) -> Tensor:
+    """Does what Keras's layer would, with the numbers that it would draw at this step."""
+    settings = node.layer
+    if isinstance(settings, Dropout):
+        return x * ops.cast(stream.dropout_mask(seed, settings.mask_shape(node.shape), settings.rate), x.dtype)
+    if isinstance(settings, GaussianNoise):
+        return x + ops.cast(settings.stddev * stream.normal(seed, node.shape), x.dtype)
+    assert isinstance(settings, AlphaDropout)
+    scale = ((1 - settings.rate) * (1 + settings.rate * _LOWEST_SELU**2)) ** -0.5
+    dropped = ops.where(stream.uniform(seed, *node.shape) >= settings.rate, x, ops.cast(_LOWEST_SELU, x.dtype))
+    return scale * (dropped - _LOWEST_SELU * settings.rate)
 
 
 class Pass(Wiring):
@@ -105,11 +121,16 @@ class Pass(Wiring):
             return self._kernels.sum_rows(layer.weights[0], x)
         if isinstance(settings, Scale):  # An einsum is several times slower.
             return ops.cast(x, layer.compute_dtype) * ops.cast(layer.kernel, layer.compute_dtype)
-        if isinstance(settings, Dropout):
-            if self._stream is None or not settings.is_random:
-                return x
-            mask = self._stream.dropout_mask(layer.seed, settings.mask_shape(node.shape), settings.rate)
-            return x * ops.cast(mask, x.dtype)
+        if isinstance(settings, Noise):
+            return (
+                x if self._stream is None or not settings.is_random else _disturbed(x, node, layer.seed, self._stream)
+            )
+        if isinstance(settings, MultiHeadAttention):
+            masks = {"query_mask": self.mask, "value_mask": self.mask}
+            return layer(x, x, training=self._mode == "train", **masks, **settings.call_arguments())
+        if isinstance(settings, TimeDistributed) and not (settings.takes_mask and self.mask is not None):
+            # Keras calls the layer once for each step. All the steps as one batch give the same.
+            return ops.reshape(layer.layer(ops.reshape(x, (-1, *node.input_shape[1:]))), (-1, *node.shape))
         if isinstance(settings, BatchNormalization) and settings.trainable and self._mode != "infer":
             kernels = self._kernels
             output, mean, variance = (

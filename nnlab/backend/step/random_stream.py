@@ -39,8 +39,11 @@ class RandomStream:
             self.drawn[seed] = make(_FixedSeed(ops.stack([ops.convert_to_tensor(seed, "int32"), self.step])))
         return self.drawn[seed] if self.span is None else self.drawn[seed][self.span[0] : self.span[1]]
 
-    def uniform(self, seed: int, count: int) -> Tensor:
-        return self._draw(seed, lambda key: keras.random.uniform((self.batch_size, count), seed=key))
+    def uniform(self, seed: int, *shape: int) -> Tensor:
+        return self._draw(seed, lambda key: keras.random.uniform((self.batch_size, *shape), seed=key))
+
+    def normal(self, seed: int, shape: Shape) -> Tensor:
+        return self._draw(seed, lambda key: keras.random.normal((self.batch_size, *shape), seed=key))
 
     def dropout_mask(self, seed: int, shape: Shape, rate: float) -> Tensor:
         """Returns the mask that a Keras layer with this seed draws on its call number `step`."""

@@ -6,14 +6,15 @@ from typing import Any
 import tensorflow as tf
 
 from nnlab.backend.step.kernels import Tensor
-from nnlab.config.recipe import SGD, Adam, GradientOptimizers
+from nnlab.config.recipe import SGD, Adam, GradientOptimizers, RMSprop
 
 
 def can_fuse(settings: GradientOptimizers) -> bool:
     is_variant = getattr(settings, "amsgrad", False) or getattr(settings, "centered", False)
     # The RMSprop kernel needs a momentum slot, which Keras makes only when momentum is set.
     lacks_slot = settings.type == "RMSprop" and settings.slots <= 1
-    return not is_variant and not lacks_slot and settings.clipnorm is None
+    has_kernel = isinstance(settings, Adam | SGD | RMSprop)
+    return has_kernel and not is_variant and not lacks_slot and settings.clipnorm is None
 
 
 def apply_fused(
@@ -42,7 +43,7 @@ def apply_fused(
             )  # fmt: skip
         elif isinstance(settings, SGD):
             tf.raw_ops.ResourceApplyGradientDescent(var=handle, alpha=rate, delta=gradient)
-        else:
+        elif isinstance(settings, RMSprop):
             tf.raw_ops.ResourceApplyRMSProp(
                 var=handle, ms=velocities[index], mom=momentums[index], lr=rate, rho=settings.rho,
                 momentum=settings.momentum, epsilon=settings.epsilon, grad=gradient,

@@ -35,7 +35,7 @@ def open_saved_model(path: Path) -> Callable[[np.ndarray], np.ndarray]:
 @contextmanager
 def _unrolled(network: Network) -> Iterator[None]:
     """LiteRT cannot run the loop that Keras makes of a recurrent layer."""
-    recurrent = [layer for layer in network.layers.values() if isinstance(layer, keras.layers.RNN)]
+    recurrent = [layer for layer in network.model._flatten_layers() if isinstance(layer, keras.layers.RNN)]
     for layer in recurrent:
         layer.unroll = True
     try:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -30,6 +30,13 @@ class ShapeError(Exception):
     """A layer cannot take the shape that it is given."""
 
 
+class ReceptiveField(NamedTuple):
+    """One output sees this much of the input along each axis, and its neighbour sees the part one jump further."""
+
+    size: Shape
+    jump: Shape
+
+
 @dataclass(frozen=True)
 class LayerStats:
     """These are the results of a layer's arithmetic for one input shape."""
@@ -39,6 +46,8 @@ class LayerStats:
     multiply_adds: int = 0
     statistics: int = 0
     """This many of the parameters are measured rather than learnt."""
+    size_formula: str = ""
+    """This works out the output's height and width, or its steps, where the layer may change them."""
 
     @property
     def params(self) -> int:
@@ -65,6 +74,12 @@ class Layer(Settings):
     concatenates: ClassVar[bool] = False
     takes_unscaled_input: ClassVar[bool] = False
     """As the first layer, it takes the place of nnlab's own scaling."""
+    adapts: ClassVar[bool] = False
+    """Its statistics are measured on the training examples before the first step."""
+    reads_steps: ClassVar[bool] = False
+    """It goes through a sequence step by step, and may give either its last state or all of them."""
+    attends: ClassVar[bool] = False
+    """Keras calls it with its input twice, as the query and as the value, which a Sequential model cannot do."""
     keeps_mask: ClassVar[bool] = False
     """The mask that marks the padding of its input also holds for its output, as in Keras."""
     takes_mask: ClassVar[bool] = False
@@ -77,7 +92,15 @@ class Layer(Settings):
         return LayerStats(shape)
 
     def keras_arguments(self) -> dict[str, Any]:
-        return {key: value for key, value in self if key not in ("type", "expect", "weights")}
+        return {key: value for key, value in self if key not in ("type", "expect", "weights", *self.call_arguments())}
+
+    def call_arguments(self) -> dict[str, Any]:
+        """Keras takes these settings when the layer is called, and not when it is made."""
+        return {}
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField | None:
+        """Returns the receptive field after this layer, or None if an output no longer has a place in the input."""
+        return field if self.is_pointwise or self.keeps_mask else None
 
     @property
     def output_activation(self) -> str:
@@ -124,6 +147,9 @@ class Layer(Settings):
     def is_frozen(self) -> bool:
         return False
 
+    def with_trainable(self, trainable: bool) -> "Layer":
+        return self
+
     @property
     def is_random(self) -> bool:
         """Its output in training changes from step to step, even for the same input."""
@@ -151,6 +177,27 @@ class Layer(Settings):
     def require_axes(self, shape: Shape, *axes: str, advice: str = "") -> None:
         if len(shape) != len(axes):
             raise ShapeError(f"{self.type} takes {' × '.join(axes)}, but gets {show_shape(shape)}. {advice}".strip())
+
+
+class Wrapper(Layer):
+    """A wrapper applies one other layer in a way of its own."""
+
+    layer: Layer
+
+    @property
+    def is_random(self) -> bool:
+        return self.layer.is_random
+
+    @property
+    def mixes_examples(self) -> bool:
+        return self.layer.mixes_examples
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.layer.is_frozen
+
+    def with_trainable(self, trainable: bool) -> Layer:
+        return self.model_copy(update={"layer": self.layer.with_trainable(trainable)})
 
 
 class Block(Layer):

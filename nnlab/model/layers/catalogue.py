@@ -1,15 +1,27 @@
 """The catalogue lists the layer types that a config may name, and the blocks that nest them. No other is built."""
 
 import re
+from dataclasses import replace
 from functools import cache
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
 from nnlab.errors import KeyPath
 from nnlab.model.backbones.resnet import Architecture, resnet_layers
-from nnlab.model.layers import core, normalization, sequence, spatial
-from nnlab.model.layers.base import ActivationField, Block, Layer, LayerStats, Name, Shape, ShapeError, show_shape
+from nnlab.model.layers import core, noise, normalization, sequence, spatial, upsampling
+from nnlab.model.layers.base import (
+    ActivationField,
+    Block,
+    Layer,
+    LayerStats,
+    Layout,
+    Name,
+    Shape,
+    ShapeError,
+    Wrapper,
+    show_shape,
+)
 from nnlab.settings import NonNegative, named, typed
 
 
@@ -121,19 +133,70 @@ class Pretrained(Block):
             )
 
 
+class TimeDistributed(Wrapper):
+    """Applies one layer, with the same weights, to every step of a sequence."""
+
+    type: Literal["TimeDistributed"]
+    layer: "AnyLayer"
+
+    input_layout: ClassVar[Layout] = "any"
+    needs_axes: ClassVar[bool] = True
+
+    @property
+    def takes_mask(self) -> bool:  # type: ignore[override]
+        return self.layer.takes_mask
+
+    @property
+    def output_activation(self) -> str:
+        return self.layer.output_activation
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        inner = self.layer
+        if isinstance(inner, noise.Noise | normalization.Standardizing) or inner.looks_up:
+            raise ShapeError(f"{inner.type} treats every step alike already. Use it without TimeDistributed.")
+        if (
+            isinstance(inner, Block)
+            or inner.is_named_input
+            or inner.attends
+            or inner.is_random
+            or inner.has_hand_set_weights
+        ):
+            raise ShapeError(
+                "TimeDistributed takes one plain layer, such as Dense or Conv2D, without dropout or set weights."
+            )
+        if len(shape) < 2:
+            self.require_axes(shape, "steps", "features", advice="Put a RepeatVector or a Reshape before it.")
+        one = inner.work_out(shape[1:])
+        return replace(one, shape=(shape[0], *one.shape), multiply_adds=shape[0] * one.multiply_adds)
+
+
 @cache
 def _backbone_layers(architecture: Architecture, trainable: bool, mid_features: bool) -> tuple[Layer, ...]:
     return TypeAdapter(tuple[AnyLayer, ...]).validate_python(resnet_layers(architecture, trainable, mid_features))
 
 
-_Core = core.Dense | core.Flatten | core.Reshape | core.Dropout | core.Rescaling | core.Scale
-_Activations = core.Activation | core.ReLU | core.LeakyReLU | core.Softmax
+_Core = core.Dense | core.Flatten | core.Reshape | core.Rescaling | core.Scale
+_Activations = core.Activation | core.ReLU | core.LeakyReLU | core.PReLU | core.Softmax
 _Convolutions = spatial.Conv1D | spatial.Conv2D | spatial.DepthwiseConv2D | spatial.SeparableConv2D
 _Resizing = spatial.Pooling1D | spatial.Pooling2D | spatial.GlobalPooling | spatial.ZeroPadding2D
-_Normalizations = normalization.BatchNormalization | normalization.LayerNormalization
+_Enlarging = upsampling.Conv2DTranspose | upsampling.UpSampling2D
+_Noises = noise.Dropout | noise.AlphaDropout | noise.GaussianNoise
+_Normalizations = normalization.Normalization | normalization.BatchNormalization | normalization.LayerNormalization
 _Sequences = sequence.Embedding | sequence.EmbeddingBag | sequence.SimpleRNN | sequence.LSTM | sequence.GRU
+_OverSequences = sequence.Bidirectional | sequence.RepeatVector | sequence.MultiHeadAttention | TimeDistributed
 _Structure = core.Input | Residual | Parallel | Output | Pretrained
-LayerTypes = _Core | _Activations | _Convolutions | _Resizing | _Normalizations | _Sequences | _Structure
+LayerTypes = (
+    _Core
+    | _Activations
+    | _Convolutions
+    | _Resizing
+    | _Enlarging
+    | _Noises
+    | _Normalizations
+    | _Sequences
+    | _OverSequences
+    | _Structure
+)
 
 _KERAS_ALIASES = {
     f"{scope}{short}Pool{rank}": f"{scope}{full}Pooling{rank}"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Layout, Name, Shape, ShapeError, show_shape
 from nnlab.model.layers.weights import PlainInitializer, Regularizer, VectorInitializer, Weighted, WithKernel
-from nnlab.settings import Fraction, NonNegative, Number, Settings, Size, Whole, as_list
+from nnlab.settings import NonNegative, Number, Settings, Size, Whole, as_list
 
 _SizeOrRest = Annotated[int, Field(ge=-1, le=10**9)]
 
@@ -107,31 +107,6 @@ class Input(Layer):
         return LayerStats((len(self.positions(shape)),))
 
 
-class Dropout(Layer):
-    """Zeroes a share of its inputs while training; SpatialDropout2D zeroes whole channels."""
-
-    type: Literal["Dropout", "SpatialDropout2D"]
-    rate: Fraction
-
-    keeps_mask = True
-
-    @property
-    def input_layout(self) -> Layout | None:
-        return "image" if self.type == "SpatialDropout2D" else None
-
-    @property
-    def is_random(self) -> bool:
-        return self.rate > 0
-
-    def mask_shape(self, shape: Shape) -> Shape:
-        return (1, 1, shape[-1]) if self.type == "SpatialDropout2D" else shape
-
-    def work_out(self, shape: Shape) -> LayerStats:
-        if self.type == "SpatialDropout2D":
-            self.require_axes(shape, "height", "width", "channels", advice="Use Dropout here.")
-        return LayerStats(shape)
-
-
 class Rescaling(Layer):
     """input · scale + offset. As the first layer it replaces nnlab's own scaling."""
 
@@ -188,6 +163,24 @@ class LeakyReLU(Layer):
 
     is_pointwise = is_activation = keeps_mask = True
     output_activation: ClassVar[str] = "leaky_relu"
+
+
+class PReLU(Weighted):
+    """A leaky ReLU that learns its slopes: one for each input, unless some axes share theirs."""
+
+    type: Literal["PReLU"]
+    shared_axes: Annotated[tuple[Size, ...], as_list(int)] | None = None
+    """Counted from 1. With [1, 2], an image has one slope for each channel."""
+    alpha_initializer: VectorInitializer = None
+    alpha_regularizer: Regularizer = None
+
+    is_activation = keeps_mask = True
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        if max(self.shared_axes or [0]) > len(shape):
+            raise ShapeError(f"shared_axes must name axes of {show_shape(shape)}, from 1 to {len(shape)}.")
+        sizes = [str(size) for axis, size in enumerate(shape, 1) if axis not in (self.shared_axes or ())]
+        return LayerStats(shape, "·".join(sizes) or "1")
 
 
 class Softmax(Layer):

@@ -3,11 +3,15 @@
 import math
 from typing import Annotated, Any, ClassVar, Literal
 
-from nnlab.model.layers.base import Layer, LayerStats, Layout, Shape, ShapeError, show_shape
+from pydantic import Field
+
+from nnlab.model.layers.base import Layer, LayerStats, Layout, ReceptiveField, Shape, ShapeError, Wrapper, show_shape
 from nnlab.model.layers.weights import Initializer, Regularizer, Weighted, WithKernel
-from nnlab.settings import Fraction, Size, named
+from nnlab.settings import Fraction, Size, named, typed
 
 _Activation = Literal["tanh", "relu", "sigmoid", "linear"]
+_MergeMode = Literal["concat", "sum", "mul", "ave"]
+SEQUENCE_ADVICE = "Put an Embedding or a Reshape before it."
 
 
 class Embedding(Weighted):
@@ -31,6 +35,9 @@ class Embedding(Weighted):
     @property
     def makes_mask(self) -> bool:
         return self.mask_zero
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField:
+        return field
 
     def with_padding_masked(self) -> Layer:
         return self if "mask_zero" in self.model_fields_set else self.model_copy(update={"mask_zero": True})
@@ -78,6 +85,7 @@ class Recurrent(WithKernel):
     width_setting = "units"
     input_layout: ClassVar[Layout] = "sequence"
     needs_axes: ClassVar[bool] = False
+    reads_steps = True
     takes_mask = True  # In Keras 3.16 a recurrent layer does not hand the mask on.
 
     @property
@@ -90,7 +98,7 @@ class Recurrent(WithKernel):
         return self.is_random
 
     def gated(self, shape: Shape, gates: int, biases: int = 1) -> LayerStats:
-        self.require_axes(shape, "steps", "features", advice="Put an Embedding or a Reshape before it.")
+        self.require_axes(shape, "steps", "features", advice=SEQUENCE_ADVICE)
         bias = self.plus_bias(self.units if biases == 1 else f"{biases}·{self.units}")
         gate = f"{shape[1]}·{self.units} + {self.units}·{self.units}{bias}"
         multiply_adds = math.prod((shape[0], gates, self.units, shape[1] + self.units))
@@ -132,3 +140,78 @@ class GRU(_WithCudnnKernel):
 
     def work_out(self, shape: Shape) -> LayerStats:
         return self.gated(shape, gates=3, biases=2 if self.reset_after else 1)
+
+
+_RecurrentTypes = SimpleRNN | LSTM | GRU
+
+
+class Bidirectional(Wrapper):
+    """Runs one copy of a recurrent layer forwards and another backwards, and joins what they give."""
+
+    type: Literal["Bidirectional"]
+    layer: Annotated[_RecurrentTypes, Field(discriminator="type"), typed(_RecurrentTypes, "recurrent layer")]
+    merge_mode: Annotated[_MergeMode, named(_MergeMode, "merge_mode")] = "concat"
+
+    input_layout: ClassVar[Layout] = "sequence"
+    needs_axes: ClassVar[bool] = False
+    takes_mask = reads_steps = True
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        one = self.layer.work_out(shape)
+        width = self.layer.units * (2 if self.merge_mode == "concat" else 1)
+        formula = f"2·({one.formula})" if isinstance(self.layer, SimpleRNN) else f"2·{one.formula}"
+        return LayerStats((*one.shape[:-1], width), formula, 2 * one.multiply_adds)
+
+
+class RepeatVector(Layer):
+    """Makes a sequence of n steps that are all the same vector."""
+
+    type: Literal["RepeatVector"]
+    n: Size
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        self.require_axes(shape, "features", advice="Let the layer before it give one vector.")
+        return LayerStats((self.n, *shape))
+
+
+class MultiHeadAttention(WithKernel):
+    """Self-attention: each step takes a weighted mean of all the steps, once for each head."""
+
+    type: Literal["MultiHeadAttention"]
+    num_heads: Size
+    key_dim: Size
+    """The size of each head's queries and keys. It is not divided among the heads."""
+    value_dim: Size | None = None
+    """Default: key_dim."""
+    dropout: Fraction = 0.0
+    use_causal_mask: bool = False
+    """A step then sees no later step."""
+
+    input_layout: ClassVar[Layout] = "sequence"
+    attends = takes_mask = keeps_mask = True
+    width_setting = "key_dim"
+
+    @property
+    def is_random(self) -> bool:
+        return self.dropout > 0
+
+    @property
+    def mixes_examples(self) -> bool:
+        # Keras draws this mask itself, for whatever batch it is given.
+        return self.is_random
+
+    def call_arguments(self) -> dict[str, Any]:
+        return {"use_causal_mask": self.use_causal_mask}
+
+    def widen(self, field: ReceptiveField) -> None:
+        return None
+
+    def work_out(self, shape: Shape) -> LayerStats:
+        self.require_axes(shape, "steps", "features", advice=SEQUENCE_ADVICE)
+        (steps, width), heads, value_dim = shape, self.num_heads, self.value_dim or self.key_dim
+        key, value = (
+            f"{width}·{heads}·{size}{self.plus_bias(f'{heads}·{size}')}" for size in (self.key_dim, value_dim)
+        )
+        inputs = f"3·({key})" if key == value else f"2·({key}) + ({value})"
+        formula = f"{inputs} + ({heads}·{value_dim}·{width}{self.plus_bias(width)})"
+        return LayerStats(shape, formula, steps * heads * (self.key_dim + value_dim) * (2 * width + steps))

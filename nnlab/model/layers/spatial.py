@@ -1,12 +1,22 @@
 """These layers slide a window over their input, or pad it: convolutions, pooling and padding."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from nnlab.model.layers.base import ActivationField, Layer, LayerStats, Layout, Shape, ShapeError, show_shape
+from nnlab.model.layers.base import (
+    ActivationField,
+    Layer,
+    LayerStats,
+    Layout,
+    ReceptiveField,
+    Shape,
+    ShapeError,
+    show_shape,
+)
 from nnlab.model.layers.weights import Biased, Initializer, Regularizer, WithKernel
 from nnlab.settings import Size, Whole, as_list, named, problem_at
 
@@ -28,6 +38,11 @@ class Spatial(Layer):
         axes = ("height", "width") if self.input_layout == "image" else ("steps",)
         advice = "Give model.input that form, or put the layer before Flatten, or after a Reshape."
         self.require_axes(shape, *axes, "channels", advice=advice)
+
+
+def both_axes(formulas: Iterable[str]) -> str:
+    """The height and the width are usually worked out alike, and are then given once."""
+    return "; ".join(dict.fromkeys(formulas))
 
 
 class Reduction(Spatial):
@@ -61,6 +76,25 @@ class Window:
         totals = [max(0, (extent - 1) // stride * stride + reach - extent) for extent, reach, stride in axes]
         return [(total // 2, total - total // 2) for total in totals]
 
+    def size_formula(self, layer: Spatial, shape: Shape) -> str:
+        axes = zip(shape, self.reach, self.strides, self.positions(layer, shape), strict=False)
+        return both_axes(
+            f"⌊({extent} − {reach})/{stride}⌋ + 1 = {size}"
+            if self.padding == "valid"
+            else f"⌈{extent}/{stride}⌉ = {size}"
+            for extent, reach, stride, size in axes
+        )
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField | None:
+        if len(field.size) != len(self.size):
+            return None
+        sizes = tuple(
+            size + (reach - 1) * jump for size, reach, jump in zip(field.size, self.reach, field.jump, strict=True)
+        )
+        return ReceptiveField(
+            sizes, tuple(jump * stride for jump, stride in zip(field.jump, self.strides, strict=True))
+        )
+
     def positions(self, layer: Spatial, shape: Shape) -> Shape:
         """Returns how many times the window fits along each axis."""
         layer.require_rank(shape)
@@ -68,6 +102,11 @@ class Window:
         if self.padding != "valid":
             return tuple((extent + stride - 1) // stride for extent, _, stride in axes)
         if any(reach > extent for extent, reach, _ in axes):
+            if len(shape) == 3 and shape[0] in (1, 3) and shape[1] == shape[2] > 3:
+                raise ShapeError(
+                    f"Keras takes the channels last, so {show_shape(shape)} is an image only {shape[0]} high. Set "
+                    f"input: {[*shape[1:], shape[0]]}."
+                )
             raise ShapeError(
                 f"the {'image' if len(axes) == 2 else 'sequence'} ran out at this {layer.type}: its "
                 f"{show_shape(self.reach)} window does not fit in {show_shape(shape[:-1])}. Use padding: same, "
@@ -86,6 +125,9 @@ class Convolution(Biased, Spatial):
     @property
     def window(self) -> Window:
         return Window(self.kernel_size, self.strides, self.padding, self.dilation_rate)
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField | None:
+        return self.window.widen(field)
 
 
 class ImageConvolution(Convolution):
@@ -116,7 +158,12 @@ class FullConvolution(Convolution, WithKernel):
         channels = f"({shape[-1]}/{self.groups})" if self.groups > 1 else shape[-1]
         formula = f"{self.window.area}·{channels}·{self.filters}{self.plus_bias(self.filters)}"
         kernel = math.prod(self.kernel_size) * shape[-1] // self.groups * self.filters
-        return LayerStats((*positions, self.filters), formula, math.prod(positions) * kernel)
+        return LayerStats(
+            (*positions, self.filters),
+            formula,
+            math.prod(positions) * kernel,
+            size_formula=self.window.size_formula(self, shape),
+        )
 
 
 class Conv1D(FullConvolution):
@@ -155,7 +202,12 @@ class DepthwiseConv2D(ChannelwiseConvolution):
     def work_out(self, shape: Shape) -> LayerStats:
         output = (*self.window.positions(self, shape), shape[-1] * self.depth_multiplier)
         formula = f"{self.window.area}·{shape[-1]}·{self.depth_multiplier}{self.plus_bias(output[-1])}"
-        return LayerStats(output, formula, math.prod(output) * math.prod(self.kernel_size))
+        return LayerStats(
+            output,
+            formula,
+            math.prod(output) * math.prod(self.kernel_size),
+            size_formula=self.window.size_formula(self, shape),
+        )
 
 
 class SeparableConv2D(ChannelwiseConvolution):
@@ -173,7 +225,12 @@ class SeparableConv2D(ChannelwiseConvolution):
         depth = shape[-1] * self.depth_multiplier
         formula = f"{self.window.area}·{shape[-1]}·{self.depth_multiplier} + {depth}·{self.filters}"
         multiply_adds = math.prod(positions) * depth * (math.prod(self.kernel_size) + self.filters)
-        return LayerStats((*positions, self.filters), formula + self.plus_bias(self.filters), multiply_adds)
+        return LayerStats(
+            (*positions, self.filters),
+            formula + self.plus_bias(self.filters),
+            multiply_adds,
+            size_formula=self.window.size_formula(self, shape),
+        )
 
 
 class Pooling(Reduction):
@@ -186,7 +243,12 @@ class Pooling(Reduction):
         return Window(self.pool_size, self.strides or self.pool_size, self.padding, (1,) * len(self.pool_size))
 
     def work_out(self, shape: Shape) -> LayerStats:
-        return LayerStats((*self.window.positions(self, shape), shape[-1]))
+        return LayerStats(
+            (*self.window.positions(self, shape), shape[-1]), size_formula=self.window.size_formula(self, shape)
+        )
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField | None:
+        return self.window.widen(field)
 
 
 class Pooling1D(Pooling):
@@ -237,4 +299,12 @@ class ZeroPadding2D(Spatial):
 
     def work_out(self, shape: Shape) -> LayerStats:
         self.require_rank(shape)
-        return LayerStats((shape[0] + sum(self.padding[0]), shape[1] + sum(self.padding[1]), shape[2]))
+        axes = [
+            (extent, before, after, extent + before + after)
+            for extent, (before, after) in zip(shape, self.padding, strict=False)
+        ]
+        formula = both_axes("{} + {} + {} = {}".format(*axis) for axis in axes)
+        return LayerStats((axes[0][-1], axes[1][-1], shape[2]), size_formula=formula)
+
+    def widen(self, field: ReceptiveField) -> ReceptiveField:
+        return field

@@ -80,6 +80,9 @@ class Weighted(Layer):
     def is_frozen(self) -> bool:
         return not self.trainable
 
+    def with_trainable(self, trainable: bool) -> Layer:
+        return self.model_copy(update={"trainable": trainable})
+
     def keras_arguments(self) -> dict[str, Any]:
         return {key: value for key, value in super().keras_arguments().items() if value is not None}
 

@@ -4,47 +4,24 @@ tf2onnx would add seconds to every run and needs TensorFlow; this takes millisec
 Nothing trusts it: each copy is run, and compared with Keras, before it is kept.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from nnlab.model.layers import core, normalization, sequence, spatial
+from nnlab.model.layers import core, noise, normalization, sequence, spatial, upsampling
 from nnlab.model.layers.base import Shape
-from nnlab.model.layers.catalogue import Output
+from nnlab.model.layers.catalogue import TimeDistributed
+from nnlab.model.onnx.builder import NotConvertible, Value, Weights
+from nnlab.model.onnx.sequences import SequenceGraph
 from nnlab.model.operations import Operations
 from nnlab.model.plan import Node, Plan, logit_nodes
 from nnlab.model.rewrites import used_corner
 from nnlab.model.scaling import Scaling
-from nnlab.model.wiring import Wiring, split_activation
-
-Weights = Mapping[str, np.ndarray]
 
 _OPSET = 20
 _IR_VERSION = 9
-_OPERATORS = {
-    "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign",
-    "elu": "Elu", "selu": "Selu", "gelu": "Gelu",
-}  # fmt: skip
-# Each recurrent layer has its operator, the place of each of ONNX's gates among Keras's, and its activations.
-_RECURRENT: dict[type, tuple[str, list[int], list[str | None]]] = {
-    sequence.SimpleRNN: ("RNN", [0], [None]),
-    sequence.GRU: ("GRU", [0, 1, 2], ["Sigmoid", None]),
-    sequence.LSTM: ("LSTM", [0, 3, 1, 2], ["Sigmoid", None, None]),
-}
-
-
-class NotConvertible(Exception):
-    """ONNX cannot express a layer, which the message names."""
-
-
-class Value(NamedTuple):
-    name: str
-    rank: int
-    """The rank counts the axes of one example."""
-    channels_first: bool = False
-    """ONNX's windows want channels first and Keras's layers last; a value is turned only when it must be."""
 
 
 def _window_attributes(node: Node, window: spatial.Window) -> dict[str, Any]:
@@ -52,88 +29,7 @@ def _window_attributes(node: Node, window: spatial.Window) -> dict[str, Any]:
     return {"kernel_shape": window.size, "strides": window.strides, "pads": [*before, *after]}
 
 
-class _Graph(Wiring):
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def _name_of(self, given: Any) -> str:
-        if isinstance(given, Value):
-            return given.name
-        array = np.asarray(given)
-        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return str(self.constants[-1].name)
-
-    def op(self, operator: str, *inputs: Any, rank: int | None = None, **attributes: Any) -> Value:
-        """The result has the layout of the first input that is a value."""
-        name = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, list(map(self._name_of, inputs)), [name], **attributes))
-        like = next(given for given in inputs if isinstance(given, Value))
-        return like._replace(name=name, rank=like.rank if rank is None else rank)
-
-    def turned(self, x: Value, channels_first: bool = False) -> Value:
-        if x.rank > 1 and x.channels_first != channels_first:
-            order = [0, x.rank, *range(1, x.rank)] if channels_first else [0, *range(2, x.rank + 1), 1]
-            x = self.op("Transpose", x, perm=order)
-        return x._replace(channels_first=channels_first)
-
-    def reshaped(self, x: Value, shape: Sequence[int]) -> Value:
-        return self.op("Reshape", x, [-1, *shape], rank=len(shape))
-
-    def rescale(self, x: Value, scale: Any, offset: Any) -> Value:
-        x = self.op("Mul", x, scale)
-        return self.op("Add", x, offset) if np.any(offset) else x
-
-    def activate(self, x: Value, name: str) -> Value:
-        return self.op("Sign", x) if name == "sign" else self._keras_activation(x, name)
-
-    def with_complement(self, x: Value) -> Value:
-        return self.op("Concat", self.op("Sub", 1.0, x), x, axis=1)
-
-    def _keras_activation(self, x: Value, name: str) -> Value:
-        name = split_activation(name)[0]
-        if name == "softmax":
-            return self.op("Softmax", self.turned(x))
-        if name == "silu":
-            return self.op("Mul", x, self.op("Sigmoid", x))
-        if name == "relu6":
-            return self.op("Clip", x, 0.0, 6.0)
-        if name == "leaky_relu":
-            return self.op("LeakyRelu", x, alpha=0.2)
-        return x if name == "linear" else self.op(_OPERATORS[name], x)
-
-    def mask_of(self, tokens: Value) -> Value:
-        """Here a mask is 1 or 0."""
-        return self.op("Sign", self.turned(tokens))
-
-    def either_mask(self, masks: list[Value]) -> Value:
-        return self.op("Max", *masks)
-
-    def add(self, node: Node, ends: list[Value]) -> Value:
-        total = self.op("Add", ends[0], self.turned(ends[1], ends[0].channels_first))
-        return self._keras_activation(total, node.layer.output_activation)
-
-    def concatenate(self, node: Node, ends: list[Value]) -> Value:
-        is_first = ends[0].channels_first
-        return self.op("Concat", *(self.turned(end, is_first) for end in ends), axis=1 if is_first else -1)
-
-    def average(self, node: Node, ends: list[Value]) -> Value:
-        return self.op("Mean", *map(self.turned, ends))
-
-    def select(self, node: Node, features: Sequence[int], x: Value) -> Value:
-        return self.op("Gather", x, features, axis=1)
-
-    def sign(self, node: Node, x: Value) -> Value:
-        return self.op("Sign", x)
-
-    def auxiliary(self, node: Node, settings: Output, x: Value) -> None:
-        """Only training uses it."""
-
-    def _weight(self, node: Node, name: str) -> Any:
-        return self._weights.get(f"{node.key}.{name}")
-
+class _Graph(SequenceGraph):
     def _convolution(self, node: Node, layer: spatial.Convolution, x: Value) -> Value:
         bias = [self._weight(node, "bias")] if layer.use_bias else []
         pointwise = self._weight(node, "pointwise_kernel")
@@ -148,7 +44,7 @@ class _Graph(Wiring):
         x = self.op("Conv", self.turned(x, True), kernel, **attributes)
         return self.op("Conv", x, pointwise.transpose(3, 2, 0, 1), *bias)
 
-    def _normalization(self, node: Node, layer: normalization.Normalization, x: Value) -> Value:
+    def _normalization(self, node: Node, layer: normalization.ScaledAndShifted, x: Value) -> Value:
         gamma = self._weight(node, "gamma") if layer.scale else np.float32(1)
         beta = self._weight(node, "beta") if layer.center else np.float32(0)
         axes = layer.example_axes(tuple(np.atleast_1d(layer.axis).tolist()), node.shape)  # type: ignore[attr-defined]
@@ -169,53 +65,28 @@ class _Graph(Wiring):
             x = self.op("Div", x, self.op("Sqrt", self.op("Add", variance, layer.epsilon)))
         return self.rescale(x, *(array.reshape(sizes) if array.ndim else array for array in (gamma, beta)))
 
-    def _at_steps(self, x: Value, steps: Value) -> Value:
-        return self.op("GatherND", x, self.op("Unsqueeze", steps, [2]), batch_dims=1)
+    def _standardized(self, node: Node, layer: normalization.Normalization, x: Value) -> Value:
+        given = {"mean": layer.mean, "variance": layer.variance}
+        mean, variance = (np.array(own or self._weight(node, name)) for name, own in given.items())
+        kept = layer.kept_axes(node.shape)[0 if layer.adapts else -1 :]
+        sizes = [size if axis in kept and mean.size > 1 else 1 for axis, size in enumerate(node.shape)]
+        centred = self.op("Sub", self.turned(x), mean.reshape(sizes))
+        return self.op("Div", centred, np.sqrt(variance).clip(1e-7).reshape(sizes))
 
-    def _unmasked_first(self, x: Value, mask: Value, steps: int) -> Value:
-        """ONNX's recurrent operators know no mask, so the padding is moved to the end, where it does no harm."""
-        order = Value(f"order{len(self.nodes)}", 1)
-        # Of equal values, TopK takes the earlier first.
-        inputs = [mask.name, self._name_of([steps])]
-        self.nodes.append(helper.make_node("TopK", inputs, [f"{order.name}-values", order.name]))
-        return self._at_steps(x, order)
+    def _transposed_convolution(self, node: Node, layer: upsampling.Conv2DTranspose, x: Value) -> Value:
+        overlaps = np.subtract(layer.kernel_size, layer.strides)
+        cut = overlaps.clip(0) * (layer.padding == "same")
+        attributes = {
+            "pads": [*(cut // 2).tolist(), *(cut - cut // 2).tolist()],
+            "output_padding": (-overlaps).clip(0).tolist(),
+        }
+        weights = [self._weight(node, "kernel").transpose(3, 2, 0, 1), *[self._weight(node, "bias")] * layer.use_bias]
+        return self.op("ConvTranspose", self.turned(x, True), *weights, strides=layer.strides, **attributes)
 
-    def _weighted_sum(self, x: Value, weights: Value) -> Value:
-        """Adds up the steps of each example."""
-        return self.op("Squeeze", self.op("MatMul", self.op("Unsqueeze", weights, [1]), x), [1], rank=1)
-
-    def _looked_up(self, node: Node, tokens: Value) -> Value:
-        tokens = self.op("Cast", self.turned(tokens), to=TensorProto.INT64)
-        return self.op("Gather", self._weight(node, "embeddings"), tokens, rank=tokens.rank + 1)
-
-    def _recurrent(self, node: Node, layer: sequence.Recurrent, x: Value) -> Value:
-        operator, gates, activations = _RECURRENT[type(layer)]
-        units = layer.units
-        if layer.activation == "linear":
-            raise NotConvertible(f"model.{node.key} ({layer.type}) has no activation, which ONNX cannot express")
-
-        def reordered(array: np.ndarray) -> np.ndarray:
-            return array.reshape(-1, len(gates), units)[:, gates].reshape(-1, len(gates) * units)
-
-        kernels = [reordered(self._weight(node, name)).T[None] for name in ("kernel", "recurrent_kernel")]
-        biases = np.zeros((2, len(gates) * units))
-        if layer.use_bias:
-            own = reordered(self._weight(node, "bias"))
-            biases[: len(own)] = own
-        functions = [fixed or _OPERATORS[layer.activation] for fixed in activations]
-        attributes: dict[str, Any] = {"hidden_size": units, "activations": functions}
-        if isinstance(layer, sequence.GRU):
-            attributes["linear_before_reset"] = int(layer.reset_after)
-        steps = node.input_shape[0]
-        x = self.turned(x) if self.mask is None else self._unmasked_first(self.turned(x), self.mask, steps)
-        states = self.op(
-            operator, self.op("Transpose", x, perm=[1, 0, 2]), *kernels, biases.reshape(1, -1), **attributes
-        )
-        states = self.reshaped(self.op("Transpose", states, perm=[2, 0, 1, 3]), (steps, units))
-        if self.mask is not None:  # A masked step repeats the state before it, which at first is zeros.
-            seen = self.op("Cast", self.op("CumSum", self.mask, 1), to=TensorProto.INT64)
-            states = self._at_steps(self.op("Pad", states, [0, 1, 0, 0, 0, 0]), seen)
-        return states if layer.return_sequences else self.op("Gather", states, -1, axis=1, rank=1)
+    def _enlarged(self, layer: upsampling.UpSampling2D, x: Value) -> Value:
+        nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        attributes: dict[str, Any] = nearest if layer.interpolation == "nearest" else {"mode": "linear"}
+        return self.op("Resize", self.turned(x, True), np.empty(0), np.array([1.0, 1.0, *layer.size]), **attributes)
 
     def _rectified(self, layer: core.ReLU | core.LeakyReLU, x: Value) -> Value:
         threshold, ceiling = (layer.threshold, layer.max_value) if isinstance(layer, core.ReLU) else (0, None)
@@ -252,6 +123,8 @@ class _Graph(Wiring):
             case core.Rescaling():
                 x = self.rescale(x, layer.scale, layer.offset)
             case normalization.Normalization():
+                x = self._standardized(node, layer, x)
+            case normalization.ScaledAndShifted():
                 x = self._normalization(node, layer, x)
             case sequence.Embedding():
                 x = self._looked_up(node, x)
@@ -260,9 +133,26 @@ class _Graph(Wiring):
                 x = self._weighted_sum(self._looked_up(node, numbers), weights)
             case sequence.Recurrent():
                 return self._recurrent(node, layer, x)
+            case sequence.Bidirectional():
+                return self._bidirectional(node, layer, x)
+            case sequence.MultiHeadAttention():
+                x = self._attention(node, layer, x)
+            case sequence.RepeatVector():
+                x = self.op("Tile", self.op("Unsqueeze", x, [1]), [1, layer.n, 1], rank=2)
+            case TimeDistributed():
+                inner = node.wrapped(layer.layer, node.input_shape[1:])
+                self.mask = self.reshaped(self.mask, inner.input_shape[:1]) if self.mask and layer.takes_mask else None
+                steps = self.layer(inner, self.reshaped(self.turned(x), inner.input_shape))
+                return self.reshaped(self.turned(steps), node.shape)
+            case upsampling.Conv2DTranspose():
+                x = self._transposed_convolution(node, layer, x)
+            case upsampling.UpSampling2D():
+                x = self._enlarged(layer, x)
+            case core.PReLU():
+                x = self.op("PRelu", self.turned(x), self._weight(node, "alpha"))
             case core.ReLU() | core.LeakyReLU():
                 return self._rectified(layer, x)
-            case core.Dropout() | core.Activation() | core.Softmax():
+            case noise.Noise() | core.Activation() | core.Softmax():
                 pass
             case _:
                 raise NotConvertible(f"model.{node.key} ({layer.type}) has no ONNX form")

@@ -200,7 +200,8 @@ class WindowEncoder(TableEncoder):
 
     def notes(self, raw: Raw) -> dict[int, list[str]]:
         history: History = raw.inputs
-        notes, known = defaultdict(list), set(map(name_key, self.series_stats))
+        notes: dict[int, list[str]] = defaultdict(list)
+        known = set(map(name_key, self.series_stats))
         missing = np.append(0, np.cumsum(np.isnan(history.values)))
         of_rows = self._others.notes(self._of_others(raw)) if self._others.columns else {}
         for place in raw.rows.tolist():
