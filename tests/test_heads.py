@@ -17,6 +17,7 @@ from nnlab.model.operations import ArrayOperations
 from nnlab.model.plan import make_plan
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.heads.base import Head
+from nnlab.preprocessing.heads.reconstruction import ReconstructionHead
 from nnlab.preprocessing.preprocessor import HEADS, Preprocessor
 
 RANDOM = np.random.default_rng(0)
@@ -125,7 +126,7 @@ def test_a_head_keeps_the_contract(case):
     tensor = keras.ops.array(logits, "float32")
 
     expected = case.outputs(sums)
-    graph = output_graph(plan, None, network.weights(), head.outputs, len(head.target.names))
+    graph = output_graph(plan, None, network.weights(), head.outputs, head.output_shape(plan))
     outputs = {
         "NumPy": head.outputs(logits),
         "plain Keras": head.from_keras_output(np.asarray(network.model(X))),
@@ -147,4 +148,5 @@ def test_a_head_keeps_the_contract(case):
 
 
 def test_every_head_has_a_case():
-    assert {type(case.plan_and_head()[1]) for case in CASES.values()} == concrete_subclasses(Head)
+    apart = {ReconstructionHead}  # Its outputs have the shape of its input; see test_autoencoders.py.
+    assert {type(case.plan_and_head()[1]) for case in CASES.values()} == concrete_subclasses(Head) - apart

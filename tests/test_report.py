@@ -8,6 +8,7 @@ import pytest
 from support import dense, nnlab, record_of, write_config
 
 from nnlab.report.wording import warning
+from nnlab.runs.record import Record
 
 NAMES = ['<b>&"', "</svg><img src=x onerror=alert(1)>"]
 
@@ -113,4 +114,5 @@ def test_it_says_when_a_run_overfitted_or_never_learnt(digits_run):
 
 
 def test_a_high_loss_is_not_overfitting():
-    assert warning(None, [{"epoch": n, "loss": 9 - n, "val_loss": 20 - n} for n in range(1, 6)], None) is None
+    history = [{"epoch": n, "loss": 9 - n, "val_loss": 20 - n} for n in range(1, 6)]
+    assert warning(None, history, Record.model_construct()) is None

@@ -55,7 +55,7 @@ class Run:
             if data is None or (len(paths) == 1 and y is None):
                 return evaluate.evaluate(predictor, paths[0] if paths else None, reading, include_training)
             raw = read_examples(data, y, predictor.request(True, reading))
-            if raw.labels is None:
+            if raw.labels is None and predictor.head.has_targets:
                 raise InputError("Arrays and images need their targets: run.evaluate(x, y).")
             return evaluate.evaluate_examples(predictor, raw, include_training)
 

@@ -81,6 +81,11 @@ class Probe:
                 labels = 1 if objective.activation == "softmax" else objective.units
                 loss = head.example_losses(logits, target, ops) * labels
             else:
-                loss = tf.reduce_sum((target - keras.activations.get(objective.activation)(logits)) ** 2) / 2
+                loss = (
+                    tf.reduce_sum(
+                        (target - keras.activations.get(objective.activation)(tf.reshape(logits, target.shape))) ** 2
+                    )
+                    / 2
+                )
         found = tape.gradient(loss, variables)
         return {name: tf.convert_to_tensor(value).numpy() for name, value in found.items() if value is not None}

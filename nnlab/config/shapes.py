@@ -5,6 +5,7 @@ import math
 from nnlab.config.sections import Model
 from nnlab.errors import SettingError
 from nnlab.model.layers.base import Shape, show_shape
+from nnlab.model.plan import make_plan
 
 _SMALLEST_IMAGE_SIDE = 8
 
@@ -39,3 +40,13 @@ def model_shape_for(model: Model, data_shape: Shape, source: str) -> Shape:
     if layout == "vector" and not any(layer.needs_axes for layer in model.layers):
         return (math.prod(data_shape),)
     return data_shape
+
+
+def reconstructs(model: Model, data_shape: Shape) -> bool:
+    """Says whether the network is plainly an autoencoder: it gives an image or a sequence of its input's size."""
+    try:
+        output = make_plan(model.layers, model_shape_for(model, data_shape, "")).output_shape
+    except SettingError:  # The plan's own error is told later.
+        return False
+    is_picture = image_shape(data_shape, None) is not None and model.layers[-1].output_activation != "softmax"
+    return can_reshape(output, data_shape) and (len(output) > 1 or is_picture) and not model.layers[0].looks_up

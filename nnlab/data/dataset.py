@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlab.config.sections import Config, Data, Task, data_of
-from nnlab.config.shapes import model_shape_for
+from nnlab.config.shapes import model_shape_for, reconstructs
 from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.folds import Folds
@@ -14,6 +14,7 @@ from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import absence_of, read_source, read_split
 from nnlab.data.splits import Splitter, repeats_by_chance
 from nnlab.errors import InputError, SettingError, counted
+from nnlab.model.layers.base import final_activation
 from nnlab.preprocessing.encoders.base import Encoder
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.labels import check_classes_exist, task_for
@@ -117,6 +118,7 @@ def _fit_preprocessor(
     if not lender and standardize and not model.layers[0].takes_unscaled_input:
         scaling = inputs.fit_scaling(train)
     target = head.fit_target(names, train.y, model.layers[-1].output_activation, standardize)
+    target = head.with_input_scaling(target, train, inputs, final_activation(model.layers))
     is_numbered = head.picks_one_class and data.source in BUILT_IN and not data.classes
     target = target.model_copy(update={"numbered": is_numbered, "non_negative": data.non_negative})
     if data.non_negative and not head.can_be_non_negative(train.y):
@@ -170,13 +172,16 @@ def load_dataset(
     request = ReadRequest(
         data, given and given.for_training_data(), model.input, inspects=not known, rereads=bool(known)
     )
-    splits = _read_splits(data, replace(request, for_backbone=model.layers[0].is_pretrained))
+    task = known.preprocessor.target.task if known else data.stated_task
+    task = task or ("reconstruction" if model.input and not data.target and reconstructs(model, model.input) else None)
+    needs_labels = task != "reconstruction" or bool(data.classes)
+    splits = _read_splits(data, replace(request, labelled=needs_labels, for_backbone=model.layers[0].is_pretrained))
     pool = splits["train"]
 
     units = next((layer.unit_count for layer in reversed(model.layers) if layer.unit_count), None)
-    task = known.preprocessor.target.task if known else data.stated_task or task_for(pool, model, config.train.loss)
+    task = task or task_for(pool, model, config.train.loss)
     names = known.preprocessor.target.names if known else HEADS[task].find_names(pool, units)
-    check_classes_exist(data.classes, names)
+    check_classes_exist(data.classes if HEADS[task].has_targets else (), names)
     targets = {name: HEADS[task].encode(raw, names) for name, raw in splits.items()}
     is_own = data.source not in BUILT_IN
     hint = HEADS[task].hint_for_units(pool, targets["train"], names, units) if units and is_own else ""
@@ -204,7 +209,8 @@ def load_dataset(
     inputs = given or pool.encoder.for_model(model).fit(splits["train"], rows["train"][1], standardize)
     encoded = encoded or encode(inputs)
     examples = {
-        name: encoded[origin].subset(np.searchsorted(encoded[origin].rows, own)) for name, (origin, own) in rows.items()
+        name: HEADS[task].with_targets(encoded[origin].subset(np.searchsorted(encoded[origin].rows, own)))
+        for name, (origin, own) in rows.items()
     }
 
     train = examples["train"]

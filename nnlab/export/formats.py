@@ -31,8 +31,8 @@ def _onnx(network: "Network", head: "Head", path: Path) -> Runner:
     from nnlab.model.onnx.graph import output_graph
     from nnlab.model.onnx.runtime import onnx_function
 
-    width = len(head.target.names)
-    path.write_bytes(output_graph(network.plan, network.scaling, network.weights(), head.outputs, width))
+    shape = head.output_shape(network.plan)
+    path.write_bytes(output_graph(network.plan, network.scaling, network.weights(), head.outputs, shape))
     return onnx_function(path.read_bytes())
 
 

@@ -13,7 +13,6 @@ from nnlab.preprocessing.encoders.series.history import History
 from nnlab.preprocessing.encoders.series.windows import Windows
 from nnlab.preprocessing.examples import Examples, content_hash
 from nnlab.preprocessing.heads.base import Metrics
-from nnlab.preprocessing.preprocessor import Preprocessor
 from nnlab.scoring.scores import Scores
 
 _SEASONS_SEARCHED = 16
@@ -142,7 +141,3 @@ class Forecaster(Predictor):
             Chart("Mean absolute error", "steps ahead", series, "whole"),
             *(self._forecast_chart(title, examples.subset(pick), outputs[pick]) for title, pick in picks.items()),
         ]
-
-
-def predictor_type(preprocessor: Preprocessor) -> type[Predictor]:
-    return Forecaster if preprocessor.target.task == "forecast" else Predictor

@@ -90,7 +90,7 @@ class KerasModel:
 
 def logits_of(model: Model, examples: Examples) -> np.ndarray:
     logits = np.concatenate(list(examples.map(model.logits, model.plan.inference_batch_size, thread_budget())))
-    overflowed = np.flatnonzero(~np.isfinite(logits).all(axis=1))
+    overflowed = np.flatnonzero(~np.isfinite(logits).reshape(len(logits), -1).all(axis=1))
     if len(overflowed):
         name = examples.name_of(int(examples.rows[overflowed[0]]))
         raise Failure(f"The model's output for {name} is not a finite number. Its values may be far too large.")

@@ -77,6 +77,10 @@ class Predictions:
             record = {"id": name, "prediction": answer} | detail | {"notes": notes}
             yield record if truth is None else record | {"actual": truth}
 
+    def pictures(self, x: np.ndarray) -> list[np.ndarray]:
+        """Returns what a plot shows of the first inputs, if they are images."""
+        return self.encoder.as_images(x)
+
     def example_records(self) -> Iterator[dict[str, Any]]:
         """Yields one record for each example. For a forecast, that is its first step."""
         return self.records()

@@ -81,7 +81,10 @@ class Predictor:
         given = {
             key: str(value) if isinstance(value, Path) else value for key, value in (reading or {}).items() if value
         }
-        return ReadRequest(data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled)
+        needs_labels = self.head.has_targets or bool(data.classes)
+        return ReadRequest(
+            data_from_options(kept | given), self.preprocessor.inputs, labelled=labelled and needs_labels
+        )
 
     def logits(self, examples: Examples) -> np.ndarray:
         return logits_of(self.model, examples)

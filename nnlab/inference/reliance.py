@@ -19,6 +19,7 @@ def decisive_column(predictor: Predictor, examples: Examples, metrics: Metrics) 
     if (
         score is None
         or head.headline_is_error
+        or not head.has_targets
         or score < _NEAR_PERFECT
         or 1 - score >= (1 - baseline) / 10
         or not 1 < len(predictor.preprocessor.inputs.column_kinds) <= _MOST_COLUMNS

@@ -139,7 +139,9 @@ class Examples:
         return np.concatenate([row_hashes(chunk) for chunk in self.chunks()])
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(np.ascontiguousarray(self.y, "<f8").data)
+        digest = hashlib.sha256()
+        for targets in np.array_split(self.y, 1 + self.y.size // 1_000_000):
+            digest.update(np.ascontiguousarray(targets, "<f8").data)
         if self.digests is not None:
             digest.update(self.digests[self.rows].astype("<u8").data)
         else:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnlab.config.sections import Model, Task
+from nnlab.config.shapes import reconstructs
 from nnlab.console import notice
 from nnlab.errors import InputError, SettingError, counted, listing, quoted
 from nnlab.preprocessing.raw import MAX_CATEGORIES, Labels, Raw, name_key
@@ -84,6 +85,8 @@ def evident_task(raw: Raw) -> Task | None:
 
 def task_for(raw: Raw, model: Model, loss: str | None) -> Task:
     """Where the labels leave doubt, the network's last layer tells what the user means."""
+    if not raw.encoder.column_kinds and reconstructs(model, raw.encoder.shape):
+        return "reconstruction"
     last = model.layers[-1]
     wants_amounts = loss in AMOUNT_LOSSES and last.output_activation not in ("softmax", "sigmoid")
     if wants_amounts and not labels_of(raw).classes:

@@ -24,6 +24,7 @@ from nnlab.preprocessing.heads.base import Head
 from nnlab.preprocessing.heads.classes import ClassHead
 from nnlab.preprocessing.heads.forecast import ForecastHead
 from nnlab.preprocessing.heads.multilabel import MultilabelHead
+from nnlab.preprocessing.heads.reconstruction import ReconstructionHead
 from nnlab.preprocessing.heads.target import Target, Threshold
 from nnlab.preprocessing.raw import Raw
 from nnlab.preprocessing.tasks import TASKS
@@ -36,6 +37,7 @@ HEADS: dict[Task, type[Head]] = {
     "multilabel": MultilabelHead,
     "regression": AmountHead,
     "forecast": ForecastHead,
+    "reconstruction": ReconstructionHead,
 }
 
 
@@ -62,7 +64,7 @@ class Preprocessor(Settings):
             if self.target.numbered and not raw.labels.classes:
                 names = tuple(map(str, range(len(names))))
             y = HEADS[self.target.task].encode(raw, names)[raw.rows]
-        return encode_examples(raw, self.inputs, self.model_shape, y)
+        return HEADS[self.target.task].with_targets(encode_examples(raw, self.inputs, self.model_shape, y))
 
     def head_for(self, plan: Plan, recipe: Recipe, source: str, hint: str = "") -> Head:
         """Refuses a last layer or a loss that does not fit the targets, with `source` and `hint` in the message."""

@@ -1,18 +1,20 @@
 """Each task says which last layers and losses fit it. Nothing here needs NumPy, so `summary` answers at once."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from nnlab.config.recipe import LossName, Recipe, ThresholdGoal
+from nnlab.config.recipe import Augment, LossName, Recipe, ThresholdGoal
 from nnlab.config.sections import Task
+from nnlab.config.shapes import can_reshape
 from nnlab.errors import SettingError, counted, listing, suggest
-from nnlab.model.layers.base import STEP_ACTIVATIONS, show_shape
+from nnlab.model.layers.base import STEP_ACTIVATIONS, final_activation, show_shape
 from nnlab.model.layers.core import Dense
 from nnlab.model.plan import Node, Plan, walk
 
-Loss = Literal["cross_entropy", "mse", "mae", "huber", "perceptron"]
+Loss = Literal["cross_entropy", "mse", "mae", "huber", "perceptron", "cross_entropy_of_probabilities"]
 AMOUNT_LOSSES = ("mse", "mae", "huber")
 _PROBABILITY_ACTIVATIONS = ("softmax", "sigmoid")
 
@@ -198,6 +200,29 @@ class _Forecast(_Regression):
         return super()._choose(plan, recipe, names)
 
 
+class _Reconstruction(_Regression):
+    name, noun = "reconstruction", "input"
+
+    def _checked_objective(self, plan: Plan, recipe: Recipe, names: Sequence[str], source: str, hint: str) -> Objective:
+        last, units = plan.nodes[-1], math.prod(plan.input_shape)
+        if not can_reshape(plan.output_shape, plan.input_shape):
+            given, wanted = show_shape(plan.output_shape), show_shape(plan.input_shape)
+            raise SettingError(
+                last.path, f"an autoencoder must give its input's {wanted} again, but this gives {given}."
+            )
+        if (recipe.fine_tune and recipe.fine_tune.augment) or recipe.augment != Augment(erasing=recipe.augment.erasing):
+            raise SettingError(
+                ("train", "augment"), "a moved image would no longer match its target. Use only erasing."
+            )
+        if recipe.loss not in ("cross_entropy", "binary_crossentropy"):
+            return replace(self._choose(plan, recipe, names), units=units)
+        if final_activation([node.layer for node in plan.nodes]) != "sigmoid":
+            raise SettingError(("train", "loss"), "this takes outputs from 0 to 1. End with a sigmoid, or use mse.")
+        checked = self._choose(plan, recipe.model_copy(update={"loss": None}), names)
+        has_logits = checked.activation == "sigmoid"
+        return Objective("cross_entropy" if has_logits else "cross_entropy_of_probabilities", units, checked.activation)
+
+
 TASKS: dict[Task, TaskRules] = {
-    rules.name: rules for rules in (_Classification(), _Multilabel(), _Regression(), _Forecast())
+    rules.name: rules for rules in (_Classification(), _Multilabel(), _Regression(), _Forecast(), _Reconstruction())
 }

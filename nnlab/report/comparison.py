@@ -104,7 +104,7 @@ def run_warnings(run: Run) -> list[str]:
     record = run.record
     held_out = record.metrics.get("test") or record.metrics.get("validation")
     found = (
-        wording.warning(held_out, [] if record.members else run.history(), record.best_epoch),
+        wording.warning(held_out, run.history(), record),
         wording.decisive_column_warning(record.decisive_column),
     )
     return list(filter(None, found))

@@ -53,6 +53,8 @@ def inside(predictor: Predictor, examples: Examples) -> Inside:
     """Returns pictures of what the first layer looks for or, for a few inputs, their code in a narrow layer."""
     if predictor.preprocessor.inputs.image_shape:
         return Inside(tiles=_first_layer_tiles(predictor, examples))
+    if not predictor.head.has_targets:
+        return Inside()
     hidden = [node for node in predictor.plan.nodes if isinstance(node.layer, Dense) and len(node.shape) == 1][:-1]
     narrowest = min(hidden, key=lambda node: node.shape, default=None)
     if narrowest is None or narrowest.shape[0] > 8 or len(examples) > 16:

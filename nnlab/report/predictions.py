@@ -36,7 +36,7 @@ def _shortened(text: str, length: int = 24) -> str:
 def _panels(predictions: Predictions, explain: Explainer | None) -> Iterator[Panel]:
     batches = predictions.batches[:MOST_PANELS]
     x = np.concatenate([examples.x(slice(MOST_PANELS)) for examples in batches])[:MOST_PANELS]
-    images = explain(x, predictions.outputs[: len(x)]) if explain else predictions.encoder.as_images(x)
+    images = explain(x, predictions.outputs[: len(x)]) if explain else predictions.pictures(x)
     names = predictions.head.target.names
     for index, record, outputs in zip(range(len(x)), predictions.records(), predictions.outputs, strict=False):
         bars = {names[column]: float(outputs[column]) for column in sorted(np.argsort(-outputs)[:6])}

@@ -18,6 +18,7 @@ from nnlab.model.layers.base import Shape
 from nnlab.model.plan import Node, Plan, walk
 from nnlab.preprocessing.examples import Examples
 from nnlab.report import insights, pages, wording
+from nnlab.report.autoencoders import autoencoder_facts
 from nnlab.report.explanations import effect_card, overview
 
 _MOST_MISTAKES = 12
@@ -73,6 +74,7 @@ def _column_facts(predictor: Predictor, examples: Examples, is_held_out: bool) -
     kinds = predictor.preprocessor.inputs.column_kinds
     if (
         not is_held_out
+        or not predictor.head.has_targets
         or not kinds
         or not 1 < len(predictor.preprocessor.inputs.feature_spans()) <= _MOST_RANKED_COLUMNS
     ):
@@ -114,18 +116,19 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
         history=history,
         split=split,
         metrics=metrics,
-        warning=wording.warning(
-            metrics if split in splits else None, [] if record.members else history, record.best_epoch
-        ),
+        warning=wording.warning(metrics if split in splits else None, history, record),
         plan=plan,
         nodes=_listed_nodes(plan),
         widths=_widths(plan),
         curves=learning_curves({record.name: history}, record.best_epoch),
         metric_rows=wording.metric_rows(metrics),
         charts=insights.prediction_charts(predictor, examples, outputs, metrics),
-        mistakes=None if "by_step" in metrics else _mistakes(predictor, examples, outputs),
+        mistakes=None
+        if "by_step" in metrics or not predictor.head.has_targets
+        else _mistakes(predictor, examples, outputs),
         explained=_explained(predictor, examples, outputs),
         inside=insights.inside(predictor, examples),
+        autoencoder=None if predictor.head.has_targets else autoencoder_facts(predictor, examples, outputs),
         settings=to_yaml(predictor.file.config),
         **_column_facts(predictor, examples, split in splits),
         **_probability_facts(predictor),

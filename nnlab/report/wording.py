@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nnlab.errors import quoted
+from nnlab.runs.record import Record
 
 LABELS = {
     "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "exact_match": "all labels right",
@@ -128,10 +129,14 @@ def _beats_baseline(metrics: Mapping[str, Any]) -> bool:
     return bool(metrics["accuracy"] > baseline["accuracy"] + luck) or ranks_well
 
 
-def warning(
-    held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], best_epoch: int | None
-) -> str | None:
+def warning(held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], record: Record) -> str | None:
     """Returns a plain sentence if the run never learnt, or overfitted."""
+    history, best_epoch = [] if record.members else history, record.best_epoch
+    if record.is_separable is False:
+        return (
+            "One straight line cannot separate these points, so no perceptron can get them all right, however long "
+            "it trains. That takes a hidden layer; see nnlab train xor_mlp."
+        )
     if held_out and "naive" in held_out:
         if held_out["baseline"]["mae"] <= held_out["mae"]:
             return (
@@ -139,8 +144,10 @@ def warning(
                 "network. Use that instead, or add more history, or columns that foretell the target."
             )
     elif held_out and not _beats_baseline(held_out):
+        # A truth table is its own test set, and so has no interval.
+        what = "anything that carries over to held-out data" if held_out.get("interval", True) else "its task"
         return (
-            "This run never learnt anything that carries over to held-out data: it does no better than the trivial "
+            f"This run never learnt {what}: it does no better than the trivial "
             f"baseline ({held_out['baseline']['rule']}). Check the target and the inputs, then try another "
             "learning rate or a larger network."
         )

@@ -42,6 +42,8 @@ class Record(Settings):
     """These measure the saved weights on the validation and test splits."""
     decisive_column: str | None = None
     """A near-perfect test score rests mostly on this column."""
+    is_separable: bool | None = None
+    """For a perceptron, this says whether any weights at all would get every training example right."""
     estimate: dict[str, Any] | None = None
     """A refit has no held-out examples. This holds its parent's `run` folder and `metrics`."""
     backbone: dict[str, str | None] | None = None

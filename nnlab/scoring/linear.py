@@ -23,6 +23,7 @@ _MOST_STEPS, _FEWEST_STEPS = 500, 20
 _MOST_WORK = 2e9
 _WORK_OF_AN_OUTPUT = 100
 """One output's activation takes about as long as this many multiply-adds."""
+_MOST_VALUES_SEPARATED = 50_000
 _TOLERANCE = 1e-4
 _SPARSE_PENALTY = 0.1
 """N-grams have small values, and so get a tenth of the usual penalty."""
@@ -92,7 +93,9 @@ class LinearModel:
     bias: np.ndarray
 
     @classmethod
-    def fit(cls, preprocessor: Preprocessor, head: Head, train: Examples) -> Self:
+    def fit(cls, preprocessor: Preprocessor, head: Head, train: Examples) -> Self | None:
+        if not head.has_targets:
+            return None
         head = head.for_linear_model()
         if (sparse := preprocessor.inputs.sparse_features(train)) is not None:
             return cls(*_fit_sparse(sparse, head.network_targets(train.y), head))
@@ -109,3 +112,14 @@ class LinearModel:
             return np.asarray(sparse @ self.kernel + self.bias, np.float64)
         products = [linear_features(preprocessor, chunk) @ self.kernel for chunk in examples.chunks()]
         return np.asarray(np.concatenate(products) + self.bias, np.float64)
+
+
+def is_separable(head: Head, train: Examples) -> bool | None:
+    """Says whether, for each unit, a plane has all the examples on their own side. Large data is not searched."""
+    from scipy.optimize import linprog
+
+    if len(train) * train.size > _MOST_VALUES_SEPARATED:
+        return None
+    x = np.column_stack([train.x(slice(None)).reshape(len(train), -1), np.ones(len(train))])
+    sides = (2 * head.network_targets(train.y) - 1).T
+    return all(linprog(0 * x[0], -side[:, None] * x, -np.ones(len(x)), bounds=(None, None)).success for side in sides)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
 from nnlab.config.sections import Config, data_of
-from nnlab.config.shapes import model_shape_for
+from nnlab.config.shapes import model_shape_for, reconstructs
 from nnlab.console import byte_size
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import InputError, SettingError, quoted
@@ -57,7 +57,8 @@ def check_output(plan: Plan, config: Config) -> None:
     check_last_layers(plan)
     data = data_of(config)
     if facts := BUILT_IN.get(data.source):
-        TASKS[data.task or facts.task].objective(plan, config.train, data.classes or facts.names, data.source)
+        task = data.task or ("reconstruction" if reconstructs(config.model, facts.shape) else facts.task)
+        TASKS[task].objective(plan, config.train, data.classes or facts.names, data.source)
 
 
 def check_embeddings(plan: Plan, vocabulary_sizes: Mapping[str, int]) -> None:

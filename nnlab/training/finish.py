@@ -9,7 +9,7 @@ import numpy as np
 from nnlab.config.recipe import Recipe
 from nnlab.console import notice
 from nnlab.errors import first_line
-from nnlab.inference.forecaster import predictor_type
+from nnlab.inference.kinds import predictor_type
 from nnlab.inference.models import KerasModel, Model, OnnxModel, logits_of
 from nnlab.inference.predictor import Predictor
 from nnlab.inference.reliance import decisive_column
@@ -22,7 +22,7 @@ from nnlab.runs.checkpoint import TrainState, Weights
 from nnlab.runs.folder import INTERVALS, LINEAR_MODEL, SCORES, VALIDATION
 from nnlab.runs.writer import RunWriter
 from nnlab.scoring.calibration import fit_temperature
-from nnlab.scoring.linear import LinearModel
+from nnlab.scoring.linear import LinearModel, is_separable
 from nnlab.scoring.scores import ValidationOutputs
 from nnlab.scoring.step_intervals import Intervals, intervals_for
 from nnlab.training.fit import Fitted
@@ -76,6 +76,7 @@ def _calibrated(job: Job, members: list[Weights], temperature: float) -> list[We
 def _can_calibrate(job: Job) -> bool:
     last = logit_nodes(job.plan.nodes)[-1]
     is_plain = isinstance(last.layer, Dense) and last.trainable_params > 0 and last.layer.activation == "linear"
+    is_plain = is_plain and job.head.has_targets
     return job.recipe.calibrate and is_plain
 
 
@@ -102,7 +103,7 @@ def _validation_logits(job: Job, members: list[Fitted]) -> np.ndarray | None:
     """Each row's logits come from the member that it validated."""
     if not (folds := job.dataset.partition.folds):
         return members[0].validation_logits
-    logits = np.empty((len(folds.numbers), job.head.objective.units))
+    logits = np.empty((len(folds.numbers), *job.plan.output_shape))
     for number, member in enumerate(members):
         logits[folds.validation(number)] = member.validation_logits
     return logits[folds.numbers >= 0]
@@ -118,7 +119,7 @@ def _fold_scores(predictor: Predictor, logits: np.ndarray, validated: Examples) 
 
 
 def _prediction_intervals(job: Job, validation: ValidationOutputs | None) -> Intervals | None:
-    if not validation or job.head.class_names:
+    if not validation or job.head.class_names or not job.head.has_targets:
         return None
     examples = job.dataset.validated() or replace(job.dataset.train, rows=validation.rows, y=validation.y)
     return intervals_for(job.dataset.preprocessor).fit(job.dataset.preprocessor, examples, validation.outputs)
@@ -132,7 +133,7 @@ def _shrink_checkpoints(members: list[Fitted], weights: Weights, writer: RunWrit
 
 
 def finish(
-    job: Job, context: "Context", members: list[Fitted], linear: LinearModel, writer: RunWriter
+    job: Job, context: "Context", members: list[Fitted], linear: LinearModel | None, writer: RunWriter
 ) -> tuple[Predictor, dict[str, np.ndarray]]:
     """Saves the model, and returns its predictor with the logits of the held-out examples."""
     recipe, validated, test = job.recipe, job.dataset.validated(), job.dataset.test
@@ -147,7 +148,8 @@ def finish(
         temperature = fit_temperature(job.head, own, validated.y) if _can_calibrate(job) else 1.0
         logits["validation"] = own / temperature
         validation = ValidationOutputs(validated.rows, job.head.outputs(logits["validation"]), validated.y)
-        writer.save_arrays(VALIDATION, vars(validation))
+        if job.head.has_targets:
+            writer.save_arrays(VALIDATION, vars(validation))
         if temperature != 1:
             fault = "sure" if temperature > 1 else "unsure"
             notice(f"On validation the probabilities were too {fault}, so the logits are divided by {temperature:.2f}.")
@@ -180,9 +182,9 @@ def finish(
         logits["test"] = _test_logits(job, members[0], keras, predictor.model)
         metrics["test"] = predictor.evaluate(test, logits["test"])
         writer.save_arrays(SCORES, vars(predictor.scores(test, logits["test"])))
-    writer.save_arrays(LINEAR_MODEL, vars(linear))
-    if intervals:
-        writer.save_arrays(INTERVALS, vars(intervals))
+    for name, fitted in ((LINEAR_MODEL, linear), (INTERVALS, intervals)):
+        if fitted:
+            writer.save_arrays(name, vars(fitted))
     state = members[0].state
     writer.finish(
         weights,
@@ -197,6 +199,7 @@ def finish(
         temperature=temperature,
         preprocessing=job.dataset.preprocessor,
         metrics={split: without_tables(own) for split, own in metrics.items()},
+        is_separable=is_separable(job.head, job.dataset.train) if job.head.objective.loss == "perceptron" else None,
         decisive_column=decisive_column(predictor, test, metrics["test"]) if test else None,
     )
     _shrink_checkpoints(members, weights, writer)

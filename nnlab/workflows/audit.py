@@ -59,6 +59,10 @@ def audit(predictor: Predictor, output: Path | None = None) -> Audit:
         raise InputError(f"{predictor.name} is a config, and an audit needs a trained run.")
     if predictor.file.config.data and predictor.file.config.data.forecast:
         raise InputError(f"An audit checks labels, and {predictor.name} is a forecast. Its report shows its worst one.")
+    if not predictor.head.has_targets:
+        raise InputError(
+            f"An audit checks labels, and {predictor.name} is an autoencoder. nnlab predict finds odd inputs."
+        )
     page = output or predictor.run.home / AUDIT
     check_page_name(page)
     check_replaceable(page, "a page")

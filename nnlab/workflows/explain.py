@@ -38,6 +38,8 @@ class Explanation:
 
 def _check_has_columns(predictor: Predictor) -> None:
     encoder = predictor.preprocessor.inputs
+    if not predictor.head.has_targets:
+        raise InputError(f"explain needs a target, and {predictor.name} is an autoencoder. See its report.")
     if not encoder.feature_spans():
         advice = " For images, see nnlab predict --grad-cam." if encoder.image_shape else ""
         raise InputError(

@@ -67,6 +67,8 @@ def init(
     data: Data, path: Path | None = None, size: int | None = None, backbone: str | None = None, fine_tune: bool = False
 ) -> Draft:
     """Writes the config. Images are resized to a side of `size`. Photos get a backbone unless `backbone` is "none"."""
+    if data.task == "reconstruction":
+        raise InputError("init writes no autoencoder. Start from the shipped one: nnlab train autoencoder")
     source = Path(data.source)
     path = path or Path(f"{source.resolve().name if source.is_dir() else source.stem}.yaml")
     check_is_new(path)

@@ -13,7 +13,7 @@ from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.data.dataset import load_dataset
 from nnlab.errors import InputError
 from nnlab.files import reading
-from nnlab.inference.forecaster import predictor_type
+from nnlab.inference.kinds import predictor_type
 from nnlab.inference.models import KerasModel, OnnxModel
 from nnlab.inference.predictor import Predictor
 from nnlab.machine import thread_budget
@@ -23,6 +23,7 @@ from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder
 from nnlab.preprocessing.heads.target import Target
 from nnlab.preprocessing.preprocessor import Preprocessor
+from nnlab.preprocessing.tasks import AMOUNT_LOSSES
 from nnlab.runs.folder import EXTENSION, ONNX_MODEL, Run, is_run, latest_runs, open_run
 from nnlab.runs.own_data import load_own_data
 from nnlab.shell import quote
@@ -87,7 +88,8 @@ def _preprocessor_without_data(plan: Plan, loss: str | None) -> Preprocessor:
     """Returns a preprocessor that takes inputs as they are. The last layer tells the task."""
     units, last = plan.output_shape[-1], plan.nodes[-1].layer.output_activation
     task: Task = "regression"
-    if last in ("softmax", "sigmoid", *STEP_ACTIVATIONS) or "entropy" in (loss or ""):
+    are_amounts = last == "sigmoid" and units > 1 and loss in AMOUNT_LOSSES
+    if not are_amounts and (last in ("softmax", "sigmoid", *STEP_ACTIVATIONS) or "entropy" in (loss or "")):
         task = "classification" if units == 1 or last in ("softmax", "linear") else "multilabel"
     count = max(units, 2) if task == "classification" else units
     names = tuple(f"y{index}" if task == "regression" else str(index) for index in range(count))

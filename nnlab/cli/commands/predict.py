@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nnlab.inference.predictions import Predictions
 
 _LONGEST_TABLE = 200
+_HEADERS = {"forecast": ("Time", "Forecast"), "reconstruction": ("Input", "Reconstruction error")}
 
 
 def _show(predictions: "Predictions") -> None:
@@ -22,7 +23,7 @@ def _show(predictions: "Predictions") -> None:
     from nnlab.inference.predictions import is_wrong
 
     has_classes = bool(predictions.head.class_names)
-    headers = ["Time", "Forecast"] if predictions.head.target.task == "forecast" else ["Input", "Prediction"]
+    headers = [*_HEADERS.get(predictions.head.target.task, ("Input", "Prediction"))]
     headers += ["Confidence"] if has_classes else []
     headers += [] if predictions.bounds is None else ["90% interval"]
     if any(examples.y.size for examples in predictions.batches):

@@ -58,9 +58,10 @@ def show_run(run: "Run", as_json: bool) -> None:
     elif "test" in record.metrics:
         last = min(record.examples["test"], 12) - 1
         say(f"  {run.command('evaluate')}\n  {run.command('predict')} --test-index 0-{last} --plot predictions.png")
-        if record.preprocessing.inputs.column_kinds:
+        has_targets = record.preprocessing.target.task != "reconstruction"
+        if record.preprocessing.inputs.column_kinds and has_targets:
             say(f"  {run.command('explain')}  # what the answers depend on")
-        if record.members:
+        if record.members and has_targets:
             say(f"  {run.command('audit')}  # the labels that are most likely wrong")
         if record.split and record.split.is_by_time:
             say(f"  {run.command('refit')}  # also learns from the latest rows, before you use it")

@@ -74,6 +74,7 @@ class Layer(Settings):
     concatenates: ClassVar[bool] = False
     takes_unscaled_input: ClassVar[bool] = False
     """As the first layer, it takes the place of nnlab's own scaling."""
+    only_reshapes: ClassVar[bool] = False
     adapts: ClassVar[bool] = False
     """Its statistics are measured on the training examples before the first step."""
     reads_steps: ClassVar[bool] = False
@@ -216,6 +217,11 @@ class Block(Layer):
     @abstractmethod
     def join(self, shape: Shape, ends: list[Shape]) -> LayerStats:
         """Returns the block's output, given its input and the shape at the end of each list."""
+
+
+def final_activation(layers: Sequence[Layer]) -> str:
+    """A Reshape at the end leaves the values as the layer before it gave them."""
+    return next((layer for layer in reversed(layers) if not layer.only_reshapes), layers[-1]).output_activation
 
 
 def every_layer(layers: Sequence[Layer]) -> Iterator[Layer]:

@@ -58,6 +58,7 @@ class Flatten(Layer):
     type: Literal["Flatten"]
 
     input_layout: ClassVar[Layout] = "any"
+    only_reshapes = True
     needs_axes: ClassVar[bool] = True
 
     def work_out(self, shape: Shape) -> LayerStats:
@@ -71,6 +72,7 @@ class Reshape(Layer):
     target_shape: Annotated[tuple[_SizeOrRest, ...], Field(min_length=1, max_length=4), as_list(int)]
 
     input_layout: ClassVar[Layout] = "any"
+    only_reshapes = True
 
     def work_out(self, shape: Shape) -> LayerStats:
         total = math.prod(shape)

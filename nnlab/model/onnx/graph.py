@@ -187,9 +187,13 @@ def logits_graph(plan: Plan, scaling: Scaling | None, weights: Weights) -> bytes
 
 
 def output_graph(
-    plan: Plan, scaling: Scaling | None, weights: Weights, to_outputs: Callable[[Value, Operations], Value], width: int
+    plan: Plan,
+    scaling: Scaling | None,
+    weights: Weights,
+    to_outputs: Callable[[Value, Operations], Value],
+    shape: Shape,
 ) -> bytes:
-    """Returns a graph that goes on from the logits to an `output` of `width` columns."""
+    """Returns a graph that goes on from the logits to an `output` of this shape for each example."""
     graph = _Graph(weights)
     logits = graph.run(plan, logit_nodes(plan.nodes), scaling)
-    return graph.serialize(to_outputs(logits, graph), plan.input_shape, "output", (width,))
+    return graph.serialize(to_outputs(logits, graph), plan.input_shape, "output", shape)

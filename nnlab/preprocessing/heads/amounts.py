@@ -16,8 +16,8 @@ from nnlab.preprocessing.labels import labels_of
 from nnlab.preprocessing.outliers import are_wild
 from nnlab.preprocessing.raw import Raw
 
-_OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
-_OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}
+OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
+OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}
 _MOST_CHARTED = 3
 
 
@@ -57,7 +57,7 @@ class AmountHead(Head):
 
     @classmethod
     def fit_target(cls, names: tuple[str, ...], y: np.ndarray, activation: str, standardize: bool) -> Target:
-        low, high = _OUTPUT_RANGES.get(activation, (-np.inf, np.inf))
+        low, high = OUTPUT_RANGES.get(activation, (-np.inf, np.inf))
         if y.min() < low or y.max() > high:
             raise SettingError(
                 ("model", "layers"),

@@ -10,7 +10,11 @@ import numpy as np
 from nnlab.charts import Chart
 from nnlab.errors import InputError, listing
 from nnlab.intervals import Interval
+from nnlab.model.layers.base import Shape
 from nnlab.model.operations import ArrayOperations, Operations
+from nnlab.model.plan import Plan
+from nnlab.preprocessing.encoders.base import Encoder
+from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads import numpy_ops
 from nnlab.preprocessing.heads.losses import LOSSES
 from nnlab.preprocessing.heads.target import Target
@@ -45,6 +49,8 @@ class Head(ABC):
     """A lower headline metric is then the better one."""
     linear: ClassVar[LinearForm]
     picks_one_class: ClassVar[bool] = False
+    has_targets: ClassVar[bool] = True
+    """An autoencoder has none of its own, and so has no intervals, no linear model, and no labels to audit."""
 
     @classmethod
     @abstractmethod
@@ -60,6 +66,14 @@ class Head(ABC):
     @abstractmethod
     def fit_target(cls, names: tuple[str, ...], y: np.ndarray, activation: str, standardize: bool) -> Target:
         """`y` holds the training rows only, and `activation` is the last layer's."""
+
+    @classmethod
+    def with_targets(cls, examples: Examples) -> Examples:
+        return examples
+
+    @classmethod
+    def with_input_scaling(cls, target: Target, train: Examples, encoder: Encoder, activation: str) -> Target:
+        return target
 
     @classmethod
     @abstractmethod
@@ -101,6 +115,10 @@ class Head(ABC):
     def in_own_units(self, activated: Any, rescale: Rescale, activate: Activate) -> Any:
         """Returns what model.keras gives."""
         return activated
+
+    def output_shape(self, plan: Plan) -> Shape:
+        """An export gives this for each example."""
+        return (len(self.target.names),)
 
     def from_keras_output(self, output: Any, operations: Operations = NUMPY) -> Any:
         return output

@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from numpy import abs, concatenate, isnan, mean, sign, square, sum, where
+from numpy import abs, clip, concatenate, isnan, log, mean, reshape, sign, square, sum, where
 
-__all__ = ["abs", "concatenate", "isnan", "mean", "sign", "square", "sum", "where"]
+__all__ = ["abs", "clip", "concatenate", "isnan", "log", "mean", "reshape", "sign", "square", "sum", "where"]
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ class Target(Settings):
     """The baseline predicts these, which are each name's mean over the training rows."""
     scaling: Scaling | None = None
     """In regression the network learns targets scaled by this, and the saved model scales them back."""
+    input_scaling: Scaling | None = None
+    """An autoencoder gives its input back scaled by this, along the last axis."""
     numbered: bool = False
     """If true, integer labels mean the classes in this order, as those of a published set do."""
     threshold: Threshold | None = None

@@ -88,7 +88,9 @@ class _Reader:
             usual = [name for name in names if self.cells.kind(name) == "number" and not looks_like_id(name)]
         if not usual and (self.file_column or len(wordy) == 1):
             usual = [name for name in names if not looks_like_id(name) and name not in wordy]
-        if len(usual) == 1 and not self.request.encoder:
+        if len(usual) == 1 and not self.request.encoder and not self.request.labelled:
+            notice(f"Leaving out the column {quoted(usual[0])}: it looks like a label.")
+        elif len(usual) == 1 and not self.request.encoder:
             notice(f"Taking {quoted(usual[0])} as the target; --target, or data.target, chooses another.")
         if len(usual) != 1 and self.request.labelled:
             raise InputError(
@@ -160,7 +162,9 @@ class _Reader:
 
     def inspect(self, names: Sequence[str], inputs: Mapping[str, pl.Series], labels: Labels | None) -> Findings:
         usable_rows = np.delete(np.arange(len(self.grid)), self.problems.rows)
-        if self.request.inspects and labels and len(usable_rows):
+        if self.request.inspects and len(usable_rows):
+            # An autoencoder has no targets. Nothing restates noise, so only ids, times and named subjects are found.
+            labels = labels or Labels(np.random.RandomState(0).rand(len(self.grid), 1))
             return self.structure(inputs).inspect(names, labels, usable_rows)
         return Findings(SplitRule(time=self.data.time_columns, group=self.data.group_column), {})
 
@@ -261,7 +265,8 @@ class _Reader:
                 () if self.request.encoder else self.targets()
             )
         targets = self.targets()
-        if self.request.labelled and self.request.checks_rows and not self.data.images:
+        is_for_training = self.request.labelled or self.request.inspects or self.request.rereads
+        if is_for_training and self.request.checks_rows and not self.data.images:
             self.leave_out_totals()
         labels = self.labels(targets) if self.request.labelled else None
         return replace(self.examples(targets, labels), target_columns=tuple(targets))
