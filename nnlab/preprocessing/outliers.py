@@ -25,6 +25,8 @@ def are_wild(values: np.ndarray) -> np.ndarray:
     if len(distinct) < _FEWEST_DISTINCT:
         return np.zeros(len(values), bool)
     outer = max(1, len(distinct) // 20)
+    if distinct[-1] - distinct[0] <= WILD_GAP * (distinct[-outer - 1] - distinct[outer]):
+        return np.zeros(len(values), bool)
     low = _last_before_gap(distinct[outer::-1], distinct[-outer - 1])
     high = _last_before_gap(distinct[-outer - 1 :], distinct[outer])
     is_wild = (values < low) | (values > high)

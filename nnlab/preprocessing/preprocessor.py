@@ -30,8 +30,10 @@ from nnlab.preprocessing.raw import Raw
 from nnlab.preprocessing.tasks import TASKS
 from nnlab.settings import Settings, Size
 
-_AnyTextEncoder = NgramEncoder | NgramPairEncoder | TextTokenEncoder
-AnyEncoder = ImageEncoder | ArrayEncoder | TokenEncoder | TableEncoder | WindowEncoder | _AnyTextEncoder
+_Numbers = ArrayEncoder | TokenEncoder
+_Tables = TableEncoder | WindowEncoder | NgramEncoder | NgramPairEncoder | TextTokenEncoder
+# Without its kind to go by, each class in turn would check all the columns of a wide table.
+AnyEncoder = ImageEncoder | _Numbers | Annotated[_Tables, Field(discriminator="kind")]
 HEADS: dict[Task, type[Head]] = {
     "classification": ClassHead,
     "multilabel": MultilabelHead,

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nnlab.errors import quoted
-from nnlab.runs.record import Record
+
+if TYPE_CHECKING:
+    from nnlab.runs.record import Record
 
 LABELS = {
     "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "exact_match": "all labels right",
@@ -129,7 +131,7 @@ def _beats_baseline(metrics: Mapping[str, Any]) -> bool:
     return bool(metrics["accuracy"] > baseline["accuracy"] + luck) or ranks_well
 
 
-def warning(held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], record: Record) -> str | None:
+def warning(held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, float]], record: "Record") -> str | None:
     """Returns a plain sentence if the run never learnt, or overfitted."""
     history, best_epoch = [] if record.members else history, record.best_epoch
     if record.is_separable is False:

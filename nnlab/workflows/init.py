@@ -109,7 +109,7 @@ def init(
         starter = for_text(raw, TASKS[task], len(names), trained_on)
     else:
         starter = choose_starter(
-            raw.encoder.fit(raw, raw.rows), TASKS[task], len(names), trained_on, _redundancy(raw, y)
+            raw.encoder.fit(raw, raw.rows, standardize=False), TASKS[task], len(names), trained_on, _redundancy(raw, y)
         )
     if starter.mirrors and not is_safe_to_mirror(raw, y, names):
         starter = starter.without_mirroring()

@@ -12,7 +12,10 @@ from nnlab.data.inspection.leaks import find_leaks
 from nnlab.data.inspection.sample import Column
 from nnlab.data.inspection.subjects import Subject, find_subject, has_telling_name, lies_within
 from nnlab.data.inspection.time import effect_of_time, find_time, moments, passing_parts
+from nnlab.preprocessing.examples import row_hashes
 from nnlab.preprocessing.raw import SplitRule, name_key
+
+_SEARCHED_AT_EACH_END, _MOST_COMPARED = 150, 500
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,12 @@ class Findings:
 
 def _without_copies(columns: Sequence[Column], targets: Sequence[Column]) -> tuple[list[Column], list[Column]]:
     """In a file that holds its rows twice, every value would seem to be a subject's, and no counter would count."""
-    factors = np.random.RandomState(0).randint(1, 2**62, len(columns) + len(targets), np.int64)
-    keys = sum(one.codes * factor for one, factor in zip([*columns, *targets], factors, strict=True))
+    keys = row_hashes(np.column_stack([one.codes for one in [*columns[:_MOST_COMPARED], *targets]]))
     rows = np.sort(np.unique(keys, return_index=True)[1])
-    if len(rows) == len(targets[0].values):
+    if len(rows) == len(keys):
         return list(columns), list(targets)
-    return [replace(one, values=one.values[rows]) for one in columns], [
-        replace(one, values=one.values[rows]) for one in targets
-    ]
+    own_columns, own_targets = ([replace(one, values=one.values[rows]) for one in some] for some in (columns, targets))
+    return own_columns, own_targets
 
 
 def _find_subject(columns: Sequence[Column], targets: Sequence[Column]) -> Subject | None:
@@ -46,7 +47,10 @@ def _find_rule(columns: Sequence[Column], inputs: Collection[str], targets: Sequ
         return SplitRule(time=data.time_columns, group=data.group_column)
     time = [] if data.time else find_time(columns, targets)
     # A table's only input is a key to look the target up by, not a subject.
-    candidates = [one for one in columns if one not in time and list(inputs) != [one.name]]
+    candidates = [one for one in columns if one not in time and (len(inputs) > 1 or one.name not in inputs)]
+    # The thousands of columns in the middle of a wide table are measurements.
+    middle = set(candidates[_SEARCHED_AT_EACH_END:-_SEARCHED_AT_EACH_END])
+    candidates = [one for one in candidates if one not in middle or not one.is_ordered or has_telling_name(one)]
     subject = None if data.group else _find_subject(candidates, targets)
     # With both, the harder test holds out whichever tells more about the target.
     if time and subject and effect_of_time(moments(time), subject.column, targets) > subject.effect:
@@ -65,7 +69,8 @@ def inspect_table(
 
     left_out = {}
     single_columns, single_targets = _without_copies(columns, targets)
-    suspects = [one for one in single_columns if one.name in {other.name for other in doubtful} and len(inputs) > 1]
+    doubtful_names = {one.name for one in doubtful}
+    suspects = [one for one in single_columns if one.name in doubtful_names and len(inputs) > 1]
     for column, id_rule in product(suspects, ID_RULES):
         if column.name not in left_out and (reason := id_rule(column, single_targets[0])):
             left_out[column.name] = reason
@@ -78,6 +83,6 @@ def inspect_table(
             left_out[group.name] = "it is the subject's id"
     # Where nothing else is left to learn from, the table is an exercise in learning the target's formula.
     if set(inputs) - set(left_out) - set(leaks):
-        removable = {one.name for one in doubtful} - set(rule.time)
+        removable = doubtful_names - set(rule.time)
         left_out = {name: reason for name, reason in leaks.items() if name in removable} | left_out
     return Findings(rule, left_out)

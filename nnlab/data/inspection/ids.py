@@ -21,12 +21,12 @@ def looks_like_id(name: str) -> bool:
 
 def _never_repeats(column: Column) -> bool:
     """A few repeats are allowed, since a file may hold a row twice."""
-    return column.is_whole and len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present))
+    return len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present)) and column.is_whole
 
 
 def named_id(column: Column, target: Column) -> str | None:
     has_many_values = len(column.distinct) > min(50, len(column.present) // 2)
-    return "it is an id" if column.is_label and looks_like_id(column.name) and has_many_values else None
+    return "it is an id" if has_many_values and looks_like_id(column.name) and column.is_label else None
 
 
 def mostly_distinct(column: Column, target: Column) -> str | None:
@@ -57,11 +57,13 @@ def serial_number(column: Column, target: Column) -> str | None:
 
 def file_order(column: Column, target: Column) -> str | None:
     """In a file that is sorted by class, any number that rises from row to row gives the class away."""
+    if not _never_repeats(column):
+        return None
     classes = len(target.distinct)
     is_sorted = (
         1 < classes <= min(_MOST_CLASSES, len(target.values) / 5) and np.count_nonzero(np.diff(target.codes)) < classes
     )
-    only_rises = _never_repeats(column) and (np.diff(column.present) > 0).all() and not column.words & _AMOUNT_WORDS
+    only_rises = (np.diff(column.present) > 0).all() and not column.words & _AMOUNT_WORDS
     return "it only rises down the file, which is sorted by class" if is_sorted and only_rises else None
 
 

@@ -98,8 +98,10 @@ def _summands(values: dict[str, np.ndarray], total: np.ndarray) -> list[str]:
 
 def exact_parts(columns: Sequence[Column], target: Column) -> dict[str, str]:
     """Finds columns that add up or multiply to the target."""
+    if not target.is_amount:
+        return {}
     amounts = {one.name: one.values for one in columns if one.is_amount and one.is_present.mean() > 0.8}
-    if not target.is_amount or not 2 <= len(amounts) <= _MOST_PARTS_TRIED:
+    if not 2 <= len(amounts) <= _MOST_PARTS_TRIED:
         return {}
     if names := _summands(amounts, target.values):
         return dict.fromkeys(names, f"the target is made up of {' and '.join(names)}")

@@ -24,6 +24,7 @@ _PARTS = (
     ({"hour", "hr", "stunde", "heure", "hora", "시"}, 0, 24),
     ({"minute", "min"}, 0, 59),
 )
+_TIME_OR_PART_WORDS = _TIME_WORDS.union(*(names for names, _, _ in _PARTS))
 # These are dates written as 20240315, and the seconds and milliseconds since 1970.
 _NUMBERED_TIMES = ((1900_01_01, 2200_01_01), (5e8, 4e9), (5e11, 4e12))
 # Days of the month, being many, explain more by accident.
@@ -95,7 +96,8 @@ def date_parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
 
 def find_time(columns: Sequence[Column], targets: Sequence[Column]) -> list[Column]:
     """Returns the column or columns that say when each row happened, if there are any."""
-    usable = [one for one in columns if one.is_present.mean() >= 0.6 and not one.words & _ATTRIBUTE_WORDS]
+    named = [one for one in columns if one.is_date or one.words & _TIME_OR_PART_WORDS]
+    usable = [one for one in named if one.is_present.mean() >= 0.6 and not one.words & _ATTRIBUTE_WORDS]
     usable = [one for one in usable if "birth" not in one.name.casefold()]
     varied = [one for one in usable if len(one.distinct) >= _FEWEST_MOMENTS]
     found = [[one] for one in varied if (one.is_date and _is_record(one)) or _is_numbered_time(one)]

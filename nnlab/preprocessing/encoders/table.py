@@ -1,5 +1,6 @@
 """A table's features are those of its columns, side by side."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
@@ -105,7 +106,9 @@ class TableEncoder(Encoder):
 
     def with_embeddings(self, raw: Raw) -> Encoder:
         columns = tuple(
-            column.model_copy(update={"is_embedded": column.kind == "category" and values.n_unique() > _MOST_ONE_HOT})
+            column.model_copy(update={"is_embedded": values.n_unique() > _MOST_ONE_HOT})
+            if column.kind == "category"
+            else column
             for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True)
         )
         return self.model_copy(update={"columns": columns})
@@ -178,7 +181,9 @@ class TableEncoder(Encoder):
         lines.append(f"columns:  {remark}" if "number" in self.column_kinds.values() else "columns:")
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""
-            lines.append(f"  {inline(column.name)}: {column.kind}  {comment(column.describe(values) + missing)}")
+            # A name with a digit in it is no word of YAML's, and a wide table has thousands of them.
+            name = column.name if re.fullmatch(r"[A-Za-z]\w*[0-9]\w*", column.name, re.ASCII) else inline(column.name)
+            lines.append(f"  {name}: {column.kind}  {comment(column.describe(values) + missing)}")
         return lines
 
     def model_lines(self) -> list[str]:

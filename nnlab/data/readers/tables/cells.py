@@ -11,11 +11,13 @@ import polars as pl
 
 from nnlab.config.sections import ColumnKind
 from nnlab.console import notice
+from nnlab.data.readers.problems import Problems
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.tables import columns, spellings
 from nnlab.data.readers.tables.dates import DateOrders
 from nnlab.data.readers.tables.grid import Grid
 from nnlab.data.readers.tables.numbers import DecimalMarks, TrainedMarks
+from nnlab.data.readers.tables.plain import find_plain_columns
 from nnlab.errors import InputError, SettingError, listing, quoted
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.encoders.text.features import NgramEncoder
@@ -37,9 +39,10 @@ class Cells:
         self.cased: set[str] = set()
         self.marked_rows: dict[str, np.ndarray] = {}
         """These rows of each column held a marker for "missing"."""
-        ignored = self.own(self._data.ignore, "in data.ignore")
+        ignored = set(self.own(self._data.ignore, "in data.ignore"))
         self._used = [name for name in grid.columns if name not in ignored]
         self._units, self._markers = dict[str, str](), dict[str, tuple[str, ...]]()
+        self._plain = {} if request.is_legacy else find_plain_columns([grid.columns[name] for name in self._used])
         if not request.is_legacy:
             self._clean()
 
@@ -68,31 +71,41 @@ class Cells:
     def _clean(self) -> None:
         cells = self.grid.columns
         texts = self.own(self._trained.text_columns, "") if self._trained else ()
-        cells |= {name: spellings.without_single_quotes(cells[name]) for name in self._used if name not in texts}
+        cells |= {
+            name: spellings.without_single_quotes(cells[name])
+            for name in self._used
+            if name not in texts and name not in self._plain
+        }
         is_new = not self._request.encoder and len(cells) <= _MOST_SEARCHED_COLUMNS
         searched = [name for name in self._used if is_new and self.stated.get(name, "number") == "number"]
-        self._units = {name: unit for name in searched if (unit := spellings.find_unit(cells[name]))}
+        self._units = {
+            name: unit for name in searched if name not in self._plain and (unit := spellings.find_unit(cells[name]))
+        }
         if self._trained:
             self._units = self._by_own_name(self._trained.units)
         cells |= {name: spellings.without_unit(cells[name], unit) for name, unit in self._units.items()}
         self._markers = self._find_markers(searched)
         for name, markers in self._markers.items():
             self.marked_rows[name] = spellings.are_markers(cells[name], markers).arg_true().to_numpy()
-            cells[name] = cells[name].clone().scatter(self.marked_rows[name], None)
+            if len(self.marked_rows[name]):
+                cells[name] = cells[name].clone().scatter(self.marked_rows[name], None)
+                self._plain.pop(name, None)
 
     def kind(self, name: str) -> ColumnKind:
         if name not in self.kinds:
-            self.kinds[name] = columns.find_kind(self.grid.columns[name])
+            self.kinds[name] = "number" if name in self._plain else columns.find_kind(self.grid.columns[name])
         return self.kinds[name]
 
     @cached_property
     def _marks(self) -> DecimalMarks | TrainedMarks:
         trained, chosen = self._trained, self._data.decimal
         if not self._request.checks_rows:
-            return DecimalMarks(self.grid, self.grid.columns, chosen, trained.decimal if trained else None)
+            return DecimalMarks(self.grid, {}, self.grid.columns, chosen, trained.decimal if trained else None)
         if trained and not chosen:
-            return TrainedMarks(self.grid, trained, trusts_file=self._request.rereads)
-        return DecimalMarks(self.grid, (name for name in self._used if self.kind(name) == "number"), chosen)
+            return TrainedMarks(self.grid, self._plain, trained, trusts_file=self._request.rereads)
+        return DecimalMarks(
+            self.grid, self._plain, (name for name in self._used if self.kind(name) == "number"), chosen
+        )
 
     @cached_property
     def _orders(self) -> DateOrders:
@@ -104,9 +117,14 @@ class Cells:
     def parse(self, kinds: Mapping[str, ColumnKind]) -> dict[str, pl.Series]:
         return columns.parse_columns(self.grid.columns, kinds, self._marks, self._orders, self.cased)
 
+    def add_bad_cells(self, parsed: Mapping[str, pl.Series], problems: Problems) -> None:
+        for name, values in parsed.items():
+            if name not in self._plain or values is not self._plain[name].values:
+                columns.add_bad_cells(self.grid.columns[name], values, self.kind(name), problems)
+
     def parse_aside(self, cells: pl.Series) -> pl.Series:
         """A column that is no input must not decide how the others are read."""
-        marks, orders = copy.copy(self._marks), copy.copy(self._orders)
+        marks, orders = self._marks.aside(), copy.copy(self._orders)
         return columns.parse_columns({cells.name: cells}, {cells.name: self.kind(cells.name)}, marks, orders)[
             cells.name
         ]

@@ -18,7 +18,7 @@ _BOOLEANS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
 _BOOLEANS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
 _DATE_NAME = re.compile(r"date|datum|날짜|일자|birthday|^(born|dob)$|[ _](at|on)$", re.IGNORECASE)
 _SAMPLED_CELLS = 2000
-_LARGEST = 1e38
+LARGEST = 1e38
 _MOST_PHRASES = 50
 """Up to this many different phrases, such as the answers of a survey, are categories."""
 _FEWEST_WORDS, _WORDS_OF_A_NAME = 2.5, 7
@@ -117,10 +117,8 @@ def are_codes(cells: pl.Series) -> bool:
 
 def reason_to_leave_out(values: pl.Series) -> str | None:
     """Says so if a parsed column does not vary. A sample of its rows could not tell."""
-    if not values.count():
-        return "it is empty"
-    if values.has_nulls():
-        return None
+    if nulls := values.null_count():
+        return "it is empty" if nulls == len(values) else None
     is_same = is_constant(values.to_numpy()) if values.dtype.is_numeric() else (values == values[0]).all()
     return "it is the same in every row" if is_same else None
 
@@ -147,12 +145,12 @@ def parse_columns(
             parsed[name] = as_text(cells, as_keys=name not in cased)
         if kind == "boolean":
             parsed[name] = parsed[name].replace_strict(_BOOLEANS, default=None, return_dtype=pl.Float64)
-    return {name: parsed[name].alias(name) for name in kinds}
+    return {name: parsed[name] if parsed[name].name == name else parsed[name].alias(name) for name in kinds}
 
 
 def add_bad_cells(cells: pl.Series, values: pl.Series, kind: ColumnKind, problems: Problems) -> None:
     if kind not in ("category", "text"):
-        suspects = (values.abs() > _LARGEST).fill_null(True).arg_true()
+        suspects = (values.abs() > LARGEST).fill_null(True).arg_true()
         expected = {"number": "a number", "boolean": "yes or no", "date": "a date"}[kind]
         problems.add(
             suspects.filter(~is_missing(cells.gather(suspects), kind)).to_numpy(),

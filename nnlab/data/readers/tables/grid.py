@@ -1,7 +1,7 @@
 """A grid holds a table file's cells under their column names, with each row's number in the file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,8 +40,10 @@ class Grid:
             raise InputError(f"{self.origin} has no column {listing(list(map(quoted, missing)))} ({role}). {advice}")
         return own
 
-    def spellings(self, names: Iterable[str]) -> list[str]:
+    def spellings(self, names: Collection[str]) -> list[str]:
         """An absent name stays as it is. Of two columns such as t and T, only the exact one matches."""
+        if all(name in self.columns for name in names):
+            return list(names)
         keys = Counter(map(column_key, self.columns))
         own = {column_key(name): name for name in self.columns if keys[column_key(name)] == 1}
         return [name if name in self.columns else own.get(column_key(name), name) for name in names]

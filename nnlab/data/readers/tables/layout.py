@@ -5,26 +5,30 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import islice, zip_longest
 
 from nnlab.errors import InputError, quoted
 from nnlab.preprocessing.raw import name_key
 
 MAX_COLUMNS = 20_000
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS = 200, 12
+_SAMPLED_CHARACTERS = 400_000
 _SEPARATORS = ("\t", ";", ",", "|")
 csv.field_size_limit(2**30)
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+_LETTER = re.compile("[a-df-z]")
 
 Rows = Sequence[Sequence[str]]
 
 
+@lru_cache(maxsize=4 * MAX_COLUMNS)
 def column_key(name: str) -> str:
     return name_key(name.replace("_", " "))
 
 
 def span(row: Sequence[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+    return next((length for length in range(len(row), 0, -1) if row[length - 1].strip()), 0)
 
 
 def usual(counts: Collection[int]) -> int:
@@ -33,8 +37,13 @@ def usual(counts: Collection[int]) -> int:
 
 
 def first_rows(text: str, separator: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    return list(islice(rows, SAMPLE_ROWS))
+    """Of very long rows, a few tell enough."""
+    stream, rows = io.StringIO(text, newline=""), list[list[str]]()
+    for row in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS):
+        rows.append(row)
+        if len(rows) >= _FEWEST_SAMPLE_ROWS and stream.tell() > _SAMPLED_CHARACTERS:
+            break
+    return rows
 
 
 def offset_of_row(text: str, separator: str, row: int) -> int:
@@ -55,6 +64,8 @@ def _swallows_rows(text: str, separator: str) -> bool:
 
 def with_regular_quotes(text: str, separator: str, checks_rows: bool) -> tuple[str, list[int]]:
     """Returns text that polars can read, and the rows with an unclosed quote. People also type `15" screen`."""
+    if '"' not in text:
+        return text, []
     other = f"[^{re.escape(separator)}\\n]"
     is_regular = re.fullmatch(f'(?:[^"]*+(?<!{other})"[^"]*+(?:""[^"]*+)*+"(?!{other}))*+[^"]*+', text)
     if is_regular and not (checks_rows and _swallows_rows(text, separator)):
@@ -117,7 +128,9 @@ def find_start(rows: Rows, known_names: Collection[str]) -> tuple[int, bool]:
     """Returns the first row of the table proper, below any title, and whether it is a header."""
     width = usual([span(row) for row in rows if span(row) > 1]) or 1
     known = {column_key(name) for name in known_names}
-    filled = [{column_key(cell) for cell in row if cell.strip()} for row in rows]
+    has_letters = all(map(_LETTER.search, known))  # A number then cannot be one of the names.
+    names = ([cell for cell in row if cell.strip() and not (has_letters and _NUMBER.fullmatch(cell))] for row in rows)
+    filled = [set(map(column_key, row)) for row in names] if known else [set[str]()] * len(rows)
     named = [len(cells & known) if 2 * span(row) > width else 0 for row, cells in zip(rows, filled, strict=True)]
     best = named.index(max(named))
     # A name that stands in many rows is a value, not a header.

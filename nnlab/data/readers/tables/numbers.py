@@ -1,8 +1,9 @@
 """Numbers are read as people write them, with either decimal mark, grouped thousands, currency signs or per cent."""
 
+import copy
 import re
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,10 @@ from nnlab.data.readers.tables.layout import column_key
 from nnlab.errors import InputError, quoted
 from nnlab.preprocessing.encoders.table import TableEncoder
 
+if TYPE_CHECKING:
+    from nnlab.data.readers.tables.plain import PlainColumn
+
+Plain = Mapping[str, "PlainColumn"]
 _OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 _SURVEYED_CELLS = 1000
 
@@ -49,10 +54,19 @@ def parse_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     return values.fill_nan(None)
 
 
-def _survey(cells: pl.Series) -> tuple[DecimalMark | None, str | None]:
+def _own(plain: Plain, cells: pl.Series) -> "PlainColumn | None":
+    """A sample of a plain column is parsed afresh."""
+    found = plain.get(cells.name)
+    return found if found and len(found.values) == len(cells) else None
+
+
+def _survey(cells: pl.Series, plain: Plain) -> tuple[DecimalMark | None, str | None]:
     """Returns the mark that a column's cells show, if any, and a cell that reads differently under each mark."""
     if cells.dtype.is_numeric():
         return None, None
+    own = _own(plain, cells)
+    if own and (own.shows_point or own.doubtful or len(cells) <= _SURVEYED_CELLS):
+        return "." if own.shows_point else None, own.doubtful
     for sample in (cells.head(_SURVEYED_CELLS), cells):
         marked = sample.filter(sample.str.contains("[0-9][.,]|[.,][0-9]")).head(_SURVEYED_CELLS).str.strip_chars()
         if marked.is_empty():
@@ -72,6 +86,8 @@ def _is_plainly_decimal(doubtful: str, separator: str) -> bool:
 
 def _mixes_hundreds_with_thousands(cells: pl.Series) -> bool:
     """Beside 595, a 2.190 is more likely two thousand than two."""
+    if all("." in cell for cell in cells.head(_SURVEYED_CELLS).to_list() if cell):
+        return False
     cells = cells.head(_SURVEYED_CELLS).drop_nulls()
     values, has_point = parse_numbers(cells, ".").abs(), cells.str.contains(".", literal=True)
     whole, marked = values.filter(~has_point).drop_nulls().to_numpy(), values.filter(has_point).drop_nulls().to_numpy()
@@ -89,16 +105,21 @@ class DecimalMarks:
     """In training, each column shows its decimal mark, or else follows the other columns that are used."""
 
     def __init__(
-        self, grid: Grid, used: Iterable[str], chosen: DecimalMark | None, usual: DecimalMark | None = None
+        self,
+        grid: Grid,
+        plain: Plain,
+        used: Iterable[str],
+        chosen: DecimalMark | None,
+        usual: DecimalMark | None = None,
     ) -> None:
-        self._grid, self._chosen, self._usual = grid, chosen, usual
-        self._surveys = {} if chosen else {name: _survey(grid.columns[name]) for name in used}
+        self._grid, self._plain, self._chosen, self._usual = grid, plain, chosen, usual
+        self._surveys = {} if chosen else {name: _survey(grid.columns[name], plain) for name in used}
         shown = {mark for mark, _ in self._surveys.values() if mark}
         self.of_file = chosen or (shown.pop() if len(shown) == 1 else None)
         self.settled: dict[str, DecimalMark] = {}
 
     def _of(self, cells: pl.Series) -> DecimalMark | None:
-        own, doubtful = self._surveys.get(cells.name) or ((None, None) if self._chosen else _survey(cells))
+        own, doubtful = self._surveys.get(cells.name) or ((None, None) if self._chosen else _survey(cells, self._plain))
         if own or self.of_file or doubtful is None:
             return own or self.of_file
         is_plain = _is_plainly_decimal(doubtful, self._grid.separator)
@@ -110,43 +131,61 @@ class DecimalMarks:
 
     def parse(self, cells: pl.Series) -> pl.Series:
         if mark := self._of(cells):
-            self.settled = self.settled | {cells.name: mark}  # A copy of this object has its own.
-        return parse_numbers(cells, mark or ".")
+            self.settled[cells.name] = mark
+        own = _own(self._plain, cells)
+        return own.values if own and mark != "," else parse_numbers(cells, mark or ".")
+
+    def aside(self) -> Self:
+        """Returns a copy whose findings are its own."""
+        other = copy.copy(self)
+        other.settled = {}
+        return other
 
 
 class TrainedMarks:
     """In use, a cell with one reading gets it. One with two gets training's, unless another cell contradicts that."""
 
-    def __init__(self, grid: Grid, encoder: TableEncoder, trusts_file: bool) -> None:
-        self._grid, self._usual, self._trusts_file = grid, encoder.decimal, trusts_file
+    def __init__(self, grid: Grid, plain: Plain, encoder: TableEncoder, trusts_file: bool) -> None:
+        self._grid, self._plain, self._usual, self._trusts_file = grid, plain, encoder.decimal, trusts_file
         self._own = {column_key(name): mark for name, mark in encoder.decimals.items()}
-        self._parsed: tuple[pl.Series, ...] = ()
+        self._parsed: list[pl.Series] = []
         self._contradiction = ""
 
     def _of(self, cells: pl.Series) -> DecimalMark:
-        if mark := self._own.get(column_key(cells.name), self._usual):
+        if mark := self._own.get(column_key(cells.name), self._usual) if self._own else self._usual:
             return mark
         # Training had only whole numbers, and so settled nothing.
-        own, doubtful = _survey(cells)
+        own, doubtful = _survey(cells, self._plain)
         if doubtful and not _is_plainly_decimal(doubtful, self._grid.separator):
             raise _ask(self._grid.origin, cells.name, doubtful)
         return own if own and self._grid.separator == ";" else "."
 
-    def parse(self, cells: pl.Series) -> pl.Series:
-        mark = self._of(cells)
-        values = parse_numbers(cells, mark)
-        if cells.dtype.is_numeric():
-            return values
+    def _refuse_doubtful(self) -> None:
+        for column in self._parsed:
+            doubtful = column.filter((parse_numbers(column, ".") != parse_numbers(column, ",")).fill_null(False))
+            if len(doubtful):
+                raise _ask(self._grid.origin, column.name, doubtful[0], self._contradiction)
+        self._parsed = []
+
+    def _with_other_mark(self, cells: pl.Series, values: pl.Series, mark: DecimalMark) -> pl.Series:
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         other = parse_numbers(cells.gather(rest), _OTHER_MARK[mark])
-        self._parsed += (cells,)
         if other.count():
             cell = cells.gather(rest).filter(other.is_not_null())[0]
             self._contradiction = f': training had "{mark}" as the decimal mark, but this file also has {cell}'
-        if self._contradiction and not self._trusts_file:
-            for column in self._parsed:
-                doubtful = column.filter((parse_numbers(column, ".") != parse_numbers(column, ",")).fill_null(False))
-                if len(doubtful):
-                    raise _ask(self._grid.origin, column.name, doubtful[0], self._contradiction)
-            self._parsed = ()
         return values.scatter(rest, other) if len(rest) else values
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        mark, own = self._of(cells), _own(self._plain, cells)
+        if cells.dtype.is_numeric():
+            return own.values if own else parse_numbers(cells, mark)
+        values = own.values if own and mark == "." else self._with_other_mark(cells, parse_numbers(cells, mark), mark)
+        self._parsed.append(cells)
+        if self._contradiction and not self._trusts_file:
+            self._refuse_doubtful()
+        return values
+
+    def aside(self) -> Self:
+        other = copy.copy(self)
+        other._parsed = []
+        return other

@@ -65,8 +65,9 @@ class _Reader:
     def parse_required(self, kinds: dict[str, ColumnKind], role: str) -> dict[str, pl.Series]:
         """Parses targets or pixels, whose bad and empty cells are problems."""
         parsed = self.cells.parse(kinds)
+        self.cells.kinds |= kinds
+        self.cells.add_bad_cells(parsed, self.problems)
         for name, values in parsed.items():
-            columns.add_bad_cells(self.grid.columns[name], values, kinds[name], self.problems)
             if values.has_nulls():
                 empty = columns.is_missing(self.grid.columns[name], kinds[name]).arg_true().to_numpy()
                 marked = self.cells.marked_rows.get(name, empty[:0])
@@ -154,7 +155,7 @@ class _Reader:
         if isinstance(encoder, ImageEncoder):
             as_bytes = x.astype(np.uint8)
             x = as_bytes if (x == as_bytes).all() else x
-        name_of = self.name_of([name for name in grid.columns if name not in set(names)])
+        name_of = self.name_of(sorted(set(grid.columns) - set(names), key=list(grid.columns).index))
         return Raw(grid.origin, encoder, x, labels, name_of, grid.place_of, skipped)
 
     def structure(self, inputs: Mapping[str, pl.Series]) -> ParsedTable:
@@ -196,8 +197,7 @@ class _Reader:
             if not parsed:
                 raise InputError(f"{grid.origin} has no column to learn from, besides the target.")
             encoder = self.cells.new_encoder(parsed)
-        for name, values in parsed.items():
-            columns.add_bad_cells(grid.columns[name], values, self.cells.kind(name), self.problems)
+        self.cells.add_bad_cells(parsed, self.problems)
         for name, reason in left_out.items():
             notice(f"Leaving out the column {quoted(name)}: {reason}.")
         skipped = self.problems.settle(len(grid), self.data.skip_bad)

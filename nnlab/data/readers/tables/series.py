@@ -49,8 +49,7 @@ class SeriesReader:
 
     def _timeline(self, parsed: dict[str, pl.Series], rule: SplitRule, clock: Clock) -> Timeline:
         """The `rule` has this file's own spelling of each column."""
-        for name, values in parsed.items():
-            columns.add_bad_cells(self.grid.columns[name], values, self.cells.kind(name), self.problems)
+        self.cells.add_bad_cells(parsed, self.problems)
         for name in filter(None, (*rule.time, rule.group)):
             empty = columns.is_missing(self.grid.columns[name], self.cells.kind(name))
             self.problems.add(empty.arg_true().to_numpy(), f"{quoted(name)} is missing")

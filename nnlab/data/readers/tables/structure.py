@@ -38,7 +38,7 @@ def as_column(values: pl.Series, kind: ColumnKind) -> Column:
         values, kind = values.replace_strict(_MONTHS, default=None, return_dtype=pl.Float64), "number"
     is_ordered = kind not in ("category", "text")
     numbers = values if is_ordered else values.rank("dense")
-    return Column(values.name, numbers.cast(pl.Float64).to_numpy(), is_ordered, kind == "date")
+    return Column(values.name, np.asarray(numbers.to_numpy(), float), is_ordered, kind == "date")
 
 
 def _target_columns(labels: Labels, rows: np.ndarray) -> list[Column]:
@@ -55,7 +55,7 @@ class ParsedTable:
 
     def column(self, name: str, rows: np.ndarray | None = None) -> Column:
         cells = self.inputs.get(name, self.cells.grid.columns[name])
-        cells = cells if rows is None else cells.gather(rows)
+        cells = cells if rows is None or len(rows) == len(cells) else cells.gather(rows)
         return as_column(cells if name in self.inputs else self.cells.parse_aside(cells), self.cells.kind(name))
 
     def inspect(self, names: Sequence[str], labels: Labels, usable_rows: np.ndarray) -> Findings:
@@ -64,7 +64,7 @@ class ParsedTable:
         for name in names:
             with suppress(InputError):  # An unused column need not be readable.
                 columns += [] if self.cells.kind(name) == "text" else [self.column(name, rows)]
-        filled = [column for column in columns if len(column.present)]
+        filled = [column for column in columns if column.is_present.any()]
         return inspect_table(filled, self.inputs, _target_columns(labels, rows), self.data)
 
     def times(self, names: Sequence[str]) -> np.ndarray:

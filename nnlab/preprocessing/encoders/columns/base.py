@@ -22,6 +22,11 @@ _LARGEST_FEATURE = 1e30
 Range = tuple[float, float]
 
 
+def held_within(numbers: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
+    """This is `np.clip` without its checks, which take most of the time for one row of thousands of columns."""
+    return np.asarray(np.minimum(np.maximum(numbers, low), high))
+
+
 class ColumnEncoder(Settings):
     """The methods here suit a column of numbers. Other kinds override them."""
 
@@ -50,15 +55,17 @@ class ColumnEncoder(Settings):
 
     def fit(self, values: "Series", standardize: bool = True, times: np.ndarray | None = None) -> Self:
         """`times` has each row's place in time, if the rows form a record."""
-        fitted = self._fit_present(values.drop_nulls(), standardize)
-        return self.model_validate(dict(self) | fitted | {"flags_missing": values.has_nulls()})
+        has_nulls = values.has_nulls()
+        fitted = self._fit_present(values.drop_nulls() if has_nulls else values, standardize)
+        return self.model_validate(vars(self) | fitted | {"flags_missing": has_nulls}) if fitted or has_nulls else self
 
     def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
-        if not standardize:
-            return {}
-        features = self._unscaled(values.to_numpy() if len(values) else np.zeros(1))
+        return self._fit_scaling(values.to_numpy()) if standardize else {}
+
+    def _fit_scaling(self, numbers: np.ndarray) -> dict[str, Any]:
+        features = self._unscaled(numbers if len(numbers) else np.zeros(1))
         std = np.array([0 if is_constant(feature) else feature.std() for feature in features])
-        return {"scaling": Scaling(mean=tuple(features.mean(axis=1)), std=tuple(self._divisors(std)))}
+        return {"scaling": Scaling(mean=features.mean(axis=1).tolist(), std=self._divisors(std).tolist())}
 
     def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
         """Returns a row for each feature, with NaN where the cell is missing."""
@@ -93,8 +100,8 @@ class ColumnEncoder(Settings):
     def _fill(self, values: "Series", out: np.ndarray) -> None:
         features = zip(self._unscaled(values.to_numpy()), self.scaling.mean, self.scaling.scale, strict=True)
         for index, (feature, mean, scale) in enumerate(features):
-            out[index] = ((feature - mean) * scale).clip(-_LARGEST_FEATURE, _LARGEST_FEATURE)
-        np.nan_to_num(out, copy=False)
+            out[index] = held_within((feature - mean) * scale, -_LARGEST_FEATURE, _LARGEST_FEATURE)
+        out[np.isnan(out)] = 0
 
     def surprises(self, values: "Series", origin: str) -> Iterator[str]:
         """Says what these values hold that training never saw."""
@@ -106,7 +113,7 @@ class ColumnEncoder(Settings):
 
     def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
         """Yields each row whose cell is unlike any in training, with a sentence about it."""
-        if not self.flags_missing:
+        if not self.flags_missing and values.has_nulls():
             for row in values.is_null().arg_true():
                 yield row, f"{quoted(self.name)} is missing, and never was in training; taking {self.stand_in}."
 

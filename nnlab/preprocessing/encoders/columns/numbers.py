@@ -8,7 +8,7 @@ import numpy as np
 
 from nnlab.errors import quoted
 from nnlab.model.scaling import Scaling
-from nnlab.preprocessing.encoders.columns.base import ColumnEncoder, Range
+from nnlab.preprocessing.encoders.columns.base import ColumnEncoder, Range, held_within
 from nnlab.preprocessing.outliers import WILD_GAP, are_wild
 
 if TYPE_CHECKING:
@@ -52,10 +52,11 @@ class NumberEncoder(ColumnEncoder):
     def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
         if not standardize or not len(values):
             return super()._fit_present(values, standardize)
-        ordinary = values.filter(~are_wild(values.to_numpy()))
-        fitted = super()._fit_present(ordinary, standardize)
-        fitted["trained_range"] = (ordinary.min(), ordinary.max())
-        return fitted | self._fit_ramps(ordinary.to_numpy()) if self.bins and fitted["scaling"].std[0] else fitted
+        numbers = values.to_numpy()
+        ordinary = numbers[~are_wild(numbers)]
+        fitted = self._fit_scaling(ordinary)
+        fitted["trained_range"] = (float(ordinary.min()), float(ordinary.max()))
+        return fitted | self._fit_ramps(ordinary) if self.bins and fitted["scaling"].std[0] else fitted
 
     def _fit_ramps(self, numbers: np.ndarray) -> dict[str, Any]:
         ordered = np.sort(numbers)
@@ -83,7 +84,7 @@ class NumberEncoder(ColumnEncoder):
         return [(max(low, centre - reach), min(high, centre + reach)), *pairwise(self.edges)]
 
     def _held(self, numbers: np.ndarray) -> np.ndarray:
-        held = numbers.clip(*self._limits["held_within"])
+        held = held_within(numbers, *self._limits["held_within"])
         held[self._is_outside(numbers, "ignored_outside")] = np.nan
         return np.asarray(held)
 
@@ -107,8 +108,10 @@ class NumberEncoder(ColumnEncoder):
     def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
         if not self._limits:
             return numbers[None]
+        if not self.edges:
+            return self._held(numbers)[None]
         lows, highs = np.array(self._ranges).T[:, :, None]
-        return np.asarray(self._held(numbers).clip(lows, highs))
+        return held_within(self._held(numbers), lows, highs)
 
     def wild_rows(self, values: "Series") -> np.ndarray:
         return np.flatnonzero(self._is_outside(values.to_numpy(), "ignored_outside"))
@@ -119,7 +122,7 @@ class NumberEncoder(ColumnEncoder):
             return
         numbers, (low, high) = values.to_numpy(), self.trained_range
         rows = np.flatnonzero(self._is_outside(numbers, "held_within"))
-        for row, held in zip(rows.tolist(), self._held(numbers[rows]), strict=True):
+        for row, held in zip(rows.tolist(), self._held(numbers[rows]) if len(rows) else (), strict=True):
             taken = self.stand_in if np.isnan(held) else f"{held:g}"
             yield (
                 row,
