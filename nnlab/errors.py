@@ -32,6 +32,7 @@ class SettingError(InputError):
     def __init__(self, path: KeyPath, problem: str) -> None:
         super().__init__(f"{dotted(path)}: {problem}" if path else problem)
         self.path = path
+        self.problem = problem
 
 
 class BadExamples(InputError):

@@ -4,6 +4,7 @@ Values arrive from YAML as text and each field converts its own, so `1e-4` is a 
 number belongs and `no` is text where a name belongs.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Union, get_args
 
@@ -34,6 +35,8 @@ class Settings(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields and all(key != field.alias for field in cls.model_fields.values()):
+                if ":" in key or "=" in key:
+                    raise problem_at(key, _missing_space(key))
                 owner = cls.model_config.get("title") or cls.__name__
                 advice = suggest(key, cls.model_fields)
                 if key.isdigit():
@@ -47,17 +50,33 @@ def problem_at(key: str, text: str) -> PydanticCustomError:
     return PydanticCustomError("section", "{text}", {"key": key, "text": text})
 
 
-def _spelling(name: str) -> str:
+class UnknownName(ValueError):
+    """A name is none of the choices of its kind."""
+
+    def __init__(self, name: str, kind: str, advice: str) -> None:
+        super().__init__(f"there is no {kind} {quoted(name)}. {advice}")
+        self.name, self.kind = name, kind
+
+
+def _missing_space(text: str) -> str:
+    mended = re.sub(r" *[:=] *", ": ", text[:100])
+    return f"YAML needs a colon and a space after each setting's name. Write {quoted(mended)}, not {quoted(text)}."
+
+
+def spelling(name: str) -> str:
+    """Returns a name without what does not tell it from others: letter case, underscores, hyphens and spaces."""
     return name.replace("_", "").replace("-", "").replace(" ", "").casefold()
 
 
 def canonical(given: Any, names: Iterable[str], kind: str, aliases: Mapping[str, str] | None = None) -> str:
     """Returns the name that `given` spells, whatever its letter case and underscores."""
     known = {name: name for name in names}
-    for spelling, name in (known | dict(aliases or {})).items():
-        if _spelling(spelling) == _spelling(str(given)):
+    for written, name in (known | dict(aliases or {})).items():
+        if spelling(written) == spelling(str(given)):
             return name
-    raise ValueError(f"there is no {kind} {quoted(given)}. {suggest(str(given), known)}")
+    if ":" in str(given):
+        raise ValueError(_missing_space(str(given)))
+    raise UnknownName(str(given), kind, suggest(str(given), known))
 
 
 def named(choices: Any, kind: str, aliases: Mapping[str, str] | None = None) -> BeforeValidator:
@@ -75,6 +94,8 @@ def typed(classes: Any, kind: str, aliases: Mapping[str, str] | None = None) -> 
             return given
         section = given if isinstance(given, dict) else {"type": given}
         if section.get("type") is None:
+            if joined := [key for key in section if ":" in key or "=" in key]:
+                raise ValueError(_missing_space(joined[0]))
             raise ValueError(f"needs a type, such as {{type: {names[0]}}}.")
         if not isinstance(section["type"], str):
             raise ValueError(f"expected one {kind}, such as {{type: {names[0]}}}, but found a list or section.")

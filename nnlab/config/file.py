@@ -1,5 +1,6 @@
 """A config is kept with where it came from, so that every error can name its line."""
 
+import codecs
 import copy
 import os
 from collections.abc import Container, Iterator, Sequence
@@ -12,10 +13,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from nnlab.config import messages, yaml_text
+from nnlab.config.answer_text import quote_answers
+from nnlab.config.keras_names import absent_backbone, absent_data_set
+from nnlab.config.open_lengths import INPUT, open_shape
 from nnlab.config.overrides import apply_override
+from nnlab.config.respelling import Draft, respell
 from nnlab.config.sections import Config, Data
 from nnlab.errors import InputError, KeyPath, MissingSet, SettingError, suggest
 from nnlab.files import reading
+from nnlab.model.layers.catalogue import Pretrained
+from nnlab.model.layers.expect import OpenShape
 from nnlab.shell import command_line
 
 RUN_CONFIG, RUN_EXTENSION = "config.yaml", ".extension"
@@ -75,6 +82,10 @@ class ConfigFile:
     arguments: tuple[str, ...] = ("CONFIG",)
     """The user named the config and its overrides with these words."""
     given_name: str | None = None
+    open_input: OpenShape | None = None
+    """This is the input's shape if it leaves a length open, in which case `config.model.input` is None."""
+    document: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """These are the settings that the author gave, in the author's order."""
 
     @property
     def name(self) -> str:
@@ -90,12 +101,19 @@ class ConfigFile:
         data = self.config.data
         if data is None:
             return self
+        self._refuse_keras_data_set(data.source)
         paths = {}
         for key in ("source", "validation", "test", "images"):
             value = getattr(data, key)
             if isinstance(value, str) and value not in built_in:
                 paths[key] = str(self.origin.resolve(("data", key), value))
         return self.changed(data=data.model_copy(update=paths))
+
+    def _refuse_keras_data_set(self, source: str) -> None:
+        key, model = ("data", "source"), self.config.model
+        problem = absent_data_set(source, model.layers[0].vocabulary_size, model.input[0] if model.input else None)
+        if problem and not self.origin.resolve(key, source).exists():
+            raise InputError(f"{self.origin.where(key)}: {SettingError(key, problem)}")
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -125,29 +143,83 @@ def find_config(name: str | Path) -> Path:
     raise InputError(f"{name}: there is no such config file, and no bundled config of that name. {advice}")
 
 
-def _validate(document: Any, origin: Origin) -> Config:
-    try:
-        return Config.model_validate(document)
-    except ValidationError as failure:
-        problems = messages.explain(failure, document)[:10]
-        raise InputError("\n".join(f"{origin.where(key)}: {text}" for key, text in problems)) from None
-
-
-def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
-    path = find_config(name)
+def read_text(path: Path) -> str:
     with reading(path, "a config"), path.open("rb") as file:
-        document, lines = yaml_text.parse(file.read(yaml_text.MAX_BYTES + 1), str(path))
+        content = file.read(yaml_text.MAX_BYTES + 1)
+    if len(content) > yaml_text.MAX_BYTES:
+        raise InputError(f"{path}: larger than {yaml_text.MAX_BYTES:,} bytes, the limit for a config.")
+    try:
+        return content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{path}: this is not text in UTF-8. Save it as UTF-8.") from None
+
+
+def _parse(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
+    try:
+        return yaml_text.parse(text, str(path))
+    except InputError:
+        with suppress(InputError):
+            return yaml_text.parse(quote_answers(text), str(path))
+        raise
+
+
+def _respell(draft: Draft, path: Path) -> None:
+    try:
+        respell(draft)
+    except SettingError as error:
+        raise InputError(f"{Origin(path, draft.lines, draft.overrides).where(error.path)}: {error}") from None
+
+
+def read_draft(text: str, path: Path) -> Draft:
+    """Returns the text's settings in nnlab's own spelling, not yet validated."""
+    document, lines = _parse(text, path)
     if not isinstance(document, dict):
         raise InputError(
             f"{path}: this is not a config. A config is a YAML file with a model: section; "
             "`nnlab init DATA` writes one for your data."
         )
+    draft = Draft(document, path.parent, lines)
+    _respell(draft, path)
+    return draft
+
+
+def validated(draft: Draft, path: Path) -> ConfigFile:
+    origin = Origin(path, draft.lines, draft.overrides)
+    settings = replace(draft, document=copy.deepcopy(draft.document))
+    # One that is still here has no data to split.
+    settings.section(("train",)).pop("validation_split", None)
+    if open_input := open_shape(settings.get(INPUT)):
+        del settings.document["model"]["input"]
+    try:
+        config = Config.model_validate(settings.document)
+    except ValidationError as failure:
+        problems = messages.explain(failure, settings.document)[:10]
+        raise InputError("\n".join(f"{origin.where(key)}: {text}" for key, text in problems)) from None
+    return ConfigFile(config, origin, open_input=open_input, document=draft.document)
+
+
+def _refuse_keras_application(file: ConfigFile) -> None:
+    key, first = ("model", "layers", 0, "backbone"), file.config.model.layers[0]
+    if isinstance(first, Pretrained) and not first.architecture:
+        problem = absent_backbone(first.backbone)
+        if problem and not os.path.isdir(file.origin.resolve(key, first.backbone)):  # noqa: PTH112 - this never raises
+            raise InputError(f"{file.origin.where(key)}: {SettingError(key, problem)}")
+
+
+def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
+    path = find_config(name)
+    draft = read_draft(read_text(path), path)
     as_written = None
     if overrides:
-        with suppress(ValidationError):
-            as_written = Config.model_validate(copy.deepcopy(document))
-    origin = Origin(path, lines, {apply_override(document, text): text for text in overrides})
-    return ConfigFile(_validate(document, origin), origin, as_written, (str(name), *overrides))
+        with suppress(InputError):
+            as_written = validated(draft, path).config
+    draft.is_overriding = True
+    for text in overrides:
+        draft.overrides[apply_override(draft.document, text)] = text
+        _respell(draft, path)
+    file = replace(validated(draft, path), as_written=as_written, arguments=(str(name), *overrides))
+    _refuse_keras_application(file)
+    return file
 
 
 def as_document(config: Config) -> dict[str, Any]:
@@ -166,8 +238,9 @@ def without_expectations(section: Any) -> Any:
 
 def with_document(file: ConfigFile, document: dict[str, Any]) -> ConfigFile:
     """Returns another config in the file's place. The paths in the document must be absolute."""
-    origin = Origin(file.origin.path, {})
-    return ConfigFile(_validate(document, origin), origin)
+    draft = Draft(dict(document), file.origin.path.parent, is_overriding=True)
+    _respell(draft, file.origin.path)
+    return validated(draft, file.origin.path)
 
 
 def data_from_options(settings: dict[str, Any]) -> Data:

@@ -5,7 +5,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from nnlab.config.keras_names import lacking
 from nnlab.errors import KeyPath, dotted, quoted
+from nnlab.settings import UnknownName
 
 _EXPECTED = {
     "int": "a whole number",
@@ -39,7 +41,10 @@ def _found(value: Any) -> str:
 def _problem(error: ErrorDetails) -> str:
     kind, context = error["type"], error.get("ctx", {})
     if kind == "value_error":
-        return str(context["error"])
+        cause = context["error"]
+        if isinstance(cause, UnknownName) and (advice := lacking(cause.name, cause.kind)):
+            return str(UnknownName(cause.name, cause.kind, advice))
+        return str(cause)
     if kind == "section":
         return error["msg"]
     if kind == "missing":

@@ -11,13 +11,25 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 100_000
 
+_LONGEST_JOINED = 2000
 _NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def _is_bare(event: Any) -> bool:
+    return isinstance(event, yaml.ScalarEvent) and not event.style
+
+
+def _continues(value: str, piece: str) -> bool:
+    """Inside { }, YAML cuts `(3, 3)` and `18,010` at the comma, and takes the rest for a key without a value."""
+    if len(value) > _LONGEST_JOINED:
+        return False
+    return piece[:1].isdigit() or (value.count("(") > value.count(")") and (")" in piece or not piece.islower()))
 
 
 class _Reader:
     """Builds values from parser events, so that no tag can construct an object."""
 
-    def __init__(self, events: Iterator[yaml.Event], origin: str) -> None:
+    def __init__(self, events: Iterator[Any], origin: str) -> None:
         self.events = events
         self.origin = origin
         self.lines: dict[KeyPath, int] = {}
@@ -62,20 +74,27 @@ class _Reader:
             items = enumerate(self.until(yaml.SequenceEndEvent))
             result = [self.value(item, (*path, index)) for index, item in items]
         else:
-            result = self.mapping(path)
+            result = self.mapping(path, bool(event.flow_style))
         if event.anchor:
             self.anchors[event.anchor] = result
         return result
 
-    def mapping(self, path: KeyPath) -> dict[str, Any]:
+    def mapping(self, path: KeyPath, is_inline: bool) -> dict[str, Any]:
         result: dict[str, Any] = {}
+        last, end, may_go_on = "", 0, False
         for key in self.until(yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.refuse("a key must be a plain name.")
-            here = (*path, key.value)
+            here, event = (*path, key.value), next(self.events)
+            if may_go_on and _is_bare(event) and not event.value and _continues(result[last], key.value):
+                result[last] += ("," if key.start_mark.index == end + 1 else ", ") + key.value
+                end = key.end_mark.index
+                continue
             if key.value in result:
                 raise self.refuse(f"{quoted(key.value)} is repeated; it is first set on line {self.lines[here]}.")
-            result[key.value] = self.value(next(self.events), here)
+            result[key.value] = self.value(event, here)
+            last, end = key.value, event.end_mark.index
+            may_go_on = is_inline and _is_bare(event) and result[last] is not None
         merged = result.pop("<<", [])
         for inherited in merged if isinstance(merged, list) else [merged]:
             if not isinstance(inherited, dict):
