@@ -6,9 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
+from nnlab.cli.views.marks import check_json, check_text
 from nnlab.cli.views.summary import summary_rows, summary_text, summary_totals
 from nnlab.console import showing_on
 from nnlab.errors import counted
@@ -16,7 +19,10 @@ from nnlab.report.comparison import run_warnings
 from nnlab.report.pages import render
 from nnlab.report.wording import format_estimate, format_metrics, format_verdict
 from nnlab.runs.folder import CURVES, REPORT, Run
+from nnlab.teaching.exercise import is_exercise
+from nnlab.teaching.marking import Marks
 from nnlab.teaching.summary import Summary
+from nnlab.workflows.summary import check_exercise
 
 _SECONDS_BETWEEN_UPDATES = 0.2
 
@@ -76,6 +82,12 @@ def showing_progress() -> Iterator[None]:
 class SummaryView:
     _summary: Summary
 
+    @cached_property
+    def _marks(self) -> Marks | None:
+        """An exercise shows its marks in place of its answers."""
+        path = self._summary.file.origin.path
+        return check_exercise(path) if is_exercise(path) else None
+
     @property
     def params(self) -> int:
         return self._summary.plan.params
@@ -83,16 +95,18 @@ class SummaryView:
     @property
     def ok(self) -> bool:
         """The config's expectations, the formulas and Keras all agree."""
-        return not self._summary.mismatches
+        return self._marks.ok if self._marks else not self._summary.mismatches
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `nnlab summary --json` prints."""
-        return self._summary.as_json()
+        return check_json(self._marks) if self._marks else self._summary.as_json()
 
     def __repr__(self) -> str:
-        return summary_text(self._summary)
+        return check_text(self._marks) if self._marks else summary_text(self._summary)
 
     def _repr_html_(self) -> str:
+        if self._marks:
+            return f"<pre>{escape(repr(self))}</pre>"
         rows = [[cell if isinstance(cell, str) else cell[0] for cell in row] for row in summary_rows(self._summary)]
         return render("notebook/summary.html", summary=self._summary, rows=rows, totals=summary_totals(self._summary))
 

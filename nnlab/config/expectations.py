@@ -7,58 +7,87 @@ from operator import getitem
 from typing import Any
 
 from nnlab.config.file import ConfigFile
+from nnlab.config.open_lengths import check_fits, open_shapes, show_open
 from nnlab.config.sections import Config
 from nnlab.console import notice
 from nnlab.errors import KeyPath, SettingError, counted, dotted, listing
-from nnlab.model.layers.arithmetic import calculate
-from nnlab.model.layers.base import Shape, show_shape
-from nnlab.model.layers.expect import Expect
-from nnlab.model.plan import Plan, make_plan, walk
+from nnlab.model.layers.base import Shape
+from nnlab.model.layers.expect import Expect, OpenShape, read_count, read_shape
+from nnlab.model.plan import Node, Plan, make_plan, walk
+from nnlab.model.receptive import receptive_fields
 
-Value = int | Shape
+Value = int | OpenShape
 
 
 def show(value: Value) -> str:
-    return f"{value:,}" if isinstance(value, int) else show_shape(value)
+    return f"{value:,}" if isinstance(value, int) else show_open(value)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A claim is something that a config may state: the parameters or the shape, of a layer or of the whole."""
+    """A claim is something that a config may state of a layer or of the whole: a count, a shape or a field."""
 
     path: KeyPath
-    actual: Value
+    actual: int | Shape
     formula: str
     written: str | tuple[str, ...] | None
+    open_shape: OpenShape = ()
+    """This is the actual shape, with None for any size that depends on an open length."""
 
     @property
     def expected(self) -> Value | None:
         if self.written is None:
             return None
-        return calculate(self.written) if isinstance(self.written, str) else tuple(map(calculate, self.written))
+        if isinstance(self.written, str):
+            return read_count(self.written)
+        assert not isinstance(self.actual, int)
+        shape = read_shape(self.written, len(self.actual))
+        return shape * len(self.actual) if self.path[-1] == "receptive_field" and len(shape) == 1 else shape
+
+    def agrees_with(self, value: int | Shape) -> bool:
+        """An open size may be written as None."""
+        if self.expected == value:
+            return True
+        if isinstance(value, int) or len(value) != len(self.open_shape):
+            return False
+        return self.expected == tuple(fixed and size for size, fixed in zip(value, self.open_shape, strict=True))
 
     @property
     def is_wrong(self) -> bool:
-        return self.expected not in (None, self.actual)
+        return self.written is not None and not self.agrees_with(self.actual)
+
+    @property
+    def stated(self) -> str:
+        assert self.expected is not None
+        if not isinstance(self.written, str) or self.written.replace(",", "").isdigit():
+            return show(self.expected)
+        return self.written if "=" in self.written else f"{self.written} = {show(self.expected)}"
+
+    @property
+    def working(self) -> str:
+        value = show(self.open_shape or self.actual)
+        return value if self.formula in ("", "0") else f"{self.formula} = {value}"
 
     def complaint(self) -> str:
-        assert self.expected is not None
-        is_arithmetic = isinstance(self.written, str) and not self.written.replace(",", "").isdigit()
-        stated = f"{self.written} = {show(self.expected)}" if is_arithmetic else show(self.expected)
-        found = show(self.actual) if self.formula in ("", "0") else f"{self.formula} = {show(self.actual)}"
-        return f"{dotted(self.path)}: expected {stated}, but it is {found}."
+        return f"{dotted(self.path)}: expected {self.stated}, but it is {self.working}."
 
 
-def claims(plan: Plan, config: Config) -> dict[KeyPath, Claim]:
+def claims(plan: Plan, config: Config, open_input: OpenShape | None = None) -> dict[KeyPath, Claim]:
     found: list[Claim] = []
+    shapes, fields = open_shapes(plan, config.model, open_input), receptive_fields(plan)
 
-    def add(path: KeyPath, expect: Expect, params: int, formula: str, shape: Shape) -> None:
+    def add(path: KeyPath, expect: Expect, params: int, formula: str, last: Node) -> None:
         found.append(Claim((*path, "expect", "params"), params, formula, expect.params))
-        found.append(Claim((*path, "expect", "shape"), shape, "", expect.shape))
+        found.append(Claim((*path, "expect", "shape"), last.shape, "", expect.shape, shapes[last.path]))
+        if last.path in fields:
+            found.append(Claim((*path, "expect", "receptive_field"), fields[last.path], "", expect.receptive_field))
+        elif expect.receptive_field:
+            problem = "the outputs here do not each see one part of the input. State it on a convolution or a pooling."
+            raise SettingError((*path, "expect", "receptive_field"), problem)
 
     for node in walk(plan.nodes):
-        add(node.path, node.layer.expect, node.all_params, node.stats.formula, node.shape)
-    add(("model",), config.model.expect, plan.params, "", plan.output_shape)
+        add(node.path, node.layer.expect, node.all_params, node.stats.formula, node)
+    add(("model",), config.model.expect, plan.params, "", plan.nodes[-1])
     return {claim.path: claim for claim in found}
 
 
@@ -72,7 +101,7 @@ def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
     if written and (written.model.input or written.data == file.config.data):
         with suppress(SettingError):
             before = claims(make_plan(written.model.layers, written.model.input or plan.input_shape), written)
-    now = claims(plan, file.config)
+    now = claims(plan, file.config, file.open_input)
     wrong = [path for path, claim in now.items() if claim.is_wrong and not file.origin.override_of(path)]
     outdated = [path for path in wrong if path not in before or before[path].actual != now[path].actual]
     if not outdated:
@@ -87,11 +116,14 @@ def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
 
 def plan_for(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, Plan]:
     """Works the network out. The config comes back without the expectations that its overrides outdate."""
+    if file.open_input:
+        check_fits(file.open_input, input_shape)
     plan = make_plan(file.config.model.layers, input_shape)
+    claims(plan, file.config)  # This refuses a claim that has no true value.
     current = _set_aside_outdated(file, plan)
     return current, plan if current is file else make_plan(current.config.model.layers, input_shape)
 
 
 def wrong_expectations(file: ConfigFile, plan: Plan) -> list[str]:
-    wrong = [claim for claim in claims(plan, file.config).values() if claim.is_wrong]
+    wrong = [claim for claim in claims(plan, file.config, file.open_input).values() if claim.is_wrong]
     return [f"{file.origin.where(claim.path)}: {claim.complaint()}" for claim in wrong]

@@ -27,6 +27,7 @@ from nnlab.shell import command_line
 
 RUN_CONFIG, RUN_EXTENSION = "config.yaml", ".extension"
 _MOST_FOLDERS_UP = 4
+_SOURCE = ("data", "source")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -101,7 +102,8 @@ class ConfigFile:
         data = self.config.data
         if data is None:
             return self
-        self._refuse_keras_data_set(data.source)
+        if advice := self.absent_data_set:
+            raise InputError(f"{self.origin.where(_SOURCE)}: {SettingError(_SOURCE, advice)}")
         paths = {}
         for key in ("source", "validation", "test", "images"):
             value = getattr(data, key)
@@ -109,11 +111,13 @@ class ConfigFile:
                 paths[key] = str(self.origin.resolve(("data", key), value))
         return self.changed(data=data.model_copy(update=paths))
 
-    def _refuse_keras_data_set(self, source: str) -> None:
-        key, model = ("data", "source"), self.config.model
-        problem = absent_data_set(source, model.layers[0].vocabulary_size, model.input[0] if model.input else None)
-        if problem and not self.origin.resolve(key, source).exists():
-            raise InputError(f"{self.origin.where(key)}: {SettingError(key, problem)}")
+    @property
+    def absent_data_set(self) -> str | None:
+        """This says how to get the data, if the source is one of Keras's sets that is not built in."""
+        data, model = self.config.data, self.config.model
+        length = model.input[0] if model.input else None
+        advice = data and absent_data_set(data.source, model.layers[0].vocabulary_size, length)
+        return advice if data and advice and not self.origin.resolve(_SOURCE, data.source).exists() else None
 
     @contextmanager
     def locating(self) -> Iterator[None]:

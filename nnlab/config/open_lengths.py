@@ -59,6 +59,8 @@ def open_shapes(plan: Plan, model: Model, stated: OpenShape | None) -> dict[KeyP
     except SettingError:  # The layers take only the data's own length.
         longer = plan
     return {
-        node.path: tuple(size if size == changed else None for size, changed in zip(node.shape, other.shape, strict=True))
+        node.path: tuple(
+            size if size == changed else None for size, changed in zip(node.shape, other.shape, strict=True)
+        )
         for node, other in zip(walk(plan.nodes), walk(longer.nodes), strict=True)
     }

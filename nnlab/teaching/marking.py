@@ -1,61 +1,113 @@
-"""A teacher can hand out a config with its hand calculations left blank, and mark the filled-in copies."""
+"""Marks each answer on a paper by itself, against the teacher's key or against the paper's own network."""
 
-from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from nnlab.config import yaml_text
-from nnlab.config.expectations import claims
-from nnlab.config.file import load_config
-from nnlab.errors import Failure, InputError, KeyPath, dotted
+from pydantic import ValidationError
+
+from nnlab.config.expectations import Claim
+from nnlab.errors import InputError, KeyPath, dotted, quoted
 from nnlab.model.layers.base import show_shape
-from nnlab.model.layers.expect import BLANK
+from nnlab.model.layers.expect import Expect, is_blank
 from nnlab.model.plan import Plan, make_plan, walk
+from nnlab.teaching.carrying import carried_forward
+from nnlab.teaching.exercise import Paper, questions, read_paper
 from nnlab.teaching.summary import Summary
 
-_INSTRUCTIONS = f"""\
-# Replace each {BLANK} with your hand calculation, and leave the network as it is.
-#   params: a number without commas, or arithmetic such as 784*256 + 256
-#   shape:  one example's output, such as [26, 26, 32]
-"""
+Verdict = Literal["right", "carried", "wrong", "unreadable", "missing"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    path: KeyPath
+    title: str
+    """This names the layer, or the total."""
+    written: str
+    verdict: Verdict
+    note: str = ""
+
+    @property
+    def earns_mark(self) -> bool:
+        return self.verdict in ("right", "carried")
 
 
 @dataclass(frozen=True)
 class Marks:
     name: str
     questions: int
-    wrong: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
+    answers: tuple[Answer, ...] = ()
     fault: str | None = None
     """This says why the file earns nothing: it cannot be read, or its network is not the key's."""
 
+    def _notes(self, *verdicts: Verdict) -> list[str]:
+        return [f"{dotted(answer.path)}: {answer.note}" for answer in self.answers if answer.verdict in verdicts]
+
     @property
     def right(self) -> int:
-        return 0 if self.fault else self.questions - len(self.wrong) - len(self.missing)
+        return sum(answer.earns_mark for answer in self.answers)
+
+    @property
+    def wrong(self) -> list[str]:
+        return self._notes("wrong", "unreadable")
+
+    @property
+    def carried(self) -> list[str]:
+        return self._notes("carried")
+
+    @property
+    def missing(self) -> list[str]:
+        return [dotted(answer.path) for answer in self.answers if answer.verdict == "missing"]
 
     @property
     def ok(self) -> bool:
-        return self.right == self.questions
+        return not self.fault and self.right == self.questions
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("name", "questions", "right", "ok", "wrong", "carried", "missing", "fault")
+        answers = [
+            {"question": dotted(one.path), "written": one.written, "verdict": one.verdict} for one in self.answers
+        ]
+        return {key: getattr(self, key) for key in keys} | {"answers": answers}
 
 
-def questions(key: Summary) -> list[KeyPath]:
-    """Returns what the key states or, if it states nothing, every layer's shape and count, and the total."""
-    if key.mismatches:
-        raise Failure("\n".join([*key.mismatches, "The key's own hand calculations must be right."]))
-    stated = [path for path, claim in key.claims.items() if claim.written is not None]
-    generated = {node.path for node in walk(key.plan.backbone)}
-    every = [path for path in key.claims if path != ("model", "expect", "shape") and path[:-2] not in generated]
-    return stated or every
+def _as_text(given: Any) -> str:
+    return f"[{', '.join(map(str, given))}]" if isinstance(given, list) else str(given)
 
 
-def blank(key: Summary) -> str:
-    """Returns the exercise. It is written afresh, since the key's comments may give the answers away."""
-    model: Any = key.file.config.model.model_dump(mode="json", exclude_defaults=True, exclude={"transfer"})
-    document = {"model": {"input": list(key.plan.input_shape)} | model}
-    for *holders, _, question in questions(key):
-        reduce(getitem, holders, document).setdefault("expect", {})[question] = BLANK  # type: ignore[arg-type]
-    return _INSTRUCTIONS + yaml_text.dump(document)
+def _stated(claim: Claim, given: Any) -> Claim:
+    """Returns the claim with the student's answer, or with none if that is blank or cannot be read."""
+    question = str(claim.path[-1])
+    try:
+        return replace(claim, written=getattr(Expect.model_validate({question: given}), question))
+    except ValidationError:
+        return replace(claim, written=None)
+
+
+def _judge(claim: Claim, given: Any, follows: bool, reveals: bool) -> tuple[Verdict, str]:
+    if is_blank(given):
+        return "missing", ""
+    if claim.written is None:
+        kind = "a whole number" if isinstance(claim.actual, int) else "a shape"
+        return "unreadable", f"you wrote {quoted(_as_text(given))}, which cannot be read as {kind}."
+    if not claim.is_wrong:
+        return "right", ""
+    if follows:
+        return "carried", f"you wrote {claim.stated}, which follows from your earlier answers and earns its mark."
+    return "wrong", f"you wrote {claim.stated}, {f'but it is {claim.working}' if reveals else 'which is wrong'}."
+
+
+def _answers(given: Mapping[KeyPath, Any], key: Summary, asked: Sequence[KeyPath], reveals: bool) -> tuple[Answer, ...]:
+    stated = [_stated(key.claims[path], given.get(path)) for path in asked]
+    carried = carried_forward(key.plan, {one.path: one.expected for one in stated if one.expected is not None})
+    titles = {node.path: f"{node.number} {node.title}" for node in walk(key.plan.nodes)}
+    answers = []
+    for claim in stated:
+        path, written = claim.path, given.get(claim.path)
+        verdict, note = _judge(claim, written, path in carried and claim.agrees_with(carried[path]), reveals)
+        text = "" if verdict == "missing" else _as_text(written)
+        answers.append(Answer(path, titles.get(path[:-2], "total"), text, verdict, note))
+    return tuple(answers)
 
 
 def _settings(plan: Plan) -> dict[KeyPath, Any]:
@@ -71,16 +123,21 @@ def _change(plan: Plan, key: Plan) -> str | None:
 
 
 def mark(name: str, key: Summary) -> Marks:
+    """Marks a paper for the teacher, with the true value beside each wrong answer."""
     asked = questions(key)
     try:
-        file = load_config(name)
-        with file.locating():
-            plan = make_plan(file.config.model.layers, file.config.model.input or key.plan.input_shape)
+        paper = read_paper(name)
+        model = paper.file.config.model
+        with paper.file.locating():
+            plan = make_plan(model.layers, model.input or key.plan.input_shape)
     except InputError as error:
         return Marks(name, len(asked), fault=str(error))
     if change := _change(plan, key.plan):
         return Marks(name, len(asked), fault=f"the network was changed: {change}")
-    stated = claims(plan, file.config)
-    answers = [stated[path] for path in asked]
-    wrong = tuple(answer.complaint() for answer in answers if answer.is_wrong)
-    return Marks(name, len(asked), wrong, tuple(dotted(answer.path) for answer in answers if answer.written is None))
+    return Marks(name, len(asked), _answers(paper.answers, key, asked, reveals=True))
+
+
+def check(paper: Paper, network: Summary) -> Marks:
+    """Marks a paper for its student, against its own network. The result holds no true value."""
+    asked = [path for path in network.claims if path in paper.answers] or questions(network)
+    return Marks(paper.file.name, len(asked), _answers(paper.answers, network, asked, reveals=False))

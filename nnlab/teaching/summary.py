@@ -7,9 +7,12 @@ from typing import Any
 
 from nnlab.config.expectations import Claim, claims, wrong_expectations
 from nnlab.config.file import ConfigFile
+from nnlab.config.open_lengths import STAND_IN
 from nnlab.errors import KeyPath, dotted
 from nnlab.model.layers.base import Shape, show_shape
+from nnlab.model.layers.expect import OpenShape
 from nnlab.model.plan import Node, Plan, walk
+from nnlab.teaching.remarks import remarks
 from nnlab.training.checks import training_bytes
 
 
@@ -20,10 +23,28 @@ class Summary:
     train_examples: int | None
     keras_layers: dict[KeyPath, tuple[Shape, int]] | None = None
     keras_params: int | None = None
+    has_stand_in: bool = False
+    """The plan was made with a stand-in for each length that the input leaves open."""
 
     @cached_property
     def claims(self) -> dict[KeyPath, Claim]:
-        return claims(self.plan, self.file.config)
+        return claims(self.plan, self.file.config, self.file.open_input)
+
+    @property
+    def input_shape(self) -> OpenShape:
+        return self.file.open_input if self.has_stand_in and self.file.open_input else self.plan.input_shape
+
+    def shape_of(self, node: Node) -> OpenShape:
+        """Returns the node's output shape, with None where only a stand-in would be shown."""
+        return self.claims[*node.path, "expect", "shape"].open_shape if self.has_stand_in else node.shape
+
+    def receptive_field(self, node: Node) -> int | Shape | None:
+        claim = self.claims.get((*node.path, "expect", "receptive_field"))
+        return claim.actual if claim else None
+
+    @property
+    def remarks(self) -> list[str]:
+        return remarks(self.plan)
 
     def keras_agrees(self, node: Node) -> bool:
         return self.keras_layers is None or self.keras_layers[node.path] == (node.shape, node.all_params)
@@ -57,7 +78,9 @@ class Summary:
             {
                 "type": node.layer.type,
                 "path": node.key,
-                "shape": node.shape,
+                "shape": self.shape_of(node),
+                "size_formula": node.stats.size_formula,
+                "receptive_field": self.receptive_field(node),
                 "params": node.stats.params,
                 "formula": node.stats.formula,
                 "expected_params": stated[*node.path, "expect", "params"].expected,
@@ -77,7 +100,9 @@ class Summary:
             "weight_bytes": self.plan.weight_bytes,
             "training_bytes": self.training_bytes,
             "iterations_per_epoch": self.iterations,
-            "input": self.plan.input_shape,
+            "input": self.input_shape,
+            "stand_in_length": STAND_IN if self.has_stand_in else None,
             "layers": layers,
             "mismatches": self.mismatches,
+            "remarks": self.remarks,
         }

@@ -6,10 +6,13 @@ from pathlib import Path
 from nnlab.backend import load_backend
 from nnlab.config.expectations import plan_for
 from nnlab.config.file import BUNDLED, RUN_CONFIG, ConfigFile, configs_in
+from nnlab.config.open_lengths import stand_in_shape
 from nnlab.config.shapes import model_shape_for
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import SettingError
 from nnlab.model.layers.base import Shape
+from nnlab.teaching.exercise import read_paper
+from nnlab.teaching.marking import Marks, check
 from nnlab.teaching.summary import Summary
 from nnlab.training.checks import check_output
 
@@ -53,6 +56,10 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
     return dataset.preprocessor.model_shape, len(dataset.of_member(0).train)
 
 
+def _has_data(file: ConfigFile) -> bool:
+    return file.config.data is not None and not file.absent_data_set
+
+
 def work_out(file: ConfigFile) -> Summary:
     """Makes the hand calculation alone, which never loads Keras."""
     with file.locating():
@@ -60,11 +67,22 @@ def work_out(file: ConfigFile) -> Summary:
             from nnlab.training.backbone import with_architecture
 
             file = with_architecture(file)
-        input_shape, train_examples = _facts_of_data(file)
-        summary = Summary(*plan_for(file, input_shape), train_examples)
+        if file.open_input and not _has_data(file):
+            summary = Summary(
+                *plan_for(file, stand_in_shape(file.config.model, file.open_input)), None, has_stand_in=True
+            )
+        else:
+            input_shape, train_examples = _facts_of_data(file)
+            summary = Summary(*plan_for(file, input_shape), train_examples)
         if file.config.data and not summary.mismatches:
             check_output(summary.plan, file.config)
     return summary
+
+
+def check_exercise(name: str | Path) -> Marks:
+    """Says which of a student's answers are right, wrong or missing."""
+    paper = read_paper(name)
+    return check(paper, work_out(paper.file))
 
 
 def confirm(summary: Summary) -> Summary:

@@ -6,61 +6,108 @@ import click
 from nnlab.cli import options
 from nnlab.cli.output import print_json
 from nnlab.console import notice
+from nnlab.errors import InputError
 
 _ARGUMENTS = "[CONFIG|RUN ...] [KEY=VALUE ...]"
 
 
 @click.command("summary", short_help="Check a network's shapes and parameter counts.")
 @click.argument("arguments", nargs=-1, metavar=_ARGUMENTS, type=click.Path(), shell_complete=options.complete_config)
+@click.option("--sizes", is_flag=True, help="Also work out each output's size, and give the receptive field.")
 @click.option("--blank", is_flag=True, help="Write CONFIG with its hand calculations left to fill in.")
-@options.output_file_option("FILE", "Where --blank writes. Default: standard output.")
 @click.option("--against", type=click.Path(), metavar="KEY", help="Mark each filled-in CONFIG against this one.")
+@options.output_file_option("FILE", "Where --blank writes the exercise, or --against the marks as CSV.")
 @options.output_options
-def command(arguments: Sequence[str], blank: bool, output: Path | None, against: str | None, as_json: bool) -> int:
+def command(
+    arguments: Sequence[str], sizes: bool, blank: bool, output: Path | None, against: str | None, as_json: bool
+) -> int:
     """Work out each layer's shape and parameters, and check them against the config's hand
     calculations and against Keras. Exits 1 if any disagree.
 
-    With no CONFIG, checks each one in ./configs, or else the bundled ones.
+    With no CONFIG, checks each one in ./configs, or else the bundled ones. For an exercise,
+    says which answers are right, wrong or missing, and shows no answer.
 
     \b
     Examples:
       nnlab summary
-      nnlab summary fashion_cnn
+      nnlab summary fashion_cnn --sizes
       nnlab summary fashion_cnn model.layers.0.filters=16
       nnlab summary fashion_cnn --blank -o exercise.yaml
-      nnlab summary answers/*.yaml --against fashion_cnn
+      nnlab summary answers/*.yaml --against fashion_cnn -o marks.csv
     """
-    from nnlab.cli.views.summary import show_many, show_one
-    from nnlab.config.file import load_config
     from nnlab.config.overrides import split_arguments
-    from nnlab.workflows.summary import default_configs, main_configs_first, work_out
+    from nnlab.files import check_is_new
 
     names, overrides = split_arguments(arguments)
-    if blank or against or output:
-        return _blank_or_mark(names, overrides, blank, against, output, as_json)
-    names = main_configs_first(names or default_configs())
-    if len(names) == 1:
-        return show_one(work_out(load_config(names[0], overrides)), as_json)
-    return show_many(names, overrides, as_json)
-
-
-def _blank_or_mark(
-    names: list[str], overrides: list[str], blank: bool, key: str | None, output: Path | None, as_json: bool
-) -> int:
-    from nnlab.cli.views.summary import show_marks
-    from nnlab.config.file import load_config
-    from nnlab.files import check_is_new, write_text
-    from nnlab.teaching import marking
-    from nnlab.workflows.summary import work_out
-
-    if key and names and not blank and not output:
-        summary = work_out(load_config(key, overrides))
-        return show_marks([marking.mark(name, summary) for name in names], as_json)
-    if key or not blank or len(names) != 1:
-        raise click.UsageError("Use either `summary KEY --blank [-o FILE]` or `summary ANSWER... --against KEY`.")
+    if not (blank or against or output):
+        return _summarize(names, overrides, sizes, as_json)
+    if sizes or not (names and not blank if against else blank and len(names) == 1):
+        raise click.UsageError(
+            "Use either `summary KEY --blank [-o FILE]` or `summary ANSWER... --against KEY [-o FILE.csv]`."
+        )
     if output:
         check_is_new(output)
-    text = marking.blank(work_out(load_config(names[0], overrides)))
+    if against:
+        return _mark(names, against, overrides, output, as_json)
+    return _write_blank(names[0], overrides, output, as_json)
+
+
+def _summarize(names: list[str], overrides: list[str], sizes: bool, as_json: bool) -> int:
+    from nnlab.cli.views.marks import show_check
+    from nnlab.cli.views.summary import show_many, show_one
+    from nnlab.config.file import load_config
+    from nnlab.teaching.exercise import is_exercise
+    from nnlab.workflows.summary import check_exercise, default_configs, main_configs_first, work_out
+
+    names = main_configs_first(names or default_configs())
+    exercises = list(filter(is_exercise, names))
+    if exercises and (overrides or sizes):
+        raise InputError(
+            f"{exercises[0]} is an exercise, which is checked as it is. Leave out --sizes and any override."
+        )
+    if len(names) == 1 and not exercises:
+        return show_one(work_out(load_config(names[0], overrides)), as_json, sizes)
+    if sizes and not as_json:
+        raise click.UsageError("--sizes shows the working of one network. Name one CONFIG.")
+    configs = [name for name in names if name not in exercises]
+    statuses = [show_many(configs, overrides, as_json)] if configs else []
+    for name in exercises:
+        try:
+            statuses.append(show_check(check_exercise(name), as_json))
+        except InputError as error:
+            if as_json and len(names) > 1:
+                print_json([{"name": Path(name).stem, "params": None, "ok": False, "layers": [], "error": str(error)}])
+            notice(str(error))
+            statuses.append(error.exit_status)
+    return max(statuses, default=0)
+
+
+def _mark(names: list[str], key: str, overrides: list[str], output: Path | None, as_json: bool) -> int:
+    from nnlab.cli.views.marks import show_marks
+    from nnlab.config.file import load_config
+    from nnlab.teaching.exercise import questions
+    from nnlab.teaching.gradebook import write_gradebook
+    from nnlab.teaching.marking import mark
+    from nnlab.workflows.summary import work_out
+
+    if output and output.suffix.lower() != ".csv":
+        raise InputError(f"-o {output}: the marks are written as CSV, so the name must end in .csv.")
+    summary = work_out(load_config(key, overrides))
+    results = [mark(name, summary) for name in names]
+    status = show_marks(results, as_json)
+    if output:
+        write_gradebook(output, questions(summary), results)
+        notice(f"Wrote {output}")
+    return status
+
+
+def _write_blank(key: str, overrides: list[str], output: Path | None, as_json: bool) -> int:
+    from nnlab.config.file import load_config
+    from nnlab.files import write_text
+    from nnlab.teaching.exercise import blank
+    from nnlab.workflows.summary import work_out
+
+    text = blank(work_out(load_config(key, overrides)))
     if output:
         write_text(output, text)
         notice(f"Wrote {output}")

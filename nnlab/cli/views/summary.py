@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from rich.console import Console, Group
@@ -12,18 +11,18 @@ from rich.text import Text
 from nnlab.cli.output import Cell, console, mark, print_json, say, table
 from nnlab.config.expectations import Claim, show
 from nnlab.config.file import load_config
+from nnlab.config.open_lengths import STAND_IN
 from nnlab.console import byte_size, notice, printable
-from nnlab.errors import KeyPath, NnlabError, counted, listing
-from nnlab.model.layers.base import show_shape
+from nnlab.errors import KeyPath, NnlabError, counted
 from nnlab.model.plan import walk
-from nnlab.teaching.marking import Marks
 from nnlab.teaching.summary import Summary
 from nnlab.workflows.summary import confirm, work_out
 
 
 def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
-    stated = [claims[*path, "expect", key] for key in ("shape", "params")]
-    text = "; ".join(show(claim.expected) for claim in stated if claim.expected is not None)
+    labels = {"shape": "", "params": "", "receptive_field": "field "}
+    stated = [claims[*path, "expect", key] for key in labels if (*path, "expect", key) in claims]
+    text = "; ".join(labels[str(one.path[-1])] + show(one.expected) for one in stated if one.expected is not None)
     return text, not any(claim.is_wrong for claim in stated)
 
 
@@ -33,11 +32,16 @@ def summary_rows(summary: Summary) -> Iterator[list[Cell]]:
         verdict = mark(is_right and keras_agrees) if keras_count is not None or expected else ""
         return [(expected, "" if is_right else "red"), "…" if keras_count is None else f"{keras_count:,}", verdict]
 
-    yield [("input", "dim"), show_shape(summary.plan.input_shape), "", "", "", ""]
+    yield [("input", "dim"), show(summary.input_shape), "", "", "", ""]
     for node in walk(summary.plan.nodes):
         count = summary.keras_layers[node.path][1] if summary.keras_layers else None
         title = f"{'  ' * node.depth}{node.number} {node.title}"
-        yield [title, show_shape(node.shape), node.arithmetic, *checks(node.path, count, summary.keras_agrees(node))]
+        yield [
+            title,
+            show(summary.shape_of(node)),
+            node.arithmetic,
+            *checks(node.path, count, summary.keras_agrees(node)),
+        ]
     total = summary.plan.params
     total_checks = checks(("model",), summary.keras_params, summary.keras_params in (None, total))
     yield [("total", "bold"), "", (f"{total:,}", "bold"), *total_checks]
@@ -60,7 +64,18 @@ def summary_totals(summary: Summary) -> str:
     if summary.iterations:
         reason = f"{summary.train_examples:,} examples in batches of {batch_size:,}"
         lines.append(f"Iterations     {summary.iterations:,} an epoch ({reason})")
-    return "\n".join(lines)
+    if summary.has_stand_in:
+        lines.append(f"Open length    None is any length. Costs and sizes are worked out for a stand-in of {STAND_IN}.")
+    return "\n".join([*lines, *(f"Remark         {remark}" for remark in summary.remarks)])
+
+
+def _sizes(summary: Summary) -> Table:
+    rows = []
+    for node in walk(summary.plan.nodes):
+        field = summary.receptive_field(node)
+        title = f"{'  ' * node.depth}{node.number} {node.title}"
+        rows.append([title, show(summary.shape_of(node)), node.stats.size_formula, show(field) if field else ""])
+    return table(["Layer", "Output", "Size", "Receptive field"], rows, "lllr")
 
 
 def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bool, totals: int = 0) -> Table:
@@ -74,10 +89,11 @@ def _grid(headers: list[str], rows: list[list[Cell]], align: str, with_keras: bo
     return table([*headers, "Keras" if with_keras else ""], merged, f"{align}r", totals)
 
 
-def _detail(summary: Summary, with_keras: bool) -> Group:
+def _detail(summary: Summary, with_keras: bool, with_sizes: bool = False) -> Group:
     headers = ["Layer", "Output", "Parameters", "Expected"]
     grid = _grid(headers, list(summary_rows(summary)), "llrr", with_keras, totals=1)
-    return Group(Text(printable(summary.file.name), "bold"), grid, Text(), Text(summary_totals(summary)))
+    sizes: list[Table | Text] = [_sizes(summary), Text()] if with_sizes else []
+    return Group(Text(printable(summary.file.name), "bold"), grid, Text(), *sizes, Text(summary_totals(summary)))
 
 
 def summary_text(summary: Summary) -> str:
@@ -101,7 +117,7 @@ def _show_then_confirm(draw: Callable[[bool], Group | Table], ask_keras: Callabl
     return False
 
 
-def show_one(summary: Summary, as_json: bool) -> int:
+def show_one(summary: Summary, as_json: bool, with_sizes: bool = False) -> int:
     def ask_keras() -> None:
         nonlocal summary
         summary = confirm(summary)
@@ -110,7 +126,7 @@ def show_one(summary: Summary, as_json: bool) -> int:
         ask_keras()
         print_json([summary.as_json()])
     else:
-        is_filled_in = _show_then_confirm(lambda with_keras: _detail(summary, with_keras), ask_keras)
+        is_filled_in = _show_then_confirm(lambda with_keras: _detail(summary, with_keras, with_sizes), ask_keras)
         if not is_filled_in and summary.keras_layers:
             plan = summary.plan
             counts = " + ".join(f"{summary.keras_layers[node.path][1]:,}" for node in plan.nodes)
@@ -125,7 +141,7 @@ def _row(name: str, result: Summary | NnlabError) -> list[Cell]:
     if isinstance(result, NnlabError):
         return [name, ("cannot be read", "red"), "", "", "", "", mark(False)]
     expected, _ = _expected(result.claims, ("model",))
-    shapes = f"{show_shape(result.plan.input_shape)} → {show_shape(result.plan.output_shape)}"
+    shapes = f"{show(result.input_shape)} → {show(result.shape_of(result.plan.nodes[-1]))}"
     keras_count = "…" if result.keras_params is None else f"{result.keras_params:,}"
     layers = str(len(list(walk(result.plan.nodes))))
     return [name, shapes, layers, f"{result.plan.params:,}", expected, keras_count, mark(not result.mismatches)]
@@ -167,21 +183,3 @@ def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> 
     for error in errors:
         notice(str(error))
     return max([int(bool(mismatches)), *(error.exit_status for error in errors)])
-
-
-def show_marks(results: Sequence[Marks], as_json: bool) -> int:
-    if as_json:
-        print_json(asdict(marks) | {"right": marks.right, "ok": marks.ok} for marks in results)
-    else:
-        rows: list[list[Cell]] = []
-        for marks in results:
-            counts = ["", ""] if marks.fault else [str(len(marks.wrong)), str(len(marks.missing))]
-            rows.append([marks.name, f"{marks.right}/{marks.questions}", *counts, mark(marks.ok)])
-        console().print(table(["Answer", "Right", "Wrong", "Missing", ""], rows, "lrrrl"))
-        for marks in [marks for marks in results if not marks.ok]:
-            say(f"\n{marks.name}", bold=True)
-            for note in [marks.fault] if marks.fault else marks.wrong:
-                say(f"  {note}")
-            if marks.missing:
-                say(f"  no answer for {listing(marks.missing)}")
-    return int(not all(marks.ok for marks in results))
