@@ -70,7 +70,7 @@ def test_other_ways_to_save_it(variant):
         ("epochs: 1", "epochs: 1\n  epochs: 2", 'c.yaml:8: "epochs" is repeated; it is first set on line 7.'),
         ("epochs: 1", "optimizer: {type: adam, momentum: 0.9}", 'Adam has no setting "momentum"'),
         ("epochs: 1", "optimizer: {type: adam, learning_rate: nan}", "expected"),
-        ("units: 4", "units: 4, expect: {params: 1,200}", "write numbers without commas"),
+        ("units: 4", "units: 4, expect: {params: 1,2}", 'such as 784*256 + 256, but found "1,2".'),
         ("  epochs", "\tepochs", "c.yaml:7: not valid YAML"),
         ("units: 4", "units: !!python/object/apply:os.getpid []", "c.yaml:4: YAML tags"),
         (

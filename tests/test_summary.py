@@ -99,3 +99,41 @@ def test_a_model_too_large_for_any_memory_is_counted_but_not_trained():
     write_config([dense(10**6), dense(10**6), dense(3)], "blobs")
     assert nnlab("summary", "net.yaml", "--json").json["keras_params"] == 1_000_007_000_003
     assert "Shrink model.layers.1" in refusal("train", "net.yaml")
+
+
+def test_sizes_and_receptive_fields():
+    shown = nnlab("summary", "fashion_cnn", "--sizes").out
+    assert [line.split()[-1] for line in shown.splitlines() if "⌊(28 − 3)/1⌋ + 1 = 26" in line] == ["3×3"]
+    layers = nnlab("summary", "fashion_cnn", "--json").json["layers"]
+    assert [layer["receptive_field"] for layer in layers[:6]] == [[3, 3], [4, 4], [8, 8], [10, 10], [18, 18], None]
+    assert layers[1]["size_formula"] == "⌊(26 − 2)/2⌋ + 1 = 13"
+
+
+def test_an_expected_receptive_field_is_checked():
+    assert "field 8×8" in nnlab("summary", "fashion_cnn", "model.layers.2.expect.receptive_field=8").out
+    wrong = nnlab("summary", "fashion_cnn", "model.layers.2.expect.receptive_field=5", status=1).out
+    assert "model.layers.2.expect.receptive_field: expected 5×5, but it is 8×8." in wrong
+    assert "State it on a convolution" in refusal("summary", "fashion_cnn", "model.layers.6.expect.receptive_field=5")
+
+
+def test_the_count_of_an_older_gru_gets_the_setting_that_gives_it():
+    write_config([{"type": "GRU", "units": 2}, dense(1)], input=[5, 3], expect=39)
+    assert "but it is 45. That count has one bias" in work_out(load_config("net.yaml")).mismatches[0]
+    assert not work_out(load_config("net.yaml", ["model.layers.0.reset_after=false", "model.expect=39"])).mismatches
+    assert "GRU" not in work_out(load_config("net.yaml", ["model.expect=40"])).mismatches[0]
+
+
+@pytest.mark.parametrize(
+    ("layers", "places"),
+    [
+        ([dense(4, "softmax"), dense(3, "softmax")], ["model.layers.0: a softmax in a hidden layer"]),
+        ([dense(4), {"type": "Dropout", "rate": 0.1}, dense(3)], ["model.layers.0: this hidden Dense layer has no"]),
+        ([{"type": "Residual", "layers": [dense(4), dense(2)]}], ["model.layers.0.layers.0: this hidden Dense"]),
+        ([dense(4), "BatchNormalization", "ReLU", dense(3), "Softmax"], []),
+    ],
+)
+def test_remarks(layers, places):
+    result = nnlab("summary", write_config(layers, input=[2]))
+    remarks = [line.removeprefix("Remark").strip() for line in result.out.splitlines() if line.startswith("Remark")]
+    assert len(remarks) == len(places)
+    assert all(map(str.startswith, remarks, places))

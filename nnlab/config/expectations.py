@@ -11,8 +11,9 @@ from nnlab.config.open_lengths import check_fits, open_shapes, show_open
 from nnlab.config.sections import Config
 from nnlab.console import notice
 from nnlab.errors import KeyPath, SettingError, counted, dotted, listing
-from nnlab.model.layers.base import Shape
+from nnlab.model.layers.base import Layer, Shape, Wrapper
 from nnlab.model.layers.expect import Expect, OpenShape, read_count, read_shape
+from nnlab.model.layers.sequence import GRU
 from nnlab.model.plan import Node, Plan, make_plan, walk
 from nnlab.model.receptive import receptive_fields
 
@@ -124,6 +125,23 @@ def plan_for(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, Plan]:
     return current, plan if current is file else make_plan(current.config.model.layers, input_shape)
 
 
+def _with_one_bias(layer: Layer) -> Layer:
+    if isinstance(layer, Wrapper):
+        return layer.model_copy(update={"layer": _with_one_bias(layer.layer)})
+    return layer.model_copy(update={"reset_after": False}) if isinstance(layer, GRU) else layer
+
+
+def _advice(claim: Claim, plan: Plan) -> str:
+    """Books that were written for an early Keras count a GRU in the way that is no longer the default."""
+    nodes = [
+        node for node in walk(plan.nodes) if not node.branches and node.path[: len(claim.path) - 2] == claim.path[:-2]
+    ]
+    extra = sum(node.stats.params - _with_one_bias(node.layer).work_out(node.input_shape).params for node in nodes)
+    if isinstance(claim.actual, int) and claim.expected == claim.actual - extra:
+        return " That count has one bias for each gate of a GRU, as older books do. Add reset_after: false to the GRU."
+    return ""
+
+
 def wrong_expectations(file: ConfigFile, plan: Plan) -> list[str]:
     wrong = [claim for claim in claims(plan, file.config, file.open_input).values() if claim.is_wrong]
-    return [f"{file.origin.where(claim.path)}: {claim.complaint()}" for claim in wrong]
+    return [f"{file.origin.where(claim.path)}: {claim.complaint()}{_advice(claim, plan)}" for claim in wrong]

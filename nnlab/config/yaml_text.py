@@ -83,12 +83,13 @@ class _Reader:
         result: dict[str, Any] = {}
         last, end, may_go_on = "", 0, False
         for key in self.until(yaml.MappingEndEvent):
+            gap = key.start_mark.index - end
+            end = key.end_mark.index
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.refuse("a key must be a plain name.")
             here, event = (*path, key.value), next(self.events)
             if may_go_on and _is_bare(event) and not event.value and _continues(result[last], key.value):
-                result[last] += ("," if key.start_mark.index == end + 1 else ", ") + key.value
-                end = key.end_mark.index
+                result[last] += ("," if gap == 1 else ", ") + key.value
                 continue
             if key.value in result:
                 raise self.refuse(f"{quoted(key.value)} is repeated; it is first set on line {self.lines[here]}.")

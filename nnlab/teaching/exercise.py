@@ -1,6 +1,5 @@
 """An exercise is a config with its hand calculations left blank. A paper is a student's copy of it."""
 
-import copy
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +42,7 @@ def questions(key: Summary) -> list[KeyPath]:
 
 def blank(key: Summary) -> str:
     """Returns the exercise with the key's settings in its order, but not its comments, which may give answers away."""
-    model = without_expectations(copy.deepcopy(key.file.document["model"]))
+    model = without_expectations(key.file.document["model"])
     shape = ["None" if size is None else size for size in key.input_shape]
     model = {"input": shape} | {name: value for name, value in model.items() if name not in ("input", "transfer")}
     draft = Draft({"model": model}, Path())
@@ -52,7 +51,7 @@ def blank(key: Summary) -> str:
             draft.put(path, {"type": name})
     # The students do not have the folder from which the key's architecture was read.
     if architecture := getattr(key.file.config.model.layers[0], "architecture", None):
-        model["layers"][0].setdefault("architecture", architecture)
+        draft.section(("model", "layers", 0)).setdefault("architecture", architecture)
     for path in questions(key):
         draft.section(path[:-2]).setdefault("expect", {})[path[-1]] = BLANK
     return _INSTRUCTIONS + yaml_text.dump(draft.document)

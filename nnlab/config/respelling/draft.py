@@ -30,6 +30,8 @@ class Draft:
     overrides: dict[KeyPath, str] = field(default_factory=dict)
     is_overriding: bool = False
     """What is left to respell was set after the file was read, and so it replaces what the file says."""
+    learning_rate: Any = None
+    """A rate that was written outside the optimizer also holds for an optimizer that an override names."""
 
     def get(self, path: KeyPath) -> Any:
         value: Any = self.document

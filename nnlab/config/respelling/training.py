@@ -34,13 +34,23 @@ _ADVICE = {
 
 
 def _respell_optimizer(draft: Draft, train: dict[str, Any]) -> None:
-    for key in ("learning_rate", "lr"):
-        if key in train:
-            if not isinstance(train.get("optimizer"), dict):
-                train["optimizer"] = {"type": train.get("optimizer") or "Adam"}
-            draft.move(("train", key), (*_OPTIMIZER, "learning_rate"))
+    loose = [key for key in ("learning_rate", "lr") if key in train]
+    if (loose or draft.learning_rate) and not isinstance(train.get("optimizer"), dict):
+        train["optimizer"] = {"type": train.get("optimizer") or "Adam"}
     if "lr" in draft.section(_OPTIMIZER):
         draft.move((*_OPTIMIZER, "lr"), (*_OPTIMIZER, "learning_rate"))
+    for key in loose:
+        draft.learning_rate = train[key]
+        draft.move(("train", key), (*_OPTIMIZER, "learning_rate"))
+    if draft.learning_rate:
+        draft.section(_OPTIMIZER).setdefault("learning_rate", draft.learning_rate)
+
+
+def _respell_early_stopping(stopping: dict[str, Any]) -> None:
+    if stopping.get("monitor") in ("val_loss", "val_accuracy"):
+        stopping["monitor"] = stopping["monitor"].removeprefix("val_")
+    if str(stopping.get("restore_best_weights")).casefold() == "true":
+        del stopping["restore_best_weights"]
 
 
 def _respell_loss(draft: Draft) -> None:
@@ -72,6 +82,7 @@ def respell_training(draft: Draft) -> None:
     train = draft.section(("train",))
     _respell_optimizer(draft, train)
     _respell_loss(draft)
+    _respell_early_stopping(draft.section(("train", "early_stopping")))
     for path in (_LOSS, _OPTIMIZER, (*_OPTIMIZER, "type")):
         if isinstance(name := draft.get(path), str):
             draft.put(path, bare_name(name))

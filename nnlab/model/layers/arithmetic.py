@@ -11,7 +11,7 @@ from nnlab.errors import quoted
 
 _LONGEST = 2000
 _SIGNS = str.maketrans(
-    dict.fromkeys("·⋅∙×✕∗xX", "*")
+    dict.fromkeys("·⋅∙×✕xX", "*")
     | dict.fromkeys("−–", "-")
     | dict.fromkeys("]⌋⌉", ")")
     | {"÷": "/", "^": "**", "²": "**2", "³": "**3", "[": "(", "⌊": "floor(", "⌈": "ceil("}

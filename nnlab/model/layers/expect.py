@@ -1,7 +1,8 @@
 """A config may state its author's hand calculations, in any usual notation, for `summary` to check."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, field_validator
@@ -41,25 +42,35 @@ def _is_any_size(text: str) -> bool:
     return text.casefold() in _ANY_SIZE
 
 
-def _sizes_in(text: str, rank: int) -> list[str]:
-    whole = _result(text)
-    if items := tuple_items(text if len(split_outside_brackets(text, "=")) == 1 else whole):
-        return items
-    sizes = split_outside_brackets(whole, "x×X")
-    if len(sizes) == 1 and rank > 1 and "**" not in whole:
-        sizes = split_outside_brackets(whole, "*·")
-    # The one size of a vector may be written as a product, as after Flatten.
-    return sizes if rank > 1 or _is_any_size(sizes[0]) else [whole]
+def _ways_to_split(text: str) -> Iterator[list[str]]:
+    """Yields the sizes that the text may list, the likeliest first."""
+    *working, result = split_outside_brackets(text, "=")
+    for side in (result, *working):
+        inner = side[1:-1] if re.fullmatch(r"[(\[][^()\[\]]*[)\]]", side) else side
+        is_product = side is result and not re.search(r"[-+−/]|\*\*", side)
+        sizes = tuple_items(side) or split_outside_brackets(inner, "x×X*·" if is_product else "x×X")
+        if len(sizes) > 1 or tuple_items(side):
+            yield sizes
+        if side is result:
+            yield [result]
+
+
+def _readings(written: Sequence[str]) -> Iterator[OpenShape]:
+    for given in _ways_to_split(written[0]) if len(written) == 1 else [list(written)]:
+        for sizes in [given[1:], given] if len(given) > 1 and _is_any_size(given[0]) else [given]:
+            with suppress(ValueError):
+                yield tuple(None if _is_any_size(size) else read_count(size) for size in sizes)
+            if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", ",".join(sizes)):
+                with suppress(ValueError):
+                    yield (read_count("".join(sizes)),)
 
 
 def read_shape(written: Sequence[str], rank: int) -> OpenShape:
     """Returns a written shape without its batch axis. The true number of axes settles what `1,800` or `3×64` means."""
-    sizes = _sizes_in(written[0], rank) if len(written) == 1 else list(written)
-    if len(sizes) > rank and _is_any_size(sizes[0]):
-        sizes = sizes[1:]
-    if rank == 1 and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", ",".join(sizes)):
-        sizes = ["".join(sizes)]
-    return tuple(None if _is_any_size(size) else read_count(size) for size in sizes)
+    readings = list(_readings(written))
+    if not readings:
+        raise ValueError(f"expected whole sizes such as [26, 26, 32], but found {quoted(', '.join(written))}.")
+    return next((shape for shape in readings if len(shape) == rank), readings[0])
 
 
 def _check_calculation(text: str) -> str:
@@ -68,13 +79,7 @@ def _check_calculation(text: str) -> str:
 
 
 def _check_shape(written: tuple[str, ...]) -> tuple[str, ...]:
-    try:
-        for rank in (1, 2):
-            read_shape(written, rank)
-    except ValueError as error:
-        if "//" in str(error):
-            raise
-        raise ValueError(f"expected a shape such as [26, 26, 32], but found {quoted(', '.join(written))}.") from None
+    read_shape(written, len(written))
     return written
 
 
