@@ -7,11 +7,13 @@ from operator import getitem
 from typing import Any
 
 from nnlab.config.file import ConfigFile
+from nnlab.config.keras_names import absent_backbone
 from nnlab.config.open_lengths import check_fits, open_shapes, show_open
 from nnlab.config.sections import Config
 from nnlab.console import notice
 from nnlab.errors import KeyPath, SettingError, counted, dotted, listing
 from nnlab.model.layers.base import Layer, Shape, Wrapper
+from nnlab.model.layers.catalogue import Pretrained
 from nnlab.model.layers.expect import Expect, OpenShape, read_count, read_shape
 from nnlab.model.layers.sequence import GRU
 from nnlab.model.plan import Node, Plan, make_plan, walk
@@ -117,6 +119,9 @@ def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
 
 def plan_for(file: ConfigFile, input_shape: Shape) -> tuple[ConfigFile, Plan]:
     """Works the network out. The config comes back without the expectations that its overrides outdate."""
+    first = file.config.model.layers[0]
+    if isinstance(first, Pretrained) and not first.architecture and (advice := absent_backbone(first.backbone)):
+        raise SettingError(("model", "layers", 0, "backbone"), advice)
     if file.open_input:
         check_fits(file.open_input, input_shape)
     plan = make_plan(file.config.model.layers, input_shape)

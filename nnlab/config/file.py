@@ -14,14 +14,13 @@ from pydantic import ValidationError
 
 from nnlab.config import messages, yaml_text
 from nnlab.config.answer_text import quote_answers
-from nnlab.config.keras_names import absent_backbone, absent_data_set
+from nnlab.config.keras_names import absent_data_set
 from nnlab.config.open_lengths import INPUT, open_shape
 from nnlab.config.overrides import apply_override
 from nnlab.config.respelling import Draft, respell
 from nnlab.config.sections import Config, Data
 from nnlab.errors import InputError, KeyPath, MissingSet, SettingError, suggest
 from nnlab.files import reading
-from nnlab.model.layers.catalogue import Pretrained
 from nnlab.model.layers.expect import OpenShape
 from nnlab.shell import command_line
 
@@ -202,14 +201,6 @@ def validated(draft: Draft, path: Path) -> ConfigFile:
     return ConfigFile(config, origin, open_input=open_input, document=draft.document)
 
 
-def _refuse_keras_application(file: ConfigFile) -> None:
-    key, first = ("model", "layers", 0, "backbone"), file.config.model.layers[0]
-    if isinstance(first, Pretrained) and not first.architecture:
-        problem = absent_backbone(first.backbone)
-        if problem and not os.path.isdir(file.origin.resolve(key, first.backbone)):  # noqa: PTH112 - this never raises
-            raise InputError(f"{file.origin.where(key)}: {SettingError(key, problem)}")
-
-
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
     path = find_config(name)
     draft = read_draft(read_text(path), path)
@@ -221,9 +212,7 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
     for text in overrides:
         draft.overrides[apply_override(draft.document, text)] = text
         _respell(draft, path)
-    file = replace(validated(draft, path), as_written=as_written, arguments=(str(name), *overrides))
-    _refuse_keras_application(file)
-    return file
+    return replace(validated(draft, path), as_written=as_written, arguments=(str(name), *overrides))
 
 
 def as_document(config: Config) -> dict[str, Any]:
