@@ -18,6 +18,7 @@ from nnlab.report.run_page import write_report
 from nnlab.runs.folder import REPORT, SPLIT, VALIDATION, Run
 from nnlab.runs.writer import RunWriter, check_is_free
 from nnlab.scoring.linear import LinearModel
+from nnlab.teaching.remarks import remarks
 from nnlab.training.finish import finish
 from nnlab.training.fit import start_context
 from nnlab.training.job import Job, prepare
@@ -42,6 +43,8 @@ def train(
         job = prepare(with_trained_source(file, compute), compute)
     if job.dataset.rule and len(job.dataset.splits) > 1 and job.dataset.rule != SplitRule():
         notice(job.dataset.rule.explain())
+    for remark in remarks(job.plan):
+        notice(remark)
     if device == "gpu":
         load_backend(backend).usable_gpus(compute)  # A missing GPU then leaves no folder behind.
     config_text = to_yaml(job.file.config)
