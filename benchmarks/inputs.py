@@ -32,6 +32,14 @@ def _million(path: Path) -> None:
     pl.DataFrame(x).hstack(pl.DataFrame(words)).write_csv(path)
 
 
+def _tokens(path: Path) -> None:
+    """Made-up texts of 10 to 60 words, padded in front, in which a few words tell the class."""
+    random, count = np.random.default_rng(0), 20_000
+    x, y = random.zipf(1.3, (count, 60)) % 4900 + 100, random.integers(0, 2, count)
+    x[:, -5] = random.integers(1, 50, count) + 50 * y
+    np.savez(path, x=np.where(np.arange(60) < random.integers(0, 51, (count, 1)), 0, x), y=y)
+
+
 def _iris(path: Path) -> None:
     iris = load_iris()
     pl.DataFrame(iris.data).with_columns(target=pl.Series(iris.target_names[iris.target])).write_csv(path)
@@ -46,6 +54,7 @@ def _pngs(path: Path) -> None:
 _MAKERS = {
     "colour.npz": _colour,
     "million.csv": _million,
+    "tokens.npz": _tokens,
     "iris.csv": _iris,
     "pngs": _pngs,
     "many.npz": lambda path: np.savez(path, **dict(zip("xy", _fashion(100_000), strict=True))),

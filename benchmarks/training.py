@@ -46,6 +46,8 @@ WORKLOADS = {
     "resnet": Workload(_own("resnet")),
     "table_150": Workload(_own("table_150"), "train.epochs=50", "iris.csv"),
     "table_million": Workload(_own("table_million"), source="million.csv"),
+    "text_lstm": Workload(_own("text_lstm"), source="tokens.npz"),
+    "text_transformer": Workload(_own("text_transformer"), source="tokens.npz"),
     "toy": Workload(_own("toy"), "train.epochs=200"),
 }
 

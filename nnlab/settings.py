@@ -6,6 +6,7 @@ number belongs and `no` is text where a name belongs.
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, Union, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -34,7 +35,7 @@ class Settings(BaseModel):
         if not isinstance(given, dict):
             return given
         for key in given:
-            if key not in cls.model_fields and all(key != field.alias for field in cls.model_fields.values()):
+            if key not in _keys_of(cls):
                 if ":" in key or "=" in key:
                     raise problem_at(key, _missing_space(key))
                 owner = cls.model_config.get("title") or cls.__name__
@@ -43,6 +44,11 @@ class Settings(BaseModel):
                     advice = "Inside { }, a comma starts a new setting: write numbers without commas."
                 raise problem_at(key, f"{owner} has no setting {quoted(key)}. {advice}")
         return given
+
+
+@cache
+def _keys_of(settings: type[Settings]) -> set[str | None]:
+    return {*settings.model_fields, *(field.alias for field in settings.model_fields.values() if field.alias)}
 
 
 def problem_at(key: str, text: str) -> PydanticCustomError:
@@ -81,7 +87,8 @@ def canonical(given: Any, names: Iterable[str], kind: str, aliases: Mapping[str,
 
 def named(choices: Any, kind: str, aliases: Mapping[str, str] | None = None) -> BeforeValidator:
     """Lets a `Literal` field take any spelling of its choices."""
-    return BeforeValidator(lambda given: canonical(given, get_args(choices), kind, aliases))
+    names = get_args(choices)
+    return BeforeValidator(lambda given: given if given in names else canonical(given, names, kind, aliases))
 
 
 def typed(classes: Any, kind: str, aliases: Mapping[str, str] | None = None) -> BeforeValidator:

@@ -117,6 +117,8 @@ MASKED_STACKS = {
     "residual": [_MASKING, {"type": "Residual", "layers": [{"type": "Dense", "units": 4}]}, "GlobalAveragePooling1D"],
     "both ways": [_MASKING, {"type": "Bidirectional", "layer": {"type": "LSTM", "units": 3}}],
     "every state, both ways": [_MASKING, {"type": "Bidirectional", "layer": _STATES}],
+    "every LSTM state": [_MASKING, _STATES | {"type": "LSTM"}],
+    "every LSTM state, both ways": [_MASKING, {"type": "Bidirectional", "layer": _STATES | {"type": "LSTM"}}],
     "transformer": [
         _MASKING,
         {"type": "Residual", "layers": [{"type": "MultiHeadAttention", "num_heads": 2, "key_dim": 2}]},

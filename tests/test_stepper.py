@@ -14,10 +14,12 @@ from support import dense
 from nnlab.backend import load_backend
 from nnlab.backend.context import Context
 from nnlab.backend.device import Device
-from nnlab.backend.network import build_network, keras_object
+from nnlab.backend.network import build_network
 from nnlab.backend.step import feed
+from nnlab.backend.step.optimizers import keras_optimizer
+from nnlab.backend.step.random_stream import RandomStream
 from nnlab.compute import Threads
-from nnlab.config.recipe import Recipe
+from nnlab.config.recipe import Muon, Recipe
 from nnlab.data.dataset import Dataset
 from nnlab.data.partition import record_partition
 from nnlab.model.plan import make_plan, walk
@@ -81,7 +83,8 @@ def compare_on(
     plain.set_weights(network.model.get_weights())
     # XLA draws other random numbers from the same seed, so there Keras must be compiled too.
     is_compiled = device.kind == "gpu" and "ropout" in str(layers)
-    rule = keras_object(keras.optimizers, recipe.optimizer)
+    arguments = recipe.optimizer.model_dump(exclude={"type", "convolutions"}, exclude_none=True)
+    rule = getattr(keras.optimizers, recipe.optimizer.type)(**arguments)
     plain.compile(rule, loss, loss_weights, run_eagerly=not is_compiled, jit_compile=is_compiled)
     wanted = np.eye(len(names))[y][:, -units:] if task == "classification" else y
     weights = np.array([(recipe.class_weight or {}).get(name, 1.0) for name in names])
@@ -132,6 +135,7 @@ def test_masked_padding(compare, layers):
         {"type": "SGD", "momentum": 0.9, "nesterov": True, "weight_decay": 0.1},
         {"type": "SGD", "clipnorm": 0.1},
         {"type": "Adam"},
+        {"type": "Muon", "adam_lr_ratio": 0.5, "weight_decay": 0.1},
         {"type": "Nadam", "beta_1": 0.8},
         {"type": "Adagrad", "initial_accumulator_value": 0.2},
         {"type": "Adam", "beta_1": 0.8, "beta_2": 0.9, "epsilon": 1e-3},
@@ -215,3 +219,35 @@ def test_a_batch_with_fewer_examples_than_shards(compare):
 )
 def test_threads_follow_cores_and_work(units, batch_size, cores, expected):
     assert choose_threads(make_plan([parse_layer(dense(units))], (784,)), batch_size, cores) == Threads(*expected)
+
+
+def test_muon_takes_a_convolutions_kernel_as_keras_would_take_the_matrix():
+    random = np.random.default_rng(0)
+    shapes = {"hidden": (3, 3, 2, 5), "hidden_too": (4, 6), "last": (3, 3, 2, 5)}
+    starts = {name: random.normal(size=shape).astype("float32") for name, shape in shapes.items()}
+    ours = keras_optimizer(Muon(type="Muon", learning_rate=0.1, convolutions=True, exclude_layers=["last"]))
+    theirs = keras.optimizers.Muon(0.1, exclude_layers=["last"])
+    kernels, matrices = [], []
+    for name, start in starts.items():
+        with keras.name_scope(name):
+            kernels.append(keras.Variable(start, name="kernel"))
+            matrices.append(keras.Variable(start.reshape(-1, start.shape[-1]), name="kernel"))
+    for _ in range(3):
+        gradients = [keras.ops.array(random.normal(size=shape), "float32") for shape in shapes.values()]
+        ours.apply(gradients, kernels)
+        theirs.apply(
+            [keras.ops.reshape(one, own.shape) for one, own in zip(gradients, matrices, strict=True)], matrices
+        )
+    for kernel, matrix in zip(kernels, matrices, strict=True):
+        np.testing.assert_allclose(kernel.numpy().reshape(matrix.shape), matrix.numpy(), atol=1e-6)
+
+
+def test_a_large_dropout_mask_has_the_distribution_of_kerass():
+    def mask(step):
+        stream = RandomStream(keras.ops.array(step, "int32"), 50)
+        return np.array(stream.dropout_mask(7, (20, 20, 10), 0.3, load_backend().kernels)).ravel()
+
+    np.testing.assert_allclose(np.unique(mask(0)), [0, 1 / 0.7], 1e-6)
+    assert np.mean(mask(0) == 0) == pytest.approx(0.3, abs=0.004)
+    np.testing.assert_array_equal(mask(0), mask(0))
+    assert abs(np.corrcoef([mask(0), mask(1), np.roll(mask(0), 1)])[0, 1:]).max() < 0.01

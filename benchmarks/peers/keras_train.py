@@ -22,7 +22,11 @@ def build(layers: list[dict]) -> list:
 
 def connect(layers: list[dict], x: keras.KerasTensor) -> keras.KerasTensor:
     for layer in layers:
-        x = x + connect(layer["layers"], x) if layer["type"] == "Residual" else build([layer])[0](x)
+        if layer["type"] == "Residual":
+            x = x + connect(layer["layers"], x)
+        else:
+            inputs = [x, x] if layer["type"] == "MultiHeadAttention" else [x]
+            x = build([layer])[0](*inputs)
     return x
 
 

@@ -16,15 +16,47 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+class Embedding(nn.Embedding):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x.long())
+
+
+class LastState(nn.LSTM):
+    """It runs over the padding too, which is PyTorch's quickest way on a CPU."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x)[0][:, -1]
+
+
+class SelfAttention(nn.MultiheadAttention):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x, x, x, need_weights=False)[0]
+
+
+class MeanOfSteps(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.mean(1)
+
+
 def module_for(layer: dict, x: torch.Tensor) -> nn.Module:
     bias = layer.get("use_bias", True)
     match layer["type"]:
         case "Dense":
-            return nn.Linear(x.shape[1], layer["units"], bias)
+            return nn.Linear(x.shape[-1], layer["units"], bias)
         case "Conv2D":
             return nn.Conv2d(x.shape[1], layer["filters"], layer["kernel_size"], 1, layer.get("padding", 0), bias=bias)
         case "BatchNormalization":
             return nn.BatchNorm2d(x.shape[1], 1e-3, 1 - layer.get("momentum", 0.99))
+        case "Embedding":
+            return Embedding(layer["input_dim"], layer["output_dim"])
+        case "LSTM":
+            return LastState(x.shape[-1], layer["units"], batch_first=True)
+        case "MultiHeadAttention":
+            return SelfAttention(x.shape[-1], layer["num_heads"], batch_first=True)
+        case "LayerNormalization":
+            return nn.LayerNorm(x.shape[-1], 1e-3)
+        case "GlobalAveragePooling1D":
+            return MeanOfSteps()
         case "Dropout":
             return nn.Dropout(layer["rate"])
         case "Residual":

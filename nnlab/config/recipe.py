@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from nnlab.settings import Fraction, NonNegative, Positive, Settings, Share, Size, Whole, named, typed
+from nnlab.model.layers.base import Name
+from nnlab.settings import Fraction, NonNegative, Positive, Settings, Share, Size, Whole, as_list, named, typed
 
 
 class GradientOptimizer(Settings):
@@ -73,6 +74,29 @@ class Adagrad(GradientOptimizer):
     slots: ClassVar[int] = 1
 
 
+class Muon(GradientOptimizer):
+    """Evens out the directions of each matrix's step, which often takes fewer epochs. Other weights get AdamW."""
+
+    type: Literal["Muon"]
+    weight_decay: NonNegative | None = 0.004
+    momentum: Fraction = 0.95
+    nesterov: bool = True
+    ns_steps: Annotated[int, Field(ge=1, le=20)] = 5
+    """Rounds of the Newton–Schulz iteration, which does the evening out."""
+    rms_rate: Positive = 0.2
+    exclude_layers: Annotated[tuple[Name, ...], as_list(str)] = ()
+    """The names of layers that get AdamW instead, as the last one usually should."""
+    convolutions: bool = False
+    """Also takes each convolution's kernel as a matrix, with a column for each filter. Keras's Muon cannot."""
+    adam_lr_ratio: Positive = 1.0
+    adam_beta_1: Fraction = 0.9
+    adam_beta_2: Fraction = 0.999
+    adam_weight_decay: NonNegative = 0.004
+    epsilon: Positive = 1e-7
+
+    slots: ClassVar[int] = 2
+
+
 class Perceptron(Settings):
     """The perceptron rule, for threshold units: Δw = learning_rate · (target − output) · input."""
 
@@ -82,7 +106,7 @@ class Perceptron(Settings):
     slots: ClassVar[int] = 0
 
 
-GradientOptimizers = Adam | SGD | RMSprop | Nadam | Adagrad
+GradientOptimizers = Adam | SGD | RMSprop | Nadam | Adagrad | Muon
 Optimizer = GradientOptimizers | Perceptron
 
 

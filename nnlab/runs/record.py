@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from nnlab.errors import InputError, dotted
 from nnlab.files import reading, write_text
@@ -72,7 +73,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 def write_record(path: Path, record: Record) -> None:
     content = record.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
-    write_text(path, json.dumps(content | {"checksum": _checksum(content)}, indent=1, ensure_ascii=False) + "\n")
+    write_text(path, to_json(content | {"checksum": _checksum(content)}, indent=1).decode() + "\n")
 
 
 def read_record(path: Path) -> Record:

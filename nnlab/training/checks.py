@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from nnlab.config.file import ConfigFile
-from nnlab.config.recipe import Recipe
+from nnlab.config.recipe import Muon, Recipe
 from nnlab.config.sections import Config, data_of
 from nnlab.config.shapes import model_shape_for, reconstructs
 from nnlab.console import byte_size
@@ -27,6 +27,10 @@ def check_trainable(plan: Plan, recipe: Recipe) -> None:
     if late := [node for before, node in after_learning if node.layer.looks_up and not before.layer.is_named_input]:
         complaint = "an Embedding looks up whole numbers, so nothing below it can learn. Put it first."
         raise SettingError(late[0].path, complaint)
+    names = [node.layer.name for node in nodes if node.layer.name]
+    for name in recipe.optimizer.exclude_layers if isinstance(recipe.optimizer, Muon) else ():
+        if name not in names:
+            raise SettingError(("train", "optimizer"), f"no layer is named {name}. Give one name: {name}.")
     thresholds = [node for node in nodes[learning[0] :] if node.layer.output_activation in STEP_ACTIVATIONS]
     is_one_layer = len(learning) == 1 and isinstance(nodes[learning[0]].layer, Dense) and thresholds == nodes[-1:]
     if recipe.optimizer.type == "Perceptron":

@@ -14,13 +14,19 @@ def _move(images: Tensor, settings: Augment, draws: list[Tensor], kernels: Plain
     height, width = images.shape[1:3]
     mirror = ops.where(draws[0] < 0.5, -1.0, 1.0) if settings.flip else 1.0
     across, down = (ops.floor(value * (2 * settings.shift + 1)) - settings.shift for value in draws[1:3])
+    if not (settings.rotation or settings.zoom):
+        rows = ops.arange(height, dtype="float32") + down[:, None]
+        columns = (ops.arange(width, dtype="float32") - (width - 1) / 2) * ops.reshape(mirror, (-1, 1))
+        columns = columns + (width - 1) / 2 + across[:, None]
+        picks = (ops.cast(ops.clip(own, 0, own.shape[1] - 1), "int32") for own in (rows, columns))
+        return kernels.pick_pixels(images, *picks)
     angle = (2 * draws[3] - 1) * math.radians(settings.rotation)
     scale = 1 + (2 * draws[4] - 1) * settings.zoom
     cosine, sine = ops.cos(angle) / scale, ops.sin(angle) / scale
     centre_x, centre_y = (width - 1) / 2, (height - 1) / 2
     x_row = [mirror * cosine, -sine, centre_x - mirror * cosine * centre_x + sine * centre_y + across]
     y_row = [mirror * sine, cosine, centre_y - mirror * sine * centre_x - cosine * centre_y + down]
-    return kernels.warp(images, [*x_row, *y_row], smooth=bool(settings.rotation or settings.zoom))
+    return kernels.warp(images, [*x_row, *y_row])
 
 
 def _erase(images: Tensor, probability: float, draws: list[Tensor]) -> Tensor:

@@ -8,35 +8,21 @@ from keras import ops
 
 from nnlab.backend.network import Network, masks_dropped_quietly
 from nnlab.backend.step.kernels import PlainKernels, Tensor, normalize_unmasked
+from nnlab.backend.step.layers import attention, disturbed, is_plain_lstm
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
 from nnlab.model.layers.catalogue import Output, TimeDistributed
 from nnlab.model.layers.core import Dense, Scale
-from nnlab.model.layers.noise import AlphaDropout, Dropout, GaussianNoise, Noise
+from nnlab.model.layers.noise import Noise
 from nnlab.model.layers.normalization import BatchNormalization
-from nnlab.model.layers.sequence import EmbeddingBag, MultiHeadAttention
+from nnlab.model.layers.sequence import Bidirectional, EmbeddingBag, MultiHeadAttention
 from nnlab.model.layers.spatial import Conv2D, Convolution
 from nnlab.model.plan import Node, logit_nodes
 from nnlab.model.wiring import Wiring, split_activation
 
-_LOWEST_SELU = -1.7580993408473766
-
 
 def _activate(node: Node, x: Tensor) -> Tensor:
     return keras.activations.get(split_activation(node.layer.output_activation)[0])(x)
-
-
-def _disturbed(x: Tensor, node: Node, seed: int, stream: RandomStream) -> Tensor:
-    """Does what Keras's layer would, with the numbers that it would draw at this step."""
-    settings = node.layer
-    if isinstance(settings, Dropout):
-        return x * ops.cast(stream.dropout_mask(seed, settings.mask_shape(node.shape), settings.rate), x.dtype)
-    if isinstance(settings, GaussianNoise):
-        return x + ops.cast(settings.stddev * stream.normal(seed, node.shape), x.dtype)
-    assert isinstance(settings, AlphaDropout)
-    scale = ((1 - settings.rate) * (1 + settings.rate * _LOWEST_SELU**2)) ** -0.5
-    dropped = ops.where(stream.uniform(seed, *node.shape) >= settings.rate, x, ops.cast(_LOWEST_SELU, x.dtype))
-    return scale * (dropped - _LOWEST_SELU * settings.rate)
 
 
 class Pass(Wiring):
@@ -77,7 +63,8 @@ class Pass(Wiring):
         while pending:
             node = pending.pop(0)
             pool = pending.pop(0) if rewrites.can_pool_first(node, pending[0] if pending else None) else None
-            x = self.layer(node, x, pool) if pool else self.apply(node, x)
+            with masks_dropped_quietly():
+                x = self.layer(node, x, pool) if pool else self.apply(node, x)
         return x
 
     def mask_of(self, tokens: Tensor) -> Tensor:
@@ -123,8 +110,17 @@ class Pass(Wiring):
             return ops.cast(x, layer.compute_dtype) * ops.cast(layer.kernel, layer.compute_dtype)
         if isinstance(settings, Noise):
             return (
-                x if self._stream is None or not settings.is_random else _disturbed(x, node, layer.seed, self._stream)
+                x
+                if self._stream is None or not settings.is_random
+                else disturbed(x, node, layer.seed, self._stream, self._kernels)
             )
+        if is_plain_lstm(settings):
+            return self._kernels.lstm(x, layer, self.mask)
+        if isinstance(settings, Bidirectional) and is_plain_lstm(settings.layer) and settings.merge_mode == "concat":
+            ahead, back = (self._kernels.lstm(x, own, self.mask) for own in (layer.forward_layer, layer.backward_layer))
+            return ops.concatenate([ahead, ops.flip(back, 1) if settings.layer.return_sequences else back], axis=-1)
+        if isinstance(settings, MultiHeadAttention) and not settings.is_random:
+            return attention(x, layer, settings, self.mask, self._kernels)
         if isinstance(settings, MultiHeadAttention):
             masks = {"query_mask": self.mask, "value_mask": self.mask}
             return layer(x, x, training=self._mode == "train", **masks, **settings.call_arguments())
@@ -139,5 +135,4 @@ class Pass(Wiring):
             self.statistics.append((layer, mean, variance))
             return output
         masked = {"mask": self.mask} if settings.takes_mask and self.mask is not None else {}
-        with masks_dropped_quietly():
-            return layer(x, training=self._mode == "train", **masked)
+        return layer(x, training=self._mode == "train", **masked)

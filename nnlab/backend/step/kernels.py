@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -51,7 +52,19 @@ class PlainKernels:
         others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
         return _normalized(x, layer, *ops.moments(ops.cast(x, "float32"), others, synchronized=self._synchronized))
 
-    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
+    def lstm(self, x: Tensor, layer: Any, mask: Tensor | None) -> Tensor:
+        """Runs an LSTM with tanh and without dropout."""
+        return layer(x, mask=mask)
+
+    def dropout_mask(self, shape: tuple[Any, ...], rate: float, key: Any) -> Tensor:
+        return keras.random.dropout(ops.ones(shape), rate, seed=key)
+
+    def pick_pixels(self, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        """Each image keeps its own choice of rows and of columns, which mirrors it or moves it by whole pixels."""
+        images = ops.take_along_axis(images, rows[:, :, None, None], axis=1)
+        return ops.take_along_axis(images, columns[:, None, :, None], axis=2)
+
+    def warp(self, images: Tensor, maps: list[Tensor]) -> Tensor:
         """Pixel (x, y) shows the input at (a·x + b·y + c, d·x + e·y + f), for each image's a to f. Edges extend."""
         # This gathers pixels, since XLA cannot compile TensorFlow's own affine transform.
         height, width, channels = images.shape[1:]
@@ -65,8 +78,6 @@ class PlainKernels:
             return ops.take_along_axis(flat, places[..., None], axis=1)
 
         def between(place: Tensor, at: Callable[[Tensor], Tensor]) -> Tensor:
-            if not smooth:
-                return at(ops.round(place))
             share = (place - ops.floor(place))[..., None]
             return at(ops.floor(place)) * (1 - share) + at(ops.ceil(place)) * share
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import keras
 from keras import ops
 
-from nnlab.backend.step.kernels import Tensor
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.model.layers.base import Shape
 
 
@@ -45,6 +45,6 @@ class RandomStream:
     def normal(self, seed: int, shape: Shape) -> Tensor:
         return self._draw(seed, lambda key: keras.random.normal((self.batch_size, *shape), seed=key))
 
-    def dropout_mask(self, seed: int, shape: Shape, rate: float) -> Tensor:
-        """Returns the mask that a Keras layer with this seed draws on its call number `step`."""
-        return self._draw(seed, lambda key: keras.random.dropout(ops.ones((self.batch_size, *shape)), rate, seed=key))
+    def dropout_mask(self, seed: int, shape: Shape, rate: float, kernels: PlainKernels) -> Tensor:
+        """With plain kernels, this is the mask that a Keras layer with this seed draws on its call number `step`."""
+        return self._draw(seed, lambda key: kernels.dropout_mask((self.batch_size, *shape), rate, key))

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeVar
 
-import keras
 import numpy as np
 from keras import ops
 
-from nnlab.backend.network import fill_variables, keras_object, read_variables
+from nnlab.backend.network import fill_variables, read_variables
 from nnlab.backend.step.forward import Pass
 from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.learner import Learner
+from nnlab.backend.step.optimizers import keras_optimizer
 from nnlab.preprocessing.examples import Examples
 from nnlab.runs.checkpoint import Weights
 
@@ -29,7 +29,7 @@ class Stepper(ABC):
         self._learner, self._examples, self._kernels = learner, examples, kernels
         self._network, self._inference_threads = learner.network, threads
         self._trainable = self._network.model.trainable_weights
-        self._optimizer = keras_object(keras.optimizers, learner.recipe.update_rule)
+        self._optimizer = keras_optimizer(learner.recipe.update_rule)
         self._optimizer.build(self._trainable)
         self._batch_size = min(learner.recipe.batch_size, len(examples))
         self._inference_batch_size = self._network.plan.inference_batch_size

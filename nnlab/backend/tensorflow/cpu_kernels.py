@@ -8,11 +8,13 @@ import tensorflow as tf
 from keras import ops
 
 from nnlab.backend.step.kernels import Normalized, PlainKernels, Tensor
+from nnlab.backend.tensorflow.fused_lstm import fused_lstm
 from nnlab.model.layers.spatial import Window
 
 # Measured: with this many filters a matrix product repays copying the patches, while they stay in the cache.
 _MANY_FILTERS = 64
 _CACHED_VALUES = 3_000_000
+_LARGE_MASK = 1024
 
 
 def _patches(x: Tensor, window: Window) -> Tensor:
@@ -82,7 +84,21 @@ class CpuKernels(PlainKernels):
         count = tf.cast(tf.size(x) // channels, tf.float32)
         return Normalized(output, mean, variance * (count - 1) / count)
 
-    def warp(self, images: Tensor, maps: list[Tensor], smooth: bool) -> Tensor:
+    def lstm(self, x: Tensor, layer: Any, mask: Tensor | None) -> Tensor:
+        return fused_lstm(x, layer, mask) if layer.compute_dtype == "float32" else super().lstm(x, layer, mask)
+
+    def dropout_mask(self, shape: tuple[Any, ...], rate: float, key: Any) -> Tensor:
+        """Drawing the numbers is most of a large mask's cost, and each 32 random bits serve two values here."""
+        size = math.prod(shape[1:])
+        if size < _LARGE_MASK or size % 2:
+            return super().dropout_mask(shape, rate, key)
+        words = tf.random.stateless_uniform((shape[0], size // 2), key.next(), None, None, tf.int32)
+        kept = tf.reshape(tf.bitcast(words, tf.int16), shape) >= tf.constant(int(rate * 2**16) - 2**15, tf.int16)
+        return tf.cast(kept, tf.float32) * (1 / (1 - rate))
+
+    def pick_pixels(self, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        return tf.gather(tf.gather(images, rows, axis=1, batch_dims=1), columns, axis=2, batch_dims=1)
+
+    def warp(self, images: Tensor, maps: list[Tensor]) -> Tensor:
         transforms = tf.stack([*maps, *[tf.zeros_like(maps[0])] * 2], axis=1)
-        interpolation = "bilinear" if smooth else "nearest"
-        return ops.image.affine_transform(images, transforms, interpolation, "nearest", data_format="channels_last")
+        return ops.image.affine_transform(images, transforms, "bilinear", "nearest", data_format="channels_last")

@@ -21,12 +21,12 @@ def looks_like_id(name: str) -> bool:
 
 def _never_repeats(column: Column) -> bool:
     """A few repeats are allowed, since a file may hold a row twice."""
-    return len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present)) and column.is_whole
+    return column.is_whole and len(column.distinct) >= max(_FEWEST_ROWS, 0.99 * len(column.present))
 
 
 def named_id(column: Column, target: Column) -> str | None:
-    has_many_values = len(column.distinct) > min(50, len(column.present) // 2)
-    return "it is an id" if has_many_values and looks_like_id(column.name) and column.is_label else None
+    is_named = looks_like_id(column.name) and column.is_label
+    return "it is an id" if is_named and len(column.distinct) > min(50, len(column.present) // 2) else None
 
 
 def mostly_distinct(column: Column, target: Column) -> str | None:

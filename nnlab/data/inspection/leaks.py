@@ -30,6 +30,9 @@ def _is_one_to_one(codes: np.ndarray, others: np.ndarray) -> bool:
 
 def relabelling(column: Column, target: Column) -> str | None:
     rows = column.is_present
+    # A few rows rule out a column of measurements, without the sorting of them all.
+    if len(set(column.present[: 2 * len(target.distinct)].tolist())) > len(target.distinct):
+        return None
     is_match = len(column.distinct) == len(target.distinct) and _is_one_to_one(column.codes[rows], target.codes[rows])
     return "it is the target under other names" if is_match else None
 
@@ -115,7 +118,7 @@ def one_hot_copy(columns: Sequence[Column], target: Column) -> dict[str, str]:
     """Finds a column for each class, or for all but one. One such column alone, as feathers for birds, is honest."""
     classes = {}
     if 2 < len(target.distinct) <= _MOST_CLASSES:
-        for column in (one for one in columns if len(one.distinct) == 2):
+        for column in (one for one in columns if one.is_label and len(one.distinct) == 2):
             for code in range(len(target.distinct)):
                 if _is_one_to_one(column.codes, (target.codes == code).astype(int)):
                     classes[column.name] = code

@@ -61,7 +61,7 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.is_amount and bool((self.distinct % 1 == 0).all())
+        return self.is_amount and bool((self.present == np.floor(self.present)).all())
 
     @property
     def is_label(self) -> bool:

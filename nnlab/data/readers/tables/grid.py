@@ -1,8 +1,9 @@
 """A grid holds a table file's cells under their column names, with each row's number in the file."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,11 @@ class Grid:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def place_of(self, row: int) -> str:
-        return f"{Path(self.origin).name} row {self.row_numbers[row]}"
+    @cached_property
+    def place_of(self) -> Callable[[int], str]:
+        """The function outlives the grid, and must not keep its cells in memory."""
+        name, numbers = Path(self.origin).name, self.row_numbers
+        return lambda row: f"{name} row {numbers[row]}"
 
     def find(self, names: Collection[str], role: str) -> list[str]:
         """Returns the grid's own spelling of each name."""

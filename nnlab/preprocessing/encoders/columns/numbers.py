@@ -31,6 +31,11 @@ def _follows_time(numbers: np.ndarray, times: np.ndarray) -> bool:
     return not (changes > 0).any() or not (changes < 0).any()
 
 
+def _is_outside(numbers: np.ndarray, limits: Range | None) -> np.ndarray:
+    low, high = limits or (-np.inf, np.inf)
+    return np.asarray((numbers < low) | (numbers > high))
+
+
 class NumberEncoder(ColumnEncoder):
     kind: Literal["number"] = "number"
     trained_range: Range | None = None
@@ -83,10 +88,10 @@ class NumberEncoder(ColumnEncoder):
         centre, reach = self.scaling.mean[0], _CORE * self.scaling.std[0]
         return [(max(low, centre - reach), min(high, centre + reach)), *pairwise(self.edges)]
 
-    def _held(self, numbers: np.ndarray) -> np.ndarray:
-        held = held_within(numbers, *self._limits["held_within"])
-        held[self._is_outside(numbers, "ignored_outside")] = np.nan
-        return np.asarray(held)
+    def _held(self, numbers: np.ndarray, limits: dict[str, Range]) -> np.ndarray:
+        held = held_within(numbers, *limits["held_within"])
+        held[_is_outside(numbers, limits.get("ignored_outside"))] = np.nan
+        return held
 
     def _widened(self, share: float) -> Range:
         assert self.trained_range
@@ -101,28 +106,32 @@ class NumberEncoder(ColumnEncoder):
             return {"held_within": self.trained_range}
         return {"held_within": self._widened(_MARGIN), "ignored_outside": self._widened(WILD_GAP)}
 
-    def _is_outside(self, numbers: np.ndarray, limit: str) -> np.ndarray:
-        low, high = self._limits.get(limit, (-np.inf, np.inf))
-        return np.asarray((numbers < low) | (numbers > high))
-
     def _unscaled(self, numbers: np.ndarray) -> np.ndarray:
-        if not self._limits:
+        if not (limits := self._limits):
             return numbers[None]
         if not self.edges:
-            return self._held(numbers)[None]
+            return self._held(numbers, limits)[None]
         lows, highs = np.array(self._ranges).T[:, :, None]
-        return held_within(self._held(numbers), lows, highs)
+        return held_within(self._held(numbers, limits), lows, highs)
+
+    def _are_as_trained(self, values: "Series") -> bool:
+        """Nearly always they are, and this takes far less time than the search for those that are not."""
+        if not self.trained_range or values.null_count() == len(values):
+            return True
+        return bool(self.trained_range[0] <= values.min() and values.max() <= self.trained_range[1])  # type: ignore[operator]
 
     def wild_rows(self, values: "Series") -> np.ndarray:
-        return np.flatnonzero(self._is_outside(values.to_numpy(), "ignored_outside"))
+        if self._are_as_trained(values):
+            return super().wild_rows(values)
+        return np.flatnonzero(_is_outside(values.to_numpy(), self._limits.get("ignored_outside")))
 
     def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
         yield from super().notes(values)
-        if self.is_trend or not self.trained_range or not self._limits:
+        if self.is_trend or not self.trained_range or self._are_as_trained(values) or not self._limits:
             return
         numbers, (low, high) = values.to_numpy(), self.trained_range
-        rows = np.flatnonzero(self._is_outside(numbers, "held_within"))
-        for row, held in zip(rows.tolist(), self._held(numbers[rows]) if len(rows) else (), strict=True):
+        rows = np.flatnonzero(_is_outside(numbers, self._limits["held_within"]))
+        for row, held in zip(rows.tolist(), self._held(numbers[rows], self._limits), strict=True):
             taken = self.stand_in if np.isnan(held) else f"{held:g}"
             yield (
                 row,
