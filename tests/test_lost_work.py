@@ -38,6 +38,7 @@ WRITERS = [
     ["tune", "softmax_toy", "train.epochs=1", "--trials", "1", "--out"],
     ["lr-find", "softmax_toy", "--plot"],
     ["export", "binary", "--output"],
+    ["import", "binary/model.keras", "--output"],
     ["schema", "--output"],
 ]
 

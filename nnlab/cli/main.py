@@ -3,6 +3,7 @@
 import errno
 import gc
 import importlib
+import keyword
 import os
 import signal
 import sys
@@ -19,7 +20,7 @@ from nnlab.errors import Interrupted, NnlabError
 
 COMMANDS = (
     "init", "summary", "train", "resume", "refit", "evaluate", "predict", "explain", "audit", "report", "trace",
-    "tune", "lr-find", "export", "serve", "devices", "schema",
+    "tune", "lr-find", "export", "import", "script", "serve", "devices", "schema",
 )  # fmt: skip
 
 
@@ -30,7 +31,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"nnlab.cli.commands.{cmd_name.replace('-', '_')}").command
+        module = cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = importlib.import_module(f"nnlab.cli.commands.{module}").command
         return command
 
 
