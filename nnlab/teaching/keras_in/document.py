@@ -88,7 +88,10 @@ def _weigh_outputs(model: Model, layout: Layout, training: Training) -> None:
         return
     if isinstance(weights, dict):
         own = [weights.get(output["name"], 1) for output in layout.outputs]
-        weights = [next((weights[key] for key in weights if key not in [one["name"] for one in layout.outputs]), 1), *own]
+        weights = [
+            next((weights[key] for key in weights if key not in [one["name"] for one in layout.outputs]), 1),
+            *own,
+        ]
     main, *others = as_list(weights) or [0]
     if not all(map(is_number, [main, *others])) or not main or len(others) != len(layout.outputs):
         training.leave_out(model.place, "loss_weights", "it is not a plain number for each output")

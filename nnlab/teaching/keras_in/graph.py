@@ -46,6 +46,8 @@ class Layout:
         for tensor in upstream(self.flat.outputs):
             self._forks[tensor] = self._common(tensor.inputs)
             self._depths[tensor] = self._depths[self._forks[tensor]] + 1
+        # nnlab's own scripts give an attention layer a copy of its input, so that the original keeps its mask.
+        self._copies = {tensor.inputs[0] for tensor in self._forks if _is_attention(_layer(tensor))}
         main, *others = self.flat.outputs
         on_main_path = set(upstream([main]))
         for number, output in enumerate(others, 1):
@@ -114,6 +116,8 @@ class Layout:
             self.flat.augmentations.append(layer)
             return []
         entries = entries_of(layer)
+        if entries == [{"type": "Rescaling", "scale": 1}] and tensor in self._copies:
+            return []
         if len(set(tensor.inputs)) > 1 or len(tensor.inputs) > 1 + 2 * _is_attention(layer):
             advice = "It has only self-attention, layer(x, x)." if _is_attention(layer) else "Concatenate them first."
             raise Refusal(tensor.place, f"nnlab's {layer.kind} takes one tensor, but gets several here. {advice}")

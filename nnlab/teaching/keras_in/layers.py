@@ -96,7 +96,9 @@ def _shortened(entry: Entry) -> Entry:
         if key != "pool_size" and _meaning({name: one for name, one in entry.items() if name != key}) == meaning:
             del entry[key]
         elif key != "target_shape":
-            entry[key] = next((form for form in _shorter_forms(value) if _meaning(entry | {key: form}) == meaning), value)
+            entry[key] = next(
+                (form for form in _shorter_forms(value) if _meaning(entry | {key: form}) == meaning), value
+            )
     return entry
 
 

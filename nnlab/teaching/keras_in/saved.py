@@ -80,6 +80,8 @@ class _Reader:
         if _NNLABS_SCALING.fullmatch(name):
             self.notes.append(f"{place}: this is nnlab's own scaling, which is left out since training adds it again.")
             return Made("Identity", {}, place)
+        if kind == "Rescaling" and name.endswith("-copy"):
+            return Made("Identity", {}, place)
         given = {key: self.value(value, key, place) for key, value in config.items()}
         if _is_automatic(name, kind):
             del given["name"]
@@ -164,5 +166,7 @@ def read_saved(path: Path) -> Model:
         model.compiled = Made("compile", reader.value(compiled, "compile", str(path)), str(path))
     model.notes = reader.notes
     if path.suffix.lower() == ".keras":
-        model.notes.append(f"{path}: the trained weights are not imported, and the file does not record fit's settings.")
+        model.notes.append(
+            f"{path}: the trained weights are not imported, and the file does not record fit's settings."
+        )
     return model

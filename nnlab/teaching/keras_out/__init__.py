@@ -1,0 +1,1 @@
+"""Writes a config as a plain Keras program that does not need nnlab."""
