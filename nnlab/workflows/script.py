@@ -3,6 +3,7 @@
 from nnlab.config.expectations import plan_for
 from nnlab.config.file import ConfigFile
 from nnlab.config.sections import Config, Task
+from nnlab.config.shapes import reconstructs
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import SettingError
 from nnlab.model.plan import Plan
@@ -64,7 +65,7 @@ def script(file: ConfigFile) -> str:
         if data is None:
             return program(config, plan, _likely_goal(config, plan), None)
         facts = BUILT_IN[data.source]
-        task = data.task or facts.task
+        task = data.task or ("reconstruction" if reconstructs(config.model, facts.shape) else facts.task)
         wanted = [name.casefold() for name in data.classes]
         names = [name for name in facts.names if not wanted or name.casefold() in wanted]
         goal = Goal(task, TASKS[task].objective(plan, config.train, names, data.source), names)

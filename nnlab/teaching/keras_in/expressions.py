@@ -3,7 +3,7 @@
 import ast
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,8 +110,9 @@ class Expressions(ABC):
                 sides = list(map(self.value, [left, *others]))
                 return all(map(_compare, signs, sides, sides[1:]))
             case ast.BoolOp(sign, operands):
-                for operand in operands:
-                    if not plain.is_plain(result := self.value(operand)):
+                for index, operand in enumerate(operands, 1):
+                    if not plain.is_plain(result := self.value(operand)) and operands[index:]:
+                        self._pass_over(node, operands[index:])
                         raise plain.CannotTell
                     if bool(result) == isinstance(sign, ast.Or):
                         break
@@ -143,13 +144,13 @@ class Expressions(ABC):
                 except plain.CannotTell:
                     return self.call(called, [self.unknown(node)], {"**": self.unknown(node)}, node)
                 return self.call(called, given, self._section(keys, [one.value for one in keywords]), node)
-        self._pass_over(node)
+        self._pass_over(node, ast.iter_child_nodes(node))
         raise plain.CannotTell
 
-    def _pass_over(self, node: ast.AST) -> None:
-        """An expression that is not followed may still change a model, as `model.add(...) if unknown else None` does."""
+    def _pass_over(self, node: ast.AST, parts: Iterable[ast.AST]) -> None:
+        """An expression that is not followed may still change a model, as `unknown and model.add(...)` does."""
         before, self.library.doubt = self.library.doubt, self.library.doubt or self.unknown(node)
-        for child in ast.iter_child_nodes(node):
+        for child in parts:
             if isinstance(child, ast.expr):
                 self.value(child)
         self.library.doubt = before
@@ -184,7 +185,7 @@ class Expressions(ABC):
         try:
             return list(results(*loops))
         except plain.CannotTell:
-            self._pass_over(ast.copy_location(ast.Tuple([element]), element))
+            self._pass_over(loops[0].iter, [element])
             raise
         finally:
             self.scope = self.scope.parents

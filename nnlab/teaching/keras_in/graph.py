@@ -89,7 +89,7 @@ class Layout:
         self.outputs.append(Entry(output.place, type="Output", name=name, layers=layers))
         self._branching_off.setdefault(start, []).append(self.outputs[-1])
 
-    def _chain(self, start: Tensor | None, end: Tensor | None) -> list[Entry]:
+    def _chain(self, start: Tensor | None, end: Tensor | None, place: str = "") -> list[Entry]:
         path = []
         while end is not start and end:
             path.append(end)
@@ -97,7 +97,7 @@ class Layout:
         entries: list[Entry] = []
         for tensor in reversed(path):
             if tensor in self._done:
-                raise Refusal(path[0].place, _TANGLED)
+                raise Refusal(place or tensor.place, _TANGLED)
             self._done.add(tensor)
             for entry in [*self._entries(tensor), *self._branching_off.get(tensor, [])]:
                 _append(entries, entry)
@@ -111,7 +111,7 @@ class Layout:
         if is_input(tensor) or layer.kind == "Identity":
             return []
         if layer.kind in ("Add", "Concatenate"):
-            return self._join(layer, [self._chain(self._forks[tensor], end) for end in tensor.inputs])
+            return self._join(layer, [self._chain(self._forks[tensor], end, tensor.place) for end in tensor.inputs])
         if layer.kind.startswith("Random") and layer.kind != "RandomCrop":
             self.flat.augmentations.append(layer)
             return []

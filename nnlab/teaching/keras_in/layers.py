@@ -93,6 +93,8 @@ def _shortened(entry: Entry) -> Entry:
         del entry["strides"]
         meaning["strides"] = None
     for key, value in list(entry.items())[1:]:
+        if isinstance(value, str) and isinstance(meaning[key], dict):
+            value = meaning[key]["type"]  # Keras has several spellings for an initializer.
         if key != "pool_size" and _meaning({name: one for name, one in entry.items() if name != key}) == meaning:
             del entry[key]
         elif key != "target_shape":
@@ -110,6 +112,10 @@ def _in_nnlabs_words(layer: Made) -> tuple[str, dict[str, Any]]:
         given.setdefault("kernel_initializer", "glorot_uniform")
     if kind == "LeakyReLU" and "alpha" in given:
         given["negative_slope"] = given.pop("alpha")
+    if kind == "BatchNormalization" and isinstance(axes := given.get("axis"), list) and len(axes) == 1:
+        given["axis"] = axes[0]  # Keras 2 saves it as a list.
+    if kind == "MultiHeadAttention" and given.get("value_dim") == given.get("key_dim"):
+        given.pop("value_dim", None)
     if kind == "ELU" and given.pop("alpha", 1) == 1:
         kind, given["activation"] = "Activation", "elu"
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", str(given.get("name"))):
@@ -124,7 +130,7 @@ def entry_of(layer: Made) -> Entry:
         raise Refusal(layer.place, _WAYS_OUT.get(kind, usual))
     fields = LAYER_CLASSES[kind].model_fields
     entry, lacking = Entry(layer.place, type=kind), []
-    for key in sorted(given, key=lambda key: key == "name"):
+    for key in sorted(given, key=lambda key: key in ("name", "trainable")):
         is_moot = key in (*SHAPE_ARGUMENTS, "batch_size", "trainable") and key not in fields
         if key in WITHOUT_EFFECT or (is_moot and not (key == "trainable" and "layer" in fields)):
             continue

@@ -49,9 +49,10 @@ class _Reader:
             return value
         if "class_name" not in value:
             return {name: self.value(one, name, place) for name, one in value.items()}
-        kind, config = value["class_name"], value.get("config", value.get("items"))
+        kind = value["class_name"]
+        config: Any = value.get("config", value.get("items"))
         if kind in ("__tuple__", "__numpy__", "__tensor__"):
-            return self.value(config["value"] if isinstance(config, dict) else config, key, place)
+            return self.value(config.get("value") if isinstance(config, dict) else config, key, place)
         if kind in ("DTypePolicy", "Policy", "FloatDTypePolicy"):
             return config["name"]
         if not self._is_kerases(value):

@@ -64,7 +64,7 @@ USUAL: dict[str, tuple[Any, ...]] = {
     "embeddings_initializer": ("RandomUniform",), "bias_initializer": ("Zeros",), "beta_initializer": ("Zeros",),
     "alpha_initializer": ("Zeros",), "gamma_initializer": ("Ones",), "moving_mean_initializer": ("Zeros",),
     "moving_variance_initializer": ("Ones",), "dilation_rate": (1, [1, 1]), "activation": ("linear",),
-    "shuffle": (True,), "validation_freq": (1,), "delta": (1,), "axis": (-1,),
+    "attention_axes": (1, [1]), "shuffle": (True,), "validation_freq": (1,), "delta": (1,), "axis": (-1,),
     "reduction": ("auto", "sum_over_batch_size"), "mode": ("auto", "min", "max"),
 }  # fmt: skip
 """These are Keras's defaults, where they are not None, False or 0."""

@@ -94,7 +94,10 @@ class _Follower(Expressions):
                 self._loop(node)
             case ast.Match(subject, cases):
                 self._perhaps(subject, *(case.body for case in cases))
-            case ast.With(_, body):
+            case ast.With(items, body):
+                for item in items:
+                    if item.optional_vars:
+                        self.assign(item.optional_vars, self.unknown(item.context_expr))
                 self.run(body)
             case ast.Try(body, _, otherwise, final):
                 self.run(body + otherwise + final)

@@ -60,3 +60,5 @@ class Examples:
     has_own_width: bool = False
     """The number of features may differ from nnlab's, so the model reads it from `x_train`."""
     is_text: bool = False
+    white: float = 1.0
+    """Where the model scales its own pixels, an autoencoder's targets are still to be divided by this."""

@@ -55,6 +55,7 @@ def built_in(config: Config, plan: Plan, goal: Goal) -> Examples:
     facts, examples = BUILT_IN[data.source], built_in_examples(data)
     is_scaled = not (facts.is_toy or config.model.has_hand_set_weights or config.model.layers[0].takes_unscaled_input)
     examples.lines += _input_lines(plan, facts.shape if facts.is_toy else facts.shape[:2], 255 if is_scaled else None)
+    examples.white = 1 if is_scaled or facts.is_toy else 255
     return _finish(examples, config, goal, 0.0, False)
 
 
@@ -82,6 +83,7 @@ def own_data(config: Config, plan: Plan, goal: Goal, dataset: "Dataset") -> Exam
     roles = "x" if goal.task == "reconstruction" else "xy"
     examples.lines += [f"{role}_train, {role}_test = {role}[:split], {role}[split:]" for role in roles]
     scaling = preprocessor.scaling
+    examples.white = 1 if scaling else getattr(encoder, "white", 1)
     if not isinstance(encoder, TableEncoder):
         examples.lines += _input_lines(plan, None, scaling.std[0] if scaling and encoder.image_shape else None)
     elif len(plan.input_shape) > 1 and not examples.is_text:

@@ -104,6 +104,7 @@ class _Writer:
     def layers_of(self, node: Node) -> list[Code]:
         layer = node.layer
         if layer.is_pretrained:
+            self.before += comment("Keras lacks the config's backbone, so another takes its place. The counts differ.")
             self.before += [f"backbone = {_BACKBONE}", f"backbone.trainable = {not layer.is_frozen}"]
             return [Code("layers.Rescaling(1 / 127.5, offset=-1)"), Code("backbone")]
         if layer.sparse_features and self.examples.is_text:

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from nnlab.config.recipe import Augment
-from nnlab.config.sections import Config
+from nnlab.config.recipe import Augment, Recipe
+from nnlab.config.sections import Config, data_of
 from nnlab.model.plan import Plan, walk
 from nnlab.teaching.keras_out.code import Examples, comment
 from nnlab.teaching.keras_out.model import model_lines, named_inputs
@@ -12,37 +12,50 @@ from nnlab.teaching.keras_out.training import Goal, TrainingCode
 
 _STANDARD_IMPORTS = {"math": "import math", "Path": "from pathlib import Path"}
 _OTHER_IMPORTS = {
-    "keras": "import keras", "np": "import numpy as np", "pd": "import pandas as pd", "layers": "from keras import layers",
+    "keras": "import keras", "np": "import numpy as np", "pd": "import pandas as pd",
+    "layers": "from keras import layers",
 }  # fmt: skip
 
 
-def _differences(config: Config, plan: Plan, goal: Goal, examples: Examples) -> Iterator[str]:
-    recipe, data, layers = config.train, config.data, [node.layer for node in walk(plan.nodes)]
-    is_validated = examples.validation_share or examples.has_own_validation
-    sentences = [
-        (True, "It draws other random numbers, so its scores are close to these but not the same."),
-        (goal.objective.loss == "cross_entropy", "It computes cross-entropy from logits, and saves a model that gives probabilities."),
-        (goal.objective.loss != "perceptron", "It stops with an error if the loss becomes NaN, while fit goes on."),
-        (
-            any(node.stats.statistics and node.layer.mixes_examples for node in walk(plan.nodes)),
+def _differences_in_the_loop(recipe: Recipe, plan: Plan, goal: Goal) -> Iterator[str]:
+    yield "It draws other random numbers, so its scores are close to these but not the same."
+    if goal.objective.loss == "cross_entropy":
+        yield "It computes cross-entropy from logits, and always saves a model that gives probabilities."
+    if goal.objective.loss != "perceptron":
+        yield "It stops with an error if the loss becomes NaN, while fit goes on."
+    if any(node.stats.statistics and node.layer.mixes_examples for node in walk(plan.nodes)):
+        yield (
             "It measures BatchNormalization's statistics afresh before it evaluates. Keras's moving averages lag "
-            "behind the weights, so a short run scores worse here.",
-        ),
-        (plan.backbone, "It uses the config's own backbone, which Keras lacks. This script takes Keras's ResNet50V2."),
-        (recipe.schedule.type == "one_cycle" and dict(recipe.schedule)["warmup"] != 0, "Its learning rate falls along a line, not a cosine."),
-        (recipe.augment != Augment() and len(plan.input_shape) == 3, "It augments with code of its own, which differs in detail."),
-        (recipe.augment != Augment() and len(plan.input_shape) != 3, "It augments the images, which are flat here."),
-        (recipe.early_stopping and recipe.early_stopping.tolerance, "It keeps the latest epoch that is nearly the best."),
-        (recipe.class_weight and any(layer.is_auxiliary_output for layer in layers), "It weighs the classes, which Keras cannot do for several outputs."),
-        (recipe.fine_tune, "It goes on to fine-tune the upper frozen layers."),
-        (recipe.folds > 1, f"It trains {recipe.folds} such networks, each with its own validation fold, and averages them."),
-        (recipe.threshold, "It chooses the decision's threshold on the validation set."),
-        (recipe.calibrate and is_validated and goal.has_accuracy, "It corrects probabilities that are too sure or too unsure."),
-        (recipe.precision == "mixed", "It computes in bfloat16 where the processor has that."),
-        (data and data.all_rows, "It trains on the validation and test examples too."),
-        (data and data.non_negative, "It turns a prediction below 0 into 0."),
-    ]  # fmt: skip
-    yield from (sentence for applies, sentence in sentences if applies)
+            "behind the weights, so a short run scores worse here."
+        )
+    if recipe.schedule.type == "one_cycle" and dict(recipe.schedule)["warmup"] != 0:
+        yield "Its learning rate falls along a line, and not along a cosine."
+    if recipe.augment != Augment():
+        is_flat = len(plan.input_shape) != 3
+        yield "It augments the images, which are flat here." if is_flat else "Its augmentation differs in detail."
+    if recipe.early_stopping and recipe.early_stopping.tolerance:
+        yield "It keeps the latest epoch that is nearly the best."
+    if recipe.class_weight and any(node.layer.is_auxiliary_output for node in walk(plan.nodes)):
+        yield "It weighs the classes, which Keras cannot do for several outputs."
+    if recipe.precision == "mixed":
+        yield "It computes in bfloat16 where the processor has that."
+
+
+def _differences(config: Config, plan: Plan, goal: Goal, examples: Examples) -> Iterator[str]:
+    recipe, data = config.train, data_of(config)
+    yield from _differences_in_the_loop(recipe, plan, goal)
+    if recipe.fine_tune:
+        yield "It goes on to fine-tune the upper frozen layers."
+    if recipe.folds > 1:
+        yield f"It trains {recipe.folds} such networks, each with its own validation fold, and averages them."
+    if recipe.threshold:
+        yield "It chooses the decision's threshold on the validation set."
+    if recipe.calibrate and goal.has_accuracy and (examples.validation_share or examples.has_own_validation):
+        yield "It corrects probabilities that are too sure or too unsure."
+    if data.all_rows:
+        yield "It trains on the validation and test examples too."
+    if data.non_negative:
+        yield "It turns a prediction below 0 into 0."
     yield from examples.differences
 
 

@@ -75,15 +75,21 @@ def _label_lines(targets: list[str], goal: Goal) -> list[str]:
     ]
 
 
+def _as_time(name: str, table: TableEncoder) -> Code:
+    column = Code(f"table[{literal(name)}]")
+    if table.column_kinds.get(name) == "number":
+        return column
+    order = {"dayfirst": True} if table.date_order == "day_first" else {}
+    return call("pd.to_datetime", column, format="mixed", errors="coerce", utc=True, **order)
+
+
 def _order_lines(dataset: Dataset, table: TableEncoder, seed: int) -> list[str]:
     rule = dataset.rule
     if rule and rule.time and not rule.group:
-        day_first = ", dayfirst=True" if table.date_order == "day_first" else ""
+        times = {name: _as_time(name, table) for name in rule.time}
         return [
             *comment("The latest rows come last, and are held out."),
-            f"times = table[{literal(list(rule.time))}].apply(",
-            f'    lambda column: column if column.dtype.kind in "if" else pd.to_datetime(column, format="mixed"{day_first})',
-            ")",
+            f"times = {call('pd.DataFrame', times)}",
             "table = table.loc[times.sort_values(list(times)).index]",
         ]
     lines = [f"table = table.sample(frac=1, random_state={seed})  # Shuffle the rows."]
@@ -112,8 +118,7 @@ def _feature_lines(table: TableEncoder, standardizes: bool) -> list[str]:
     if "number" in kinds or "date" in kinds:
         lines.append(f'numbers = table[{literal(kinds.get("number", []))}].apply(pd.to_numeric, errors="coerce")')
         for name in kinds.get("date", []):
-            options = {"format": "mixed", "utc": True} | ({"dayfirst": True} if table.date_order == "day_first" else {})
-            lines.append(f"dates = {call('pd.to_datetime', Code(f'table[{literal(name)}]'), **options)}")
+            lines.append(f"dates = {_as_time(name, table)}")
             lines.append(f"numbers[{literal(name)}] = (dates - dates.min()).dt.days")
         if standardizes:
             lines += comment("Standardize by the training rows alone. A missing number becomes their mean.")

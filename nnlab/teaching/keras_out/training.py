@@ -58,6 +58,8 @@ class TrainingCode:
         target = Code(f"x_{split}" if self.goal.task == "reconstruction" else f"y_{split}")
         if self.goal.task == "reconstruction" and self.plan.output_shape != self.plan.input_shape:
             target = call(f"{target}.reshape", -1, *self.plan.output_shape)
+        if self.goal.task == "reconstruction" and self.examples.white != 1:
+            target = Code(f"{target} / {self.examples.white:g}")
         return self._inputs(f"x_{split}"), self._for_each_output(target)
 
     @property
@@ -90,6 +92,8 @@ class TrainingCode:
 
     def _loss(self) -> Any:
         objective = self.goal.objective
+        if objective.loss == "cross_entropy_of_probabilities":
+            return "binary_crossentropy"
         if objective.loss != "cross_entropy":
             return "mse" if objective.loss == "perceptron" else objective.loss
         kind, name = "BinaryCrossentropy", "binary_crossentropy"

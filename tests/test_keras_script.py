@@ -1,0 +1,213 @@
+"""A config's script is the same network, runs without nnlab, and comes back through `import`."""
+
+import contextlib
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from PIL import Image
+from stacks import EXAMPLES, MASKED_STACKS, parse_layer, stacks
+from support import ROOT, dense, nnlab, refusal, write_config
+
+from nnlab.backend.network import build_network
+from nnlab.config.file import BUNDLED, configs_in, load_config
+from nnlab.data.builtin import published
+from nnlab.data.builtin.catalogue import BUILT_IN
+from nnlab.data.builtin.toys import make_toy
+from nnlab.model.plan import make_plan
+from nnlab.teaching.keras_out.built_in import toy_lines
+from nnlab.workflows.keras_import import read_keras_file
+from nnlab.workflows.summary import work_out
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def run_here(code):
+    """Returns the script's variables. Running it in this process saves loading TensorFlow again."""
+    made = {}
+    with contextlib.redirect_stdout(io.StringIO()):
+        exec(code, made)
+    return made
+
+
+def run_without_nnlab(code):
+    Path("program.py").write_text(f"import sys; sys.modules['nnlab'] = None\n{code}", encoding="utf-8")
+    environment = os.environ | {"KERAS_HOME": "keras_home"}
+    done = subprocess.run([sys.executable, "program.py"], capture_output=True, encoding="utf-8", env=environment)
+    assert done.returncode == 0, done.stderr
+    return float(done.stdout.split()[-1])
+
+
+def meaning(layers):
+    """Returns the layers in one spelling, since a sum has no order and a block may hold its activation."""
+    found = []
+    for layer in layers:
+        own = layer.model_dump(exclude={"expect", "weights"})
+        if "pool_size" in own:
+            own["strides"] = layer.window.strides
+        if layer.type == "Residual":
+            found.append(sorted([meaning(layer.layers), meaning(layer.shortcut)], key=repr))
+            if layer.activation != "linear":
+                found += meaning([parse_layer({"type": "Activation", "activation": layer.activation})])
+        elif layer.type == "Parallel":
+            found.append(tuple(map(meaning, layer.branches)))
+        else:
+            found.append(own)
+    return found
+
+
+def check_both_ways(shape, layers):
+    plan = make_plan(layers, tuple(shape))
+    write_config([layer.model_dump(mode="json", exclude_unset=True) for layer in layers], input=list(shape))
+    Path("net.py").write_text(code := nnlab("script", "net.yaml").out, encoding="utf-8")
+    model = run_here(code.replace("model.summary()", ""))["model"]
+    assert (model.count_params(), model.outputs[0].shape[1:]) == (plan.params, plan.output_shape)
+    build_network(plan).model.save("net.keras")
+    for name in ("net.py", "net.keras"):
+        back = read_keras_file(Path(name))
+        assert meaning(back.file.config.model.layers) == meaning(layers), name
+        assert (back.plan.input_shape, back.plan.params) == (plan.input_shape, plan.params)
+        Path("back.yaml").write_text(back.text, encoding="utf-8")
+        assert load_config("back.yaml").config == back.file.config
+
+
+@settings(max_examples=15)
+@given(stacks())
+def test_a_random_stack_comes_back_from_its_script_and_from_its_keras_file(stack):
+    check_both_ways(*stack)
+
+
+def test_every_layer_comes_back():
+    for shape, layer in EXAMPLES:
+        check_both_ways(shape, [parse_layer(layer)])
+    for name in ("transformer", "residual"):
+        check_both_ways([6], list(map(parse_layer, MASKED_STACKS[name])))
+
+
+@pytest.mark.parametrize("path", configs_in(BUNDLED), ids=lambda path: path.stem)
+def test_a_bundled_config_comes_back_with_its_count_and_its_recipe(path):
+    file = load_config(path)
+    if file.config.model.transfer:
+        assert "model.transfer=null" in refusal("script", path)
+        return
+    Path("net.py").write_text(nnlab("script", path).out, encoding="utf-8")
+    back, recipe = read_keras_file(Path("net.py")), file.config.train
+    assert back.plan.params == work_out(file).plan.params
+    if file.config.data and recipe.optimizer.type != "Perceptron" and not file.config.model.has_hand_set_weights:
+        ours = back.file.config.train
+        assert (ours.optimizer, ours.epochs, ours.batch_size) == (recipe.optimizer, recipe.epochs, recipe.batch_size)
+        assert (ours.augment, ours.label_smoothing) == (recipe.augment, recipe.label_smoothing)
+
+
+@pytest.mark.parametrize("name", [name for name, facts in BUILT_IN.items() if facts.is_toy])
+def test_a_script_makes_the_same_toy_set(name):
+    made = run_here("\n".join(["import numpy as np", *toy_lines(name)]))
+    for split, (x, y) in make_toy(name).items():
+        np.testing.assert_array_equal(made[f"x_{split}"], x)
+        np.testing.assert_array_equal(made[f"y_{split}"], y)
+
+
+def test_the_softmax_toy_learns_without_nnlab():
+    assert run_without_nnlab(nnlab("script", "softmax_toy").out) >= 0.95
+
+
+def test_the_one_hot_code_is_learnt_without_nnlab(everything):
+    assert run_without_nnlab(nnlab("script", "onehot_10_3_10").out) == 1
+
+
+def with_local_images(code, name, arrays):
+    """Keras accepts only its own downloads, by their hashes, so the call that would download reads a file."""
+    np.savez("images.npz", **{f"{kind}_{split}": array for (split, kind), array in arrays.items()})
+    local = '[(saved[f"images_{split}"], saved[f"labels_{split}"]) for split in ("train", "test")]'
+    call = f"keras.datasets.{name}.load_data()"
+    assert code.count(call) == 1
+    return f'import numpy\nsaved = numpy.load("images.npz")\n{code.replace(call, local)}'
+
+
+@pytest.mark.parametrize(
+    ("config", "name", "least"), [("mnist_mlp", "mnist", 0.9), ("fashion_cnn", "fashion_mnist", 0.8)]
+)
+def test_the_large_scripts_learn_in_one_epoch_without_nnlab(everything, lacking, config, name, least):
+    arrays = published.find_copy(name) or lacking(f"needs a local copy of {name}")
+    assert run_without_nnlab(with_local_images(nnlab("script", config, "train.epochs=1").out, name, arrays)) >= least
+
+
+@pytest.mark.parametrize("config", ["perceptron_and", "xnor_gates"])
+def test_scripts_without_backpropagation_get_their_truth_table(config):
+    assert run_here(nnlab("script", config).out)["test_accuracy"] == 1
+
+
+def test_an_autoencoder_is_fitted_on_its_inputs():
+    write_config([dense(8, "relu"), dense(784, "sigmoid")], "mnist", {"epochs": 1, "loss": "binary_crossentropy"})
+    Path("net.py").write_text(code := nnlab("script", "net.yaml").out)
+    assert "model.fit(x_train, x_train," in code
+    assert read_keras_file(Path("net.py")).file.config.data.task == "reconstruction"
+
+
+def test_a_tables_script_learns_and_quotes_the_users_names():
+    random, awkward = np.random.default_rng(0), "size\"]; open('ran', 'w') # '"
+    size, colour = random.normal(50, 10, 200), random.choice(["red", "blue"], 200)
+    kind = np.where(size + 15 * (colour == "red") > 57, "Big", "Small")
+    pd.DataFrame({awkward: size, "colour": colour, "kind": kind}).to_csv("it's.csv", sep=";", index=False)
+    recipe = {"epochs": 4, "optimizer": {"type": "Adam", "learning_rate": 0.2}, "class_weight": "balanced"}
+    recipe |= {"early_stopping": True, "schedule": "one_cycle", "label_smoothing": 0.05}
+    made = run_here(nnlab("script", write_config([dense(2)], {"source": "it's.csv", "target": "kind"}, recipe)).out)
+    assert (made["x_train"].shape, made["x_test"].shape) == ((160, 3), (40, 3))
+    assert made["test_accuracy"] > 0.85
+    assert not Path("ran").exists()
+
+
+def test_arrays_are_standardized_and_so_are_their_amounts():
+    x = np.random.default_rng(0).normal(100, 20, (200, 3))
+    np.savez("d.npz", features=x, targets=1000 + 5 * x[:, 0])
+    recipe = {"epochs": 4, "optimizer": {"type": "SGD", "learning_rate": 0.2}}
+    assert run_here(nnlab("script", write_config([dense(1)], "d.npz", recipe)).out)["test_mae"] < 0.05
+
+
+def test_a_folder_of_images_is_read_by_keras():
+    for index, noise in enumerate(np.random.default_rng(0).integers(0, 99, (60, 8, 8), np.uint8)):
+        Path(f"set/{index % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise + np.eye(8, dtype=np.uint8) * 150 * (index % 2)).save(f"set/{index % 2}/{index}.png")
+    recipe = {
+        "epochs": 6,
+        "batch_size": 8,
+        "optimizer": {"type": "Adam", "learning_rate": 0.05},
+        "early_stopping": True,
+    }
+    made = run_here(nnlab("script", write_config(["Flatten", dense(2)], "set", recipe, input=[8, 8, 1])).out)
+    assert sum(len(y) for split in ("train", "validation", "test") for _, y in made[f"{split}_data"]) == 60
+    assert made["test_accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "first", [["Embedding", "GlobalAveragePooling1D"], ["EmbeddingBag"]], ids=lambda first: first[0]
+)
+def test_text_goes_through_text_vectorization(first):
+    random = np.random.default_rng(0)
+    for index in range(80):
+        Path(f"notes/{(mood := ('good', 'bad')[index % 2])}").mkdir(parents=True, exist_ok=True)
+        words = " ".join(random.choice(["the", "film", "was", "very", "long", "new", "old"], 6))
+        Path(f"notes/{mood}/{index}.txt").write_text(f"{words} {mood} and {mood}")
+    layers = [{"type": first[0], "input_dim": 100, "output_dim": 4}, *first[1:], dense(1, "sigmoid")]
+    recipe = {"epochs": 5, "batch_size": 8, "optimizer": {"type": "Adam", "learning_rate": 0.1}}
+    assert run_here(nnlab("script", write_config(layers, "notes", recipe)).out)["test_accuracy"] > 0.9
+
+
+def test_a_runs_script_says_where_nnlab_differs():
+    code = nnlab("script", ROOT / "tests/runs/v3/ensemble", "train.epochs=1").out
+    assert re.search(r"^# - It trains 2 such networks", code, re.MULTILINE)
+    assert "nnlab" not in re.sub(r"#.*|read_csv.*|\".*\"", "", code)
+    assert np.isfinite(run_here(code)["test_mae"])
+
+
+def test_a_forecast_is_refused_with_a_way_out():
+    write_config([dense(2)], {"source": "sales.csv", "forecast": 2})
+    assert "data=null" in refusal("script", "net.yaml")
+    assert "layers.Dense(2)" in nnlab("script", "net.yaml", "data=null", "model.input=[7]").out
