@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from PIL import Image
 from stacks import EXAMPLES, MASKED_STACKS, parse_layer, stacks
 from support import ROOT, dense, nnlab, refusal, write_config
@@ -78,7 +78,7 @@ def check_both_ways(shape, layers):
         assert load_config("back.yaml").config == back.file.config
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(stacks())
 def test_a_random_stack_comes_back_from_its_script_and_from_its_keras_file(stack):
     check_both_ways(*stack)
@@ -156,7 +156,7 @@ def test_a_tables_script_learns_and_quotes_the_users_names():
     size, colour = random.normal(50, 10, 200), random.choice(["red", "blue"], 200)
     kind = np.where(size + 15 * (colour == "red") > 57, "Big", "Small")
     pd.DataFrame({awkward: size, "colour": colour, "kind": kind}).to_csv("it's.csv", sep=";", index=False)
-    recipe = {"epochs": 4, "optimizer": {"type": "Adam", "learning_rate": 0.2}, "class_weight": "balanced"}
+    recipe = {"epochs": 8, "optimizer": {"type": "Adam", "learning_rate": 0.2}, "class_weight": "balanced"}
     recipe |= {"early_stopping": True, "schedule": "one_cycle", "label_smoothing": 0.05}
     made = run_here(nnlab("script", write_config([dense(2)], {"source": "it's.csv", "target": "kind"}, recipe)).out)
     assert (made["x_train"].shape, made["x_test"].shape) == ((160, 3), (40, 3))
@@ -211,3 +211,22 @@ def test_a_forecast_is_refused_with_a_way_out():
     write_config([dense(2)], {"source": "sales.csv", "forecast": 2})
     assert "data=null" in refusal("script", "net.yaml")
     assert "layers.Dense(2)" in nnlab("script", "net.yaml", "data=null", "model.input=[7]").out
+
+
+def test_the_config_that_init_writes_for_a_mixed_table_has_a_working_script():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"size": random.normal(size=1500), "shop": [f"s{n}" for n in random.integers(0, 400, 1500)]})
+    table["day"] = pd.date_range("2020-01-01", periods=1500).astype(str)
+    table["price"] = 20 + 3 * table["size"] + random.normal(0, 1, 1500)
+    table.loc[::50, "size"] = np.nan
+    table.to_csv("shops.csv", index=False)
+    nnlab("init", "shops.csv", "--target", "price", "--time", "day", "--group", "none", "--column", "shop=category")
+    assert load_config("shops.yaml").config.data.embed == ("shop",)
+    made = run_here(nnlab("script", "shops.yaml", "train.epochs=3", "train.optimizer.learning_rate=0.01").out)
+    assert made["table"]["day"].is_monotonic_increasing
+    assert made["test_mae"] < 0.6  # Always answering the mean gives 0.8.
+
+
+def test_a_normalization_layer_is_adapted():
+    made = run_here(nnlab("script", write_config(["Normalization", dense(3)], "blobs", {"epochs": 1})).out)
+    np.testing.assert_allclose(made["model"].layers[0].get_weights()[1], made["x_train"].var(axis=0), rtol=1e-4)

@@ -29,11 +29,6 @@ _WATCHERS = ("ModelCheckpoint", "TensorBoard", "CSVLogger", "History", "ProgbarL
 _MONITORS = {"val_loss": "loss", "val_accuracy": "accuracy", "val_acc": "accuracy"}
 
 
-def _tidy(value: Any) -> Any:
-    """A saved model has its rate in float32, where 0.001 is 0.0010000000474974513."""
-    return float(f"{value:.7g}") if isinstance(value, float) else value
-
-
 class Training:
     def __init__(self, model: Model) -> None:
         self.train: dict[str, Any] = {}
@@ -171,8 +166,8 @@ class Training:
         for key in [key for key in member.model_fields if key in given and key != "type"]:
             with self._reading(f"{kind}'s {key}", made.place):
                 value = self._schedule(given[key]) if isinstance(given[key], Made) else written(given[key], made.place)
-                if value is not None and _tidy(value) != member.model_fields[key].default:
-                    section[key] = _tidy(value)
+                if value is not None and value != member.model_fields[key].default:
+                    section[key] = value
         self.set("optimizer", section if len(section) > 1 else kind, made.place)
         self._leave_out_rest(made, "lr", *member.model_fields)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def _is_automatic(name: str, kind: str) -> bool:
     return re.sub(r"_\d+$|_", "", name).removeprefix("forward") == kind.casefold()
 
 
+def _as_typed(number: float) -> float:
+    """Keras saves some numbers from float32, in which 0.001 is 0.0010000000474974513."""
+    short = float(f"{number:.7g}")
+    return short if abs(short) < 1e30 and struct.unpack("f", struct.pack("f", short)) == (number,) else number
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,7 +53,7 @@ class _Reader:
         if isinstance(value, list):
             return [self.value(one, key, place) for one in value]
         if not isinstance(value, dict):
-            return value
+            return _as_typed(value) if isinstance(value, float) else value
         if "class_name" not in value:
             return {name: self.value(one, name, place) for name, one in value.items()}
         kind = value["class_name"]

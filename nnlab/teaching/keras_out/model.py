@@ -45,7 +45,7 @@ def _argument(key: str, value: Any, shape: Shape) -> Any:
     return value[0] if is_square and key != "target_shape" else value
 
 
-def _constructor(layer: Layer, shape: Shape) -> Code:
+def _constructor(layer: Layer, shape: tuple[Any, ...]) -> Code:
     own = changed_settings(layer)
     if isinstance(layer, Scale):
         own["kernel_initializer"] = layer.kernel_initializer
@@ -101,7 +101,7 @@ class _Writer:
             f", {node.stats.params:,} parameters" * bool(node.stats.params)
         )
 
-    def layers_of(self, node: Node) -> list[Code]:
+    def layers_of(self, node: Node, source: str = "x_train") -> list[Code]:
         layer = node.layer
         if layer.is_pretrained:
             self.before += comment("Keras lacks the config's backbone, so another takes its place. The counts differ.")
@@ -112,7 +112,8 @@ class _Writer:
             weights = {f"kernel_{kind}": own[f"embeddings_{kind}"] for kind in ("initializer", "regularizer")}
             weights["kernel_initializer"] = weights["kernel_initializer"] or "random_uniform"
             layer = Dense(type="Dense", units=own["output_dim"], use_bias=False, trainable=own["trainable"], **weights)
-        code = _constructor(layer, node.input_shape)
+        is_measured = self.examples.has_own_width and isinstance(layer, Scale)
+        code = _constructor(layer, (Code(f"{source}.shape[-1]"),) if is_measured else node.input_shape)
         if isinstance(layer, Dense) and layer.weights:
             name, arrays = self._new_name("dense"), [list(map(list, layer.weights.kernel)), list(layer.weights.bias)]
             self.before.append(f"{name} = {code}")
@@ -164,7 +165,7 @@ class _Writer:
         return self.inputs[-1]
 
     def _layer(self, node: Node, source: str, name: str) -> str:
-        first, *others = self.layers_of(node)
+        first, *others = self.layers_of(node, source)
         if node.layer.sparse_features and not self.examples.is_text:
             self.lines += comment("Each pair is a feature's number and its value, which weighs the feature's vector.")
             self.lines.append(f"vectors = {first}({source}[:, :, 0])")
