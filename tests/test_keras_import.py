@@ -90,7 +90,7 @@ MODELS = {
     "a transformer block": """
         inputs = keras.Input((12,), dtype="int64")
         x = layers.Embedding(50, 8, mask_zero=True)(inputs)
-        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, value=x, use_causal_mask=True))
+        x = layers.LayerNormalization(axis=2)(x + layers.MultiHeadAttention(2, 4)(x, value=x, use_causal_mask=True))
         x += keras.Sequential([layers.Dense(16, activation="gelu"), layers.Dense(8)])(x)
         model = keras.Model(inputs, layers.Bidirectional(layers.LSTM(3))(x))
     """,
@@ -145,6 +145,16 @@ def test_a_textbook_script_keeps_its_data_and_its_recipe():
         "early_stopping": {"patience": 3, "monitor": "accuracy"},
     }
     assert notes == "This is model 1. model (model.py:9). --model takes another: 2. probabilities (model.py:17)."
+
+
+def test_a_network_that_is_built_for_each_fold_is_one_model():
+    write("""
+        for fold in range(4):
+            model = keras.Sequential([keras.Input((13,)), layers.Dense(1)])
+            model.fit(x, y, epochs=3)
+    """)
+    document, params, _ = imported("model.py")
+    assert (params, document["train"]) == (14, {"epochs": 3})
 
 
 def test_what_the_config_cannot_hold_is_noted_with_its_line():

@@ -45,21 +45,21 @@ def run_without_nnlab(code):
     return float(done.stdout.split()[-1])
 
 
-def meaning(layers):
+def meaning(nodes):
     """Returns the layers in one spelling, since a sum has no order and a block may hold its activation."""
     found = []
-    for layer in layers:
-        own = layer.model_dump(exclude={"expect", "weights"})
+    for node in nodes:
+        layer, own = node.layer, node.layer.model_dump(exclude={"expect", "weights"})
         if "pool_size" in own:
             own["strides"] = layer.window.strides
+        if layer.type.endswith("Normalization"):
+            own["axis"] = sorted(np.atleast_1d(own["axis"]) % (len(node.shape) + 1))
         if layer.type == "Residual":
-            found.append(sorted([meaning(layer.layers), meaning(layer.shortcut)], key=repr))
+            found.append(sorted(map(meaning, node.branches), key=repr))
             if layer.activation != "linear":
-                found += meaning([parse_layer({"type": "Activation", "activation": layer.activation})])
-        elif layer.type == "Parallel":
-            found.append(tuple(map(meaning, layer.branches)))
+                found.append({"type": "Activation", "name": None, "activation": layer.activation})
         else:
-            found.append(own)
+            found.append(tuple(map(meaning, node.branches)) or own)
     return found
 
 
@@ -72,7 +72,7 @@ def check_both_ways(shape, layers):
     build_network(plan).model.save("net.keras")
     for name in ("net.py", "net.keras"):
         back = read_keras_file(Path(name))
-        assert meaning(back.file.config.model.layers) == meaning(layers), name
+        assert meaning(back.plan.nodes) == meaning(plan.nodes), name
         assert (back.plan.input_shape, back.plan.params) == (plan.input_shape, plan.params)
         Path("back.yaml").write_text(back.text, encoding="utf-8")
         assert load_config("back.yaml").config == back.file.config
@@ -230,3 +230,11 @@ def test_the_config_that_init_writes_for_a_mixed_table_has_a_working_script():
 def test_a_normalization_layer_is_adapted():
     made = run_here(nnlab("script", write_config(["Normalization", dense(3)], "blobs", {"epochs": 1})).out)
     np.testing.assert_allclose(made["model"].layers[0].get_weights()[1], made["x_train"].var(axis=0), rtol=1e-4)
+
+
+def test_a_length_that_is_left_open_stays_open_both_ways():
+    write_config([{"type": "LSTM", "units": 2}], input=[None, 3])
+    Path("net.py").write_text(code := nnlab("script", "net.yaml").out)
+    assert run_here(code)["model"].inputs[0].shape == (None, None, 3)
+    back = read_keras_file(Path("net.py"))
+    assert (back.file.open_input, back.plan.params) == ((None, 3), 48)

@@ -1,21 +1,22 @@
 """`nnlab import` writes the config of a Keras script, notebook or model file."""
 
 import copy
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from nnlab.config import messages
-from nnlab.config.file import ConfigFile, Origin, load_config
+from nnlab.config.file import ConfigFile, Origin, load_config, validated
+from nnlab.config.open_lengths import stand_in_shape
 from nnlab.config.overrides import apply_override
-from nnlab.config.sections import Config
+from nnlab.config.respelling import Draft, respell
 from nnlab.console import notice
-from nnlab.errors import InputError, KeyPath
+from nnlab.errors import InputError, KeyPath, SettingError
 from nnlab.files import check_is_new, reading, write_text
 from nnlab.model.plan import Plan, make_plan, walk
+from nnlab.teaching.keras_in import choice, saved, source, statements
+from nnlab.teaching.keras_in.document import Imported, as_config
 from nnlab.training.checks import stated_shape
 
 _KINDS = {".py": "a script", ".ipynb": "a notebook", ".keras": "a Keras model", ".json": "a Keras model"}
@@ -25,12 +26,15 @@ _KINDS = {".py": "a script", ".ipynb": "a notebook", ".keras": "a Keras model", 
 class _KerasOrigin(Origin):
     """A setting comes from a line of a script, a cell of a notebook, or a layer of a model file."""
 
-    places: dict[KeyPath, str] = field(default_factory=dict)
+    places: tuple[str, ...] = ()
+    """What `lines` holds for a setting is its number among these."""
+
+    def with_places(self, message: str) -> str:
+        start = rf"^{re.escape(str(self.path))}:(\d+)"
+        return re.sub(start, lambda found: self.places[int(found[1])], message, flags=re.MULTILINE)
 
     def where(self, key: KeyPath) -> str:
-        starts = (key[:length] for length in range(len(key), 0, -1))
-        place = next((self.places[start] for start in starts if start in self.places), str(self.path))
-        return self.override_of(key) or place
+        return self.with_places(super().where(key))
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,24 @@ def is_keras_file(name: str | Path) -> bool:
     return path.suffix.lower() in (*_KINDS, ".h5") and not path.is_dir()
 
 
-def read_keras_file(path: Path, overrides: Sequence[str] = (), model: str | None = None) -> Import:
-    from nnlab.teaching.keras_in import choice, document, saved, source, statements
+def _validated(found: Imported, path: Path, overrides: Sequence[str]) -> ConfigFile:
+    draft = Draft(copy.deepcopy(found.document), path.parent, {key: index for index, key in enumerate(found.places)})
+    origin = _KerasOrigin(path, draft.lines, draft.overrides, tuple(found.places.values()))
+    try:
+        draft.is_overriding = True
+        for text in overrides:
+            draft.overrides[apply_override(draft.document, text)] = text
+            respell(draft)
+        file = validated(draft, path)
+    except SettingError as error:
+        raise InputError(f"{origin.where(error.path)}: {error}") from None
+    except InputError as error:
+        raise InputError(origin.with_places(str(error))) from None
+    origin = replace(origin, lines=draft.lines, overrides=draft.overrides)
+    return replace(file, origin=origin, arguments=(str(path), *overrides))
 
+
+def read_keras_file(path: Path, overrides: Sequence[str] = (), model: str | None = None) -> Import:
     suffix = path.suffix.lower()
     if suffix not in _KINDS:
         advice = " Save the model again, as a .keras file." if suffix == ".h5" else ""
@@ -62,23 +81,17 @@ def read_keras_file(path: Path, overrides: Sequence[str] = (), model: str | None
     with reading(path, _KINDS[suffix]):
         if suffix in (".py", ".ipynb"):
             library = statements.follow(source.read_script(path) if suffix == ".py" else source.read_notebook(path))
-            found = document.as_config(choice.choose_model(library.models, model, path), library.seed, library.notes)
+            found = as_config(choice.choose_model(library.models, model, path), library.seed, library.notes)
         else:
-            found = document.as_config(saved.read_saved(path))
-    settings = copy.deepcopy(found.document)
-    origin = _KerasOrigin(path, {}, {apply_override(settings, text): text for text in overrides}, found.places)
-    try:
-        file = ConfigFile(Config.model_validate(settings), origin, None, (str(path), *overrides))
-    except ValidationError as failure:
-        problems = messages.explain(failure, settings)[:10]
-        raise InputError("\n".join(f"{origin.where(key)}: {text}" for key, text in problems)) from None
+            found = as_config(saved.read_saved(path))
+    file = _validated(found, path, overrides)
     with file.locating():
-        shape = stated_shape(file.config)
+        shape = stand_in_shape(file.config.model, file.open_input) if file.open_input else stated_shape(file.config)
         plan = make_plan(file.config.model.layers, shape) if shape else None
     ranks = {node.path: len(node.shape) for node in walk(plan.nodes)} if plan else {}
     for key, axis in found.axes.items():
         if axis != ranks.get(key):
-            raise InputError(f"{origin.where(key)}: nnlab concatenates along the last axis only. Write axis=-1.")
+            raise InputError(f"{file.origin.where(key)}: nnlab concatenates along the last axis only. Write axis=-1.")
     return Import(file, found.as_yaml(f"Imported from {path.name}."), found.notes, plan)
 
 

@@ -2,6 +2,7 @@
 
 from nnlab.config.expectations import plan_for
 from nnlab.config.file import ConfigFile
+from nnlab.config.open_lengths import stand_in_shape
 from nnlab.config.sections import Config, Task
 from nnlab.config.shapes import reconstructs
 from nnlab.data.builtin.catalogue import BUILT_IN
@@ -58,12 +59,17 @@ def script(file: ConfigFile) -> str:
         data = file.config.data
         if data and data.source not in BUILT_IN:
             return _of_own_data(file)
-        if (shape := stated_shape(file.config)) is None:
+        shape = (
+            stand_in_shape(file.config.model, file.open_input)
+            if file.open_input and not data
+            else stated_shape(file.config)
+        )
+        if shape is None:
             raise SettingError(("model",), "the input's shape is unknown. Add input: [28, 28, 1] or the like, or data.")
         file, plan = plan_for(file, shape)
         config = file.config
         if data is None:
-            return program(config, plan, _likely_goal(config, plan), None)
+            return program(config, plan, _likely_goal(config, plan), None, file.open_input)
         facts = BUILT_IN[data.source]
         task = data.task or ("reconstruction" if reconstructs(config.model, facts.shape) else facts.task)
         wanted = [name.casefold() for name in data.classes]

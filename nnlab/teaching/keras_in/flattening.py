@@ -32,8 +32,9 @@ def _checked(value: Any, kinds: Any, place: str) -> Any:
 def _column(tensor: Tensor, index: int) -> Any:
     """Returns x, if the tensor is x[:, :, index]."""
     layer = tensor.maker
-    is_column = isinstance(layer, Made) and layer.kind == "GetItem"
-    return tensor.inputs[0] if is_column and as_list(layer.arguments["key"])[2:] == [index] else None  # type: ignore[union-attr]
+    if isinstance(layer, Made) and layer.kind == "GetItem" and as_list(layer.arguments["key"])[2:] == [index]:
+        return tensor.inputs[0]
+    return None
 
 
 def _as_embedding_bag(tensor: Tensor) -> Tensor:

@@ -35,7 +35,8 @@ def is_keras_json(document: Any) -> bool:
 
 
 def _is_automatic(name: str, kind: str) -> bool:
-    return re.sub(r"_\d+$|_", "", name).removeprefix("forward") == kind.casefold()
+    """nnlab calls a wrapped layer `layer`, and Keras otherwise names a layer after its class."""
+    return re.sub(r"_\d+$|_", "", name).removeprefix("forward") in (kind.casefold(), "layer")
 
 
 def _as_typed(number: float) -> float:

@@ -59,6 +59,8 @@ class Examples:
     """The examples are `train_data`, `validation_data` and `test_data`, of raw pixels."""
     has_own_width: bool = False
     """The number of features may differ from nnlab's, so the model reads it from `x_train`."""
+    open_shape: tuple[int | None, ...] | None = None
+    """An example has this shape, if the config leaves one of its lengths open."""
     is_text: bool = False
     white: float = 1.0
     """Where the model scales its own pixels, an autoencoder's targets are still to be divided by this."""

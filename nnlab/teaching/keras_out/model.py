@@ -95,7 +95,7 @@ class _Writer:
         return f"{stem}_{self._names[stem]}"
 
     def _remark(self, node: Node) -> str:
-        if self.examples.has_own_width or self.plan.backbone:
+        if self.examples.has_own_width or self.examples.open_shape or self.plan.backbone:
             return ""
         return f"  # {show_shape(node.shape).replace('×', 'x')}" + (
             f", {node.stats.params:,} parameters" * bool(node.stats.params)
@@ -207,7 +207,7 @@ def model_lines(plan: Plan, augment: Augment, examples: Examples) -> list[str]:
         first += _augmentations(augment, plan.input_shape)
     if examples.is_batched and not plan.backbone and not plan.nodes[0].layer.takes_unscaled_input:
         first.append(Code("layers.Rescaling(1 / 255)"))
-    shape = Code("x_train.shape[1:]") if examples.has_own_width else plan.input_shape
+    shape = Code("x_train.shape[1:]") if examples.has_own_width else examples.open_shape or plan.input_shape
     is_plain = not any(
         node.layer.attends or (node.layer.sparse_features and not examples.is_text) or node.branches
         for node in plan.nodes

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nnlab.config.recipe import Augment, Recipe
 from nnlab.config.sections import Config, data_of
+from nnlab.model.layers.expect import OpenShape
 from nnlab.model.plan import Plan, walk
 from nnlab.teaching.keras_out.code import Examples, comment
 from nnlab.teaching.keras_out.model import model_lines, named_inputs
@@ -74,9 +75,11 @@ def _imports(body: str) -> list[str]:
     return [*standard, *([""] if standard else []), *(line for name, line in _OTHER_IMPORTS.items() if name in used)]
 
 
-def program(config: Config, plan: Plan, goal: Goal, examples: Examples | None) -> str:
+def program(
+    config: Config, plan: Plan, goal: Goal, examples: Examples | None, open_input: OpenShape | None = None
+) -> str:
     """Without `examples`, the program ends once the model is compiled."""
-    known, recipe = examples or Examples(), config.train
+    known, recipe = examples or Examples(open_shape=open_input), config.train
     training = TrainingCode(plan, recipe, goal, known)
     parts = {
         "Data": known.lines,
