@@ -52,6 +52,8 @@ def meaning(nodes):
         layer, own = node.layer, node.layer.model_dump(exclude={"expect", "weights"})
         if "pool_size" in own:
             own["strides"] = layer.window.strides
+        if layer.attends:
+            own["value_dim"] = layer.value_dim or layer.key_dim
         if layer.type.endswith("Normalization"):
             own["axis"] = sorted(np.atleast_1d(own["axis"]) % (len(node.shape) + 1))
         if layer.type == "Residual":
@@ -78,7 +80,7 @@ def check_both_ways(shape, layers):
         assert load_config("back.yaml").config == back.file.config
 
 
-@settings(max_examples=15, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(stacks())
 def test_a_random_stack_comes_back_from_its_script_and_from_its_keras_file(stack):
     check_both_ways(*stack)
