@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import kinds
 import training
 from measure import matrix_product_rate, processor
 
@@ -57,7 +58,7 @@ def print_commands(quick: bool, folder: Path) -> None:
 
 
 def main() -> None:
-    everything = ["commands", *training.WORKLOADS, *RECIPES]
+    everything = ["commands", *training.WORKLOADS, *RECIPES, *kinds.CASES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"some of: {', '.join(everything)}")
     parser.add_argument("--quick", action="store_true", help="three short workloads, in which start-up weighs more")
@@ -76,6 +77,12 @@ def main() -> None:
         yardstick = print_training(races, options, folder) if races else None
         if recipes := [name for name in names if name in RECIPES]:
             print_recipes(recipes, yardstick, folder)
+        if cases := [name for name in names if name in kinds.CASES]:
+            print(
+                "\nThe ratios are those of a Keras script: ten epochs of two Dense layers, or loading it to predict.\n"
+            )
+            for row in kinds.rows(cases, folder):
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

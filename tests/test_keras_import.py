@@ -16,8 +16,7 @@ from support import ROOT, nnlab, nnlab_process, refusal
 from nnlab.config.file import load_config
 from nnlab.errors import InputError
 from nnlab.teaching.keras_in.signatures import POSITIONAL
-from nnlab.workflows.keras_import import load_model_file
-from nnlab.workflows.summary import work_out
+from nnlab.workflows.summary import load_network, work_out
 
 IMPORTS = "import keras; from keras import layers\n"
 
@@ -103,7 +102,7 @@ def test_a_script_and_its_json_give_the_network_that_keras_builds(code):
     made = {}
     exec(Path(write(code)).read_text(), made)
     Path("model.json").write_text(made["model"].to_json())
-    plans = [work_out(load_model_file(name)).plan for name in ("model.py", "model.json")]
+    plans = [work_out(load_network(name)).plan for name in ("model.py", "model.json")]
     trainable = sum(variable.numpy().size for variable in made["model"].trainable_weights)
     for plan in plans:
         assert (plan.params, plan.trainable_params) == (made["model"].count_params(), trainable)
@@ -309,11 +308,11 @@ def test_files_that_hold_no_model_are_refused():
 
 
 def test_any_model_file_loads_as_a_config_whose_errors_name_the_scripts_line():
-    assert load_model_file("mnist_mlp").config == load_config("mnist_mlp").config
+    assert load_network("mnist_mlp").config == load_config("mnist_mlp").config
     write("model = keras.Sequential([\nlayers.Conv2D(2, 3),\nlayers.Conv2D(4, 5)])")
-    assert work_out(load_model_file("model.py", ["model.input=[8, 8, 1]"])).plan.params == 20 + 204
+    assert work_out(load_network("model.py", ["model.input=[8, 8, 1]"])).plan.params == 20 + 204
     with pytest.raises(InputError, match=r"^model.py:4: model.layers.1: the image ran out"):
-        work_out(load_model_file("model.py", ["model.input=[5, 5, 1]"]))
+        work_out(load_network("model.py", ["model.input=[5, 5, 1]"]))
 
 
 def test_the_order_of_positional_arguments_is_kerases():

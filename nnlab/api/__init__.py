@@ -84,5 +84,5 @@ def load(path: str | Path, *, device: DeviceChoice = "auto", backend: BackendNam
 def summary(config: str | Path, overrides: Overrides = ()) -> SummaryView:
     """Works out each layer's shape and parameters, and checks them against the config's expectations and Keras."""
     with showing_progress():
-        worked = summary_workflow.work_out(load_config(config, _as_texts(overrides)))
+        worked = summary_workflow.work_out(summary_workflow.load_network(config, _as_texts(overrides)))
         return SummaryView(summary_workflow.confirm(worked))

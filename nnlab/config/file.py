@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from nnlab.config import messages, yaml_text
 from nnlab.config.answer_text import quote_answers
+from nnlab.config.keras_files import is_keras_file
 from nnlab.config.keras_names import absent_data_set
 from nnlab.config.open_lengths import INPUT, open_shape
 from nnlab.config.overrides import apply_override
@@ -22,7 +23,7 @@ from nnlab.config.sections import Config, Data
 from nnlab.errors import InputError, KeyPath, MissingSet, SettingError, suggest
 from nnlab.files import reading
 from nnlab.model.layers.expect import OpenShape
-from nnlab.shell import command_line
+from nnlab.shell import command_line, quote
 
 RUN_CONFIG, RUN_EXTENSION = "config.yaml", ".extension"
 _MOST_FOLDERS_UP = 4
@@ -203,6 +204,8 @@ def validated(draft: Draft, path: Path) -> ConfigFile:
 
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
     path = find_config(name)
+    if is_keras_file(path):
+        raise InputError(f"{path} is a Keras file. Write its config first, and use that: nnlab import {quote(path)}")
     draft = read_draft(read_text(path), path)
     as_written = None
     if overrides:

@@ -3,23 +3,20 @@
 import copy
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nnlab.config.file import ConfigFile, Origin, load_config, validated
+from nnlab.config.file import ConfigFile, Origin, validated
+from nnlab.config.keras_files import KERAS_FILES
 from nnlab.config.open_lengths import stand_in_shape
 from nnlab.config.overrides import apply_override
 from nnlab.config.respelling import Draft, respell
-from nnlab.console import notice
 from nnlab.errors import InputError, KeyPath, SettingError
 from nnlab.files import check_is_new, reading, write_text
 from nnlab.model.plan import Plan, make_plan, walk
 from nnlab.teaching.keras_in import choice, saved, source, statements
 from nnlab.teaching.keras_in.document import Imported, as_config
 from nnlab.training.checks import stated_shape
-
-_KINDS = {".py": "a script", ".ipynb": "a notebook", ".keras": "a Keras model", ".json": "a Keras model"}
 
 
 @dataclass(frozen=True)
@@ -46,16 +43,6 @@ class Import:
     """There is none while the input's shape is unknown."""
 
 
-def is_keras_file(name: str | Path) -> bool:
-    """JSON is also YAML, so a .json file is Keras's only if it looks so."""
-    path = Path(name)
-    if path.suffix.lower() == ".json":
-        with suppress(OSError), path.open("rb") as file:
-            return b'"class_name"' in file.read(10_000)
-        return False
-    return path.suffix.lower() in (*_KINDS, ".h5") and not path.is_dir()
-
-
 def _validated(found: Imported, path: Path, overrides: Sequence[str]) -> ConfigFile:
     draft = Draft(copy.deepcopy(found.document), path.parent, {key: index for index, key in enumerate(found.places)})
     origin = _KerasOrigin(path, draft.lines, draft.overrides, tuple(found.places.values()))
@@ -75,10 +62,10 @@ def _validated(found: Imported, path: Path, overrides: Sequence[str]) -> ConfigF
 
 def read_keras_file(path: Path, overrides: Sequence[str] = (), model: str | None = None) -> Import:
     suffix = path.suffix.lower()
-    if suffix not in _KINDS:
+    if suffix not in KERAS_FILES:
         advice = " Save the model again, as a .keras file." if suffix == ".h5" else ""
         raise InputError(f"{path}: nnlab imports .py, .ipynb and .keras files, and the .json of to_json().{advice}")
-    with reading(path, _KINDS[suffix]):
+    with reading(path, KERAS_FILES[suffix]):
         if suffix in (".py", ".ipynb"):
             library = statements.follow(source.read_script(path) if suffix == ".py" else source.read_notebook(path))
             found = as_config(choice.choose_model(library.models, model, path), library.seed, library.notes)
@@ -93,16 +80,6 @@ def read_keras_file(path: Path, overrides: Sequence[str] = (), model: str | None
         if axis != ranks.get(key):
             raise InputError(f"{file.origin.where(key)}: nnlab concatenates along the last axis only. Write axis=-1.")
     return Import(file, found.as_yaml(f"Imported from {path.name}."), found.notes, plan)
-
-
-def load_model_file(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
-    """Loads a config or, if the name is that of a Keras file, the config that `nnlab import` would write."""
-    if not is_keras_file(name):
-        return load_config(name, overrides)
-    found = read_keras_file(Path(name), overrides)
-    for note in found.notes:
-        notice(note)
-    return found.file
 
 
 def import_model(path: Path, output: Path | None = None, model: str | None = None) -> tuple[Path, Import]:

@@ -1,13 +1,16 @@
 """`nnlab summary` checks that the config's expectation, the formula and Keras's count all agree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from nnlab.backend import load_backend
 from nnlab.config.expectations import plan_for
-from nnlab.config.file import BUNDLED, RUN_CONFIG, ConfigFile, configs_in
+from nnlab.config.file import BUNDLED, RUN_CONFIG, ConfigFile, configs_in, load_config
+from nnlab.config.keras_files import is_keras_file
 from nnlab.config.open_lengths import stand_in_shape
 from nnlab.config.shapes import model_shape_for
+from nnlab.console import notice
 from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.errors import SettingError
 from nnlab.model.layers.base import Shape
@@ -58,6 +61,18 @@ def _facts_of_data(file: ConfigFile) -> tuple[Shape, int | None]:
 
 def _has_data(file: ConfigFile) -> bool:
     return file.config.data is not None and not file.absent_data_set
+
+
+def load_network(name: str | Path, overrides: Sequence[str] = ()) -> ConfigFile:
+    """Loads a config or, if the name is that of a Keras file, the config that `nnlab import` would write."""
+    if not is_keras_file(name):
+        return load_config(name, overrides)
+    from nnlab.workflows.keras_import import read_keras_file
+
+    found = read_keras_file(Path(name), overrides)
+    for note in found.notes:
+        notice(note)
+    return found.file
 
 
 def work_out(file: ConfigFile) -> Summary:

@@ -31,6 +31,7 @@ def command(
     Examples:
       nnlab summary
       nnlab summary fashion_cnn --sizes
+      nnlab summary model.py
       nnlab summary fashion_cnn model.layers.0.filters=16
       nnlab summary fashion_cnn --blank -o exercise.yaml
       nnlab summary answers/*.yaml --against fashion_cnn -o marks.csv
@@ -55,9 +56,8 @@ def command(
 def _summarize(names: list[str], overrides: list[str], sizes: bool, as_json: bool) -> int:
     from nnlab.cli.views.marks import show_check
     from nnlab.cli.views.summary import show_many, show_one
-    from nnlab.config.file import load_config
     from nnlab.teaching.exercise import is_exercise
-    from nnlab.workflows.summary import check_exercise, default_configs, main_configs_first, work_out
+    from nnlab.workflows.summary import check_exercise, default_configs, load_network, main_configs_first, work_out
 
     names = main_configs_first(names or default_configs())
     exercises = list(filter(is_exercise, names))
@@ -66,7 +66,7 @@ def _summarize(names: list[str], overrides: list[str], sizes: bool, as_json: boo
             f"{exercises[0]} is an exercise, which is checked as it is. Leave out --sizes and any override."
         )
     if len(names) == 1 and not exercises:
-        return show_one(work_out(load_config(names[0], overrides)), as_json, sizes)
+        return show_one(work_out(load_network(names[0], overrides)), as_json, sizes)
     if sizes and not as_json:
         raise click.UsageError("--sizes shows the working of one network. Name one CONFIG.")
     configs = [name for name in names if name not in exercises]
@@ -84,15 +84,14 @@ def _summarize(names: list[str], overrides: list[str], sizes: bool, as_json: boo
 
 def _mark(names: list[str], key: str, overrides: list[str], output: Path | None, as_json: bool) -> int:
     from nnlab.cli.views.marks import show_marks
-    from nnlab.config.file import load_config
     from nnlab.teaching.exercise import questions
     from nnlab.teaching.gradebook import write_gradebook
     from nnlab.teaching.marking import mark
-    from nnlab.workflows.summary import work_out
+    from nnlab.workflows.summary import load_network, work_out
 
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"-o {output}: the marks are written as CSV, so the name must end in .csv.")
-    summary = work_out(load_config(key, overrides))
+    summary = work_out(load_network(key, overrides))
     results = [mark(name, summary) for name in names]
     status = show_marks(results, as_json)
     if output:
@@ -102,12 +101,11 @@ def _mark(names: list[str], key: str, overrides: list[str], output: Path | None,
 
 
 def _write_blank(key: str, overrides: list[str], output: Path | None, as_json: bool) -> int:
-    from nnlab.config.file import load_config
     from nnlab.files import write_text
     from nnlab.teaching.exercise import blank
-    from nnlab.workflows.summary import work_out
+    from nnlab.workflows.summary import load_network, work_out
 
-    text = blank(work_out(load_config(key, overrides)))
+    text = blank(work_out(load_network(key, overrides)))
     if output:
         write_text(output, text)
         notice(f"Wrote {output}")

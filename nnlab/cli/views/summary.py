@@ -10,13 +10,12 @@ from rich.text import Text
 
 from nnlab.cli.output import Cell, console, mark, print_json, say, table
 from nnlab.config.expectations import Claim, show
-from nnlab.config.file import load_config
 from nnlab.config.open_lengths import STAND_IN
 from nnlab.console import byte_size, notice, printable
 from nnlab.errors import KeyPath, NnlabError, counted
 from nnlab.model.plan import walk
 from nnlab.teaching.summary import Summary
-from nnlab.workflows.summary import confirm, work_out
+from nnlab.workflows.summary import confirm, load_network, work_out
 
 
 def _expected(claims: dict[KeyPath, Claim], path: KeyPath) -> tuple[str, bool]:
@@ -150,7 +149,7 @@ def _row(name: str, result: Summary | NnlabError) -> list[Cell]:
 def show_many(names: Sequence[str], overrides: Sequence[str], as_json: bool) -> int:
     def attempt(name: str) -> tuple[str, Summary | NnlabError]:
         try:
-            summary = work_out(load_config(name, overrides))
+            summary = work_out(load_network(name, overrides))
         except NnlabError as error:
             return Path(name).stem, error
         return summary.file.name, summary

@@ -60,7 +60,7 @@ def _role_of(name: str) -> tuple[str, str] | None:
     return (split_of(name) or "train", roles[-1]) if roles else None
 
 
-def _by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]:
+def by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]:
     """Returns the name that plays each role. Of y and y_pred, the plainer name wins."""
     rivals: dict[tuple[str, str], list[str]] = {}
     for name in sorted(names, key=lambda name: (len(_words(name)), name)):
@@ -84,20 +84,20 @@ def _named_arrays(path: Path, labelled: bool) -> dict[tuple[str, str], np.ndarra
     if path.is_dir():
         if files := idx_files(path):
             return {(split, _ROLES[kind]): read_idx(file) for (split, kind), file in files.items()}
-        roles = _by_role([file.stem for file in path.glob("[!.]*.npy")], path)
+        roles = by_role([file.stem for file in path.glob("[!.]*.npy")], path)
         return {role: _read_npy(path / f"{name}.npy") for role, name in roles.items()}
     if path.suffix.lower() == ".npy":
         found = {("train", "x"): _read_npy(path)}
         y_role = (split_of(path.stem) or "train", "y")
         names = [file.stem for file in path.parent.glob("[!.]*.npy") if labelled and file != path]
-        if name := _by_role([name for name in names if _role_of(name) == y_role], path.parent).get(y_role):
+        if name := by_role([name for name in names if _role_of(name) == y_role], path.parent).get(y_role):
             notice(f"Taking the labels of {path.name} from {name}.npy.")
             found["train", "y"] = _read_npy(path.with_name(f"{name}.npy"))
         return found
     saved = read_npz(path)
     if len(saved) <= 2:
         saved = {{"arr_0": "x", "arr_1": "y"}.get(name, name): array for name, array in saved.items()}
-    roles = _by_role(saved, path)
+    roles = by_role(saved, path)
     if "x" not in {kind for _, kind in roles}:
         raise InputError(
             f"{path} holds {listing(list(saved)) or 'no arrays'}; expected x and y, or x_train, y_train, x_test "

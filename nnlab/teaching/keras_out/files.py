@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nnlab.config.sections import Config, Data, data_of
-from nnlab.data.readers.arrays import _by_role, split_of
+from nnlab.data.readers.arrays import by_role, split_of
 from nnlab.errors import SettingError
 from nnlab.model.layers.base import Shape
 from nnlab.teaching.keras_out.code import Code, Examples, call, comment, literal, statement
@@ -26,13 +26,13 @@ def _arrays(source: str) -> dict[tuple[str, str], Code]:
     """Returns the code that loads each array, by its split and its role."""
     path = Path(source)
     if path.is_dir():
-        roles = _by_role([file.stem for file in path.glob("[!.]*.npy")], path)
+        roles = by_role([file.stem for file in path.glob("[!.]*.npy")], path)
         return {role: call("np.load", str(path / f"{name}.npy")) for role, name in roles.items()}
     if path.suffix.lower() != ".npz":
         raise unreadable(source)
     with zipfile.ZipFile(path) as archive:
         names = [name.removesuffix(".npy") for name in archive.namelist()]
-    roles = _by_role(names, path) or {("train", role): name for role, name in zip("xy", names, strict=False)}
+    roles = by_role(names, path) or {("train", role): name for role, name in zip("xy", names, strict=False)}
     return {role: Code(f"{call('np.load', source)}[{literal(name)}]") for role, name in roles.items()}
 
 

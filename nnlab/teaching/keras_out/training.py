@@ -116,6 +116,8 @@ class TrainingCode:
         optimizer = self.recipe.update_rule
         lines, rate = self._schedule() if knows_steps else ([], optimizer.learning_rate)
         own = changed_settings(optimizer) | ({"learning_rate": rate} if lines else {})
+        if own.pop("convolutions", False):
+            lines = [*lines, "# Keras's Muon leaves convolutions to AdamW, so this needs more epochs than in nnlab."]
         settings = {
             "optimizer": call(f"keras.optimizers.{optimizer.type}", **own) if own else optimizer.type.lower(),
             "loss": self._for_each_output(self._loss()),
