@@ -26,14 +26,23 @@ model:
     - ReLU
     - {type: Residual, layers: [*wide, *norm, ReLU, *wide, *norm, ReLU]}
     - GlobalMaxPooling2D
-    - {type: Dense, units: 10, use_bias: false}
+    - {type: Dense, name: last, units: 10, use_bias: false}
     - {type: Rescaling, scale: 0.125}   # small logits let the learning rate be high
     - Softmax
   expect: {params: 232520}
 train:
-  optimizer: {type: SGD, learning_rate: 0.2, momentum: 0.9, nesterov: true, weight_decay: 5e-3}
-  schedule: {type: cosine, warmup: 0.2}
+  optimizer:
+    type: Muon
+    learning_rate: 0.008
+    weight_decay: 0.1
+    momentum: 0.9
+    ns_steps: 4
+    convolutions: true
+    exclude_layers: [last]
+    adam_beta_2: 0.99
+    adam_lr_ratio: 3
+  schedule: {type: one_cycle, warmup: 0.05}
   label_smoothing: 0.1
   augment: {flip: true, shift: 1}
   batch_size: 128
-  epochs: 9
+  epochs: 7

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# A small convolutional network for the best MNIST accuracy that a minute or two of CPU can buy.
+# A small convolutional network for the best MNIST accuracy that under a minute of CPU can buy.
 # The recipe was chosen on a validation split. The count is derived.
 data:
   source: mnist
@@ -23,12 +23,20 @@ model:
     - {type: Dense, units: 128, use_bias: false}
     - BatchNormalization
     - ReLU
-    - {type: Dense, units: 10, activation: softmax}
+    - {type: Dense, name: last, units: 10, activation: softmax}
   expect: {params: 128602}
 train:
-  optimizer: {type: AdamW, learning_rate: 0.01, beta_2: 0.99, weight_decay: 0.05}
-  schedule: one_cycle
+  optimizer:
+    type: Muon
+    learning_rate: 0.008
+    weight_decay: 0.1
+    momentum: 0.9
+    ns_steps: 4
+    convolutions: true
+    exclude_layers: [last]
+    adam_beta_2: 0.99
+  schedule: {type: one_cycle, warmup: 0.05}
   label_smoothing: 0.1
   augment: {shift: 1, rotation: 8, zoom: 0.1}
   batch_size: 128
-  epochs: 8
+  epochs: 3
