@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
-from support import dense, nnlab, refusal, sample, use_export, write_config
+from support import dense, nnlab, record_of, refusal, sample, use_export, write_config
 
 RESHAPE = {"type": "Reshape", "target_shape": [28, 28]}
 QUICK = {"epochs": 2, "optimizer": {"type": "Adam", "learning_rate": 0.005}}
@@ -93,3 +93,10 @@ def test_two_sigmoids_under_mse_are_two_amounts():
 def test_a_perceptron_is_told_why_it_cannot_learn_xor():
     assert "One straight line cannot separate" in nnlab("train", "perceptron_and", "data.source=xor").out
     assert "straight line" not in nnlab("train", "perceptron_and", "train.epochs=1").out
+
+
+def test_nine_logits_for_a_picture_of_nine_pixels_are_still_classes():
+    y = np.arange(90) % 9
+    np.savez("dots.npz", x=(255 * np.eye(9)[y]).astype("uint8").reshape(-1, 3, 3, 1), y=y)
+    nnlab("train", write_config(["Flatten", dense(9)], "dots.npz", {"epochs": 1}, input=[3, 3, 1]), "--out", "run")
+    assert record_of("run")["preprocessing"]["target"]["task"] == "classification"

@@ -9,6 +9,8 @@ from nnlab.model.plan import make_plan
 
 _SMALLEST_IMAGE_SIDE = 8
 
+_FEWEST_FLAT_PIXELS = 64
+
 
 def can_reshape(shape: Shape, other: Shape) -> bool:
     """Allows flattening, its reverse, and axes of size 1. Anything else would scramble the values."""
@@ -45,8 +47,12 @@ def model_shape_for(model: Model, data_shape: Shape, source: str) -> Shape:
 def reconstructs(model: Model, data_shape: Shape) -> bool:
     """Says whether the network is plainly an autoencoder: it gives an image or a sequence of its input's size."""
     try:
-        output = make_plan(model.layers, model_shape_for(model, data_shape, "")).output_shape
+        plan = make_plan(model.layers, model_shape_for(model, data_shape, ""))
     except SettingError:  # The plan's own error is told later.
         return False
-    is_picture = image_shape(data_shape, None) is not None and model.layers[-1].output_activation != "softmax"
-    return can_reshape(output, data_shape) and (len(output) > 1 or is_picture) and not model.layers[0].looks_up
+    output = plan.output_shape
+    if not plan.params or model.layers[0].looks_up or not can_reshape(output, data_shape):
+        return False
+    # A short vector could as well be the logits for a tiny picture, such as nine for 3×3 pixels.
+    is_picture = image_shape(data_shape, None) is not None and output[0] >= _FEWEST_FLAT_PIXELS
+    return len(output) > 1 or (is_picture and model.layers[-1].output_activation != "softmax")
