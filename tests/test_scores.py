@@ -204,3 +204,14 @@ def test_rows_that_share_their_subjects_target_count_as_one():
     assert design_effect(groups % 3, groups) == 10
     half_shared = random.normal(size=300)[groups] + random.normal(size=3000)
     assert design_effect(half_shared[:, None], groups) == pytest.approx(1 + 9 * 0.5, abs=0.4)
+
+
+def test_the_linear_model_is_ridge_regression_on_many_alike_columns_too():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(250, 1)) + random.normal(0, 0.03, (250, 400))
+    y = x[:, 0] + random.normal(0, 0.1, 250)
+    np.savez("wide.npz", x_train=x[:200], y_train=y[:200], x_test=x[200:], y_test=y[200:])
+    linear = nnlab("train", write_config([dense(1)], "wide.npz", {"epochs": 1}), "--json").json["test"]["linear"]
+    scaled = (x - x[:200].mean(axis=0)) / x[:200].std(axis=0)
+    ridge = linear_model.Ridge().fit(scaled[:200], y[:200])
+    assert linear["r2"] == pytest.approx(ridge.score(scaled[200:], y[200:]), abs=1e-3)

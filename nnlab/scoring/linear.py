@@ -37,12 +37,15 @@ def linear_features(preprocessor: Preprocessor, x: np.ndarray) -> np.ndarray:
 def _solver(x: np.ndarray, curvature: float) -> Callable[[np.ndarray], np.ndarray]:
     """Returns the function that divides by curvature × XᵀX + I. The loss never bends more sharply than that."""
     rows, width = x.shape
-    gram = (x.T @ x if width <= rows else x @ x.T).astype(np.float64)
-    # The further ridge outweighs the rounding of float32, which could make the matrix singular.
-    inverse = np.linalg.inv(curvature * gram + np.diag(1 + 1e-5 * gram.diagonal())).astype(np.float32)
     if width <= rows:
+        gram = (x.T @ x).astype(np.float64)
+        # The further ridge outweighs the rounding of float32, which could make the matrix singular.
+        inverse = np.linalg.inv(curvature * gram + np.diag(1 + 1e-5 * gram.diagonal())).astype(np.float32)
         return lambda gradient: inverse @ gradient
-    return lambda gradient: gradient - curvature * (x.T @ (inverse @ (x @ gradient)))  # Woodbury's identity
+    # Woodbury's identity subtracts nearly equal numbers. In float32, alike columns would make the steps diverge.
+    x = x.astype(np.float64)
+    inverse = np.linalg.inv(curvature * (x @ x.T) + np.eye(rows))
+    return lambda gradient: gradient - curvature * (x.T @ (inverse @ (x @ gradient)))
 
 
 def _descend(x: np.ndarray, targets: np.ndarray, head: Head) -> tuple[np.ndarray, np.ndarray]:
