@@ -50,6 +50,11 @@ def start_tensorflow(logical_cpus):
         tf.ones((1000, 1000))
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--everything"):
+        pytest.skip("is slow: make test PYTEST=--everything")
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -7,13 +7,16 @@ import importlib
 import inspect
 import io
 import json
+import os
 import pkgutil
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx2 as httpx
 import numpy as np
 import yaml
 
@@ -66,6 +69,24 @@ def nnlab_process(*arguments, status=0, **options):
 
 def refusal(*arguments, status=2):
     return nnlab(*arguments, status=status).err
+
+
+@contextlib.contextmanager
+def serving(run, *options, **environment):
+    command = [*COMMAND, "serve", str(run), "--port", "0", "--json", *options]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | environment
+    ) as process:
+        try:
+            with httpx.Client(
+                base_url=json.loads(process.stdout.readline())["url"], trust_env=False, timeout=60
+            ) as client:
+                client.pid = process.pid
+                yield client
+        finally:
+            process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
+        if sys.platform != "win32":  # Windows cannot send Ctrl+C to one process alone.
+            assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
 
 
 def use_export(lines, row=None):

@@ -1,13 +1,8 @@
 """Real servers on loopback, and their page in real Chromium."""
 
-import contextlib
 import io
-import json
 import math
-import os
-import signal
 import socket
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,28 +12,10 @@ import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from support import COMMAND, dense, nnlab, refusal, sample, write_config
+from support import dense, nnlab, refusal, sample, serving, write_config
 
 TOKEN = "a-long-enough-token"
 ODD_NAME = "<img src=x onerror=alert(1)>"
-
-
-@contextlib.contextmanager
-def serving(run, *options, **environment):
-    command = [*COMMAND, "serve", str(run), "--port", "0", "--json", *options]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | environment
-    ) as process:
-        try:
-            with httpx.Client(
-                base_url=json.loads(process.stdout.readline())["url"], trust_env=False, timeout=60
-            ) as client:
-                client.pid = process.pid
-                yield client
-        finally:
-            process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
-        if sys.platform != "win32":  # Windows cannot send Ctrl+C to one process alone.
-            assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +109,7 @@ ROW = {"size": 1, "colour": "red", "day": "2024-01-05", "ripe": True}
         ("table", {"json": [[1, 2]]}, 422, "a list of 4 values"),
         ("table", {"json": [ROW] * 10_001}, 413, "the limit is 10,000"),
         ("table", {"files": {"file": b"x"}}, 422, "takes a table's rows, not images"),
-        ("table", {"content": b"a,b", "headers": {"Content-Type": "text/csv"}}, 415, "Content-Type"),
+        ("table", {"content": b"a,b", "headers": {"Content-Type": "text/html"}}, 415, "Content-Type"),
         ("digits", {"files": {"file": ("notes.txt", b"words")}}, 422, "notes.txt: it is not an image"),
         ("digits", {"files": {"file": png(Image.new("1", (9000, 9000)))}}, 413, "more than 64,000,000 pixels"),
         ("digits", {"files": [("file", b"x")] * 257}, 400, "Maximum number of files is 256"),
@@ -263,8 +240,24 @@ def test_digits_drawn_off_centre_are_recognized_and_so_is_a_picture(page, digits
     expect(page.locator("#answer")).to_have_text("4")
 
 
+def test_a_click_leaves_a_dot_and_every_dropped_picture_gets_an_answer(page, digits):
+    page.goto(str(digits.base_url))
+    page.click("#pad")
+    assert page.evaluate("pad.getContext('2d').getImageData(160, 160, 1, 1).data[0]") == 0
+    expect(page.locator("#result")).to_be_hidden()
+    x, y = sample()
+    Image.fromarray(x[y == 1][0]).save("one.tif")
+    Image.fromarray(x[y == 4][0]).save("four.png")
+    page.set_input_files("#file", ["one.tif", "four.png"])
+    expect(page.locator("#lines td:nth-child(2)")).to_have_text(["1", "4"])
+    expect(page.locator("#previews img")).to_have_count(1)
+
+
 def test_a_tables_form_follows_what_is_typed(page, table):
     page.goto(str(table.base_url))
+    page.fill("#token", f"“{TOKEN}”")
+    page.keyboard.press("Enter")
+    expect(page.locator("#hint")).to_contain_text("not this server's token")
     page.fill("#token", TOKEN)
     page.keyboard.press("Enter")
     for size, answer in (("0.5", "small"), ("6.5", ODD_NAME)):

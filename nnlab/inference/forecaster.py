@@ -127,7 +127,7 @@ class Forecaster(Predictor):
         if self.intervals:
             low, high = self._bounds(example, outputs)[:, 0]
             series += [Series("90% interval", steps, low, "guide"), Series("", steps, high, "guide")]
-        return Chart(f"{title}, made at {example.ids()[0]}", "steps ahead", series, "whole")
+        return Chart(f"{title}, made at {example.ids()[0]}", "steps ahead", series, "whole", shows_examples=True)
 
     def charts(self, examples: Examples, outputs: np.ndarray, metrics: Metrics) -> list[Chart]:
         series = []

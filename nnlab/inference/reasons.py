@@ -40,10 +40,12 @@ class Reasons:
         )
 
 
-def find_reasons(predictor: Predictor, examples: Examples) -> Iterator[Reasons]:
+def find_reasons(predictor: Predictor, examples: Examples, background: Examples) -> Iterator[Reasons]:
+    """The `background` holds the typical rows. If they are few, each starts several paths."""
     spans, width = predictor.preprocessor.inputs.feature_spans(), examples.size
     count = int(np.clip(_VALUES_AT_ONCE // (len(spans) * width), _FEWEST_PATHS, _MOST_PATHS))
-    starts = features_of(sample_of(predictor.dataset.train, count))
+    starts = features_of(sample_of(background, count))
+    starts = np.tile(starts, (count // len(starts), 1))
     random = np.random.RandomState(0)
     # Each path has the step at which each column changes.
     steps = np.array([random.permutation(len(spans)) for _ in starts])

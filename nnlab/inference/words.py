@@ -80,3 +80,9 @@ def find_telling_words(predictor: Predictor, examples: Examples) -> list[Telling
             where = f", in {quoted(column)}" if len(encoder.text_columns) > 1 else ""
             found.append(TellingWords(column, heading + where, {words[index]: float(effects[index]) for index in best}))
     return found
+
+
+def leading_words(effects: Mapping[str, float], sign: int) -> list[str]:
+    """Returns the words that clearly push the answer one way, from the strongest."""
+    largest = max(map(abs, effects.values()), default=0)
+    return [word for word, effect in effects.items() if sign * effect > largest / 10]

@@ -17,11 +17,13 @@ from nnlab.errors import BadExamples, NnlabError, TooLarge
 from nnlab.inference.predictor import Predictor
 from nnlab.machine import thread_budget
 from nnlab.server.bodies import Reader, reader_of
+from nnlab.server.details import describe_model, details_of
 from nnlab.server.guard import Guard
 
+_SCRIPTS = ("page", "elements", "answers", "forms", "pictures")
 _PAGE_FILES = {
     "/": ("nnlab.server", "page/index.html", "text/html"),
-    "/page.js": ("nnlab.server", "page/page.js", "text/javascript"),
+    **{f"/{name}.js": ("nnlab.server", f"page/{name}.js", "text/javascript") for name in _SCRIPTS},
     "/page.css": ("nnlab.server", "page/page.css", "text/css"),
     "/report.css": ("nnlab.report", "templates/page.css", "text/css"),
 }
@@ -49,6 +51,8 @@ class Answer(BaseModel):
 
     predictions: list[Prediction]
     notes: list[str]
+    read: dict[str, str] | None = None
+    reasons: list[str] | None = None
 
 
 def _add_page(app: FastAPI) -> None:
@@ -69,18 +73,20 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     # More at once would be no faster, and each may hold a large decoded image.
     limiter = anyio.CapacityLimiter(thread_budget())
 
-    def answer(read: Reader) -> Response:
+    def answer(read: Reader, with_details: bool) -> Response:
         with gathering_notices() as notes:
-            predictions = predictor.predict([preprocessor.transform(read(reading))])
-        return JSONResponse({"predictions": list(predictions.records()), "notes": notes})
+            examples = preprocessor.transform(read(reading))
+            predictions = predictor.predict([examples])
+        details = details_of(predictor, examples, reading) if with_details else {}
+        return JSONResponse({"predictions": list(predictions.records()), "notes": notes} | details)
 
     bodies = {"required": True, "content": encoder.request_bodies()}
 
     @app.post("/predict", response_model=Answer, openapi_extra={"requestBody": bodies})
-    async def predict(request: Request) -> Response:
-        """Predicts for JSON rows, or for uploaded images."""
+    async def predict(request: Request, details: bool = False) -> Response:
+        """Predicts for rows, a text or images. With details, one row also gets its cells as read, and its reasons."""
         try:
-            return await anyio.to_thread.run_sync(answer, await reader_of(request), limiter=limiter)
+            return await anyio.to_thread.run_sync(answer, await reader_of(request), details, limiter=limiter)
         except NnlabError as error:
             detail = error.listed if isinstance(error, BadExamples) else str(error)
             return JSONResponse({"detail": detail}, 413 if isinstance(error, TooLarge) else 422)
@@ -94,8 +100,7 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
     @app.get("/model")
     async def model() -> dict[str, Any]:
         """What the model takes and gives."""
-        described = {"name": predictor.file.name, "inputs": encoder.model_dump(), "form": encoder.form()}
-        return described | preprocessor.target.model_dump(include={"task", "names"})
+        return describe_model(predictor)
 
     _add_page(app)
     return app

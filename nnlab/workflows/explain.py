@@ -64,5 +64,7 @@ def explain_rows(predictor: Predictor, wanted: Wanted) -> Iterator[tuple[dict[st
     """Yields each row's prediction, as `predict` gives it, and its reasons."""
     _check_has_columns(predictor)
     predictions = predict(predictor, wanted)
-    reasons = (one for examples in predictions.batches for one in find_reasons(predictor, examples))
+    reasons = (
+        one for examples in predictions.batches for one in find_reasons(predictor, examples, predictor.dataset.train)
+    )
     return zip(predictions.example_records(), reasons, strict=True)

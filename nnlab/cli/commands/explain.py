@@ -51,9 +51,10 @@ def _show(explanation: "Explanation", head: "Head") -> None:
 
 
 def _show_words(column: str, effects: dict[str, float]) -> None:
-    clear = {word: effect for word, effect in effects.items() if 10 * abs(effect) > max(map(abs, effects.values()))}
+    from nnlab.inference.words import leading_words
+
     for verb, sign in (("raise", 1), ("lower", -1)):
-        if words := [word for word, effect in clear.items() if sign * effect > 0][:_MOST_WORDS]:
+        if words := leading_words(effects, sign)[:_MOST_WORDS]:
             say(f"Words of {quoted(column)} that {verb} it, from the strongest: {'  '.join(words)}")
 
 

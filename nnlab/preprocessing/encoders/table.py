@@ -128,7 +128,7 @@ class TableEncoder(Encoder):
             if len(wild := column.wild_rows(usable)):
                 first = int(raw.rows[wild[0]])
                 notice(
-                    f"{quoted(column.name)} has a wild value in {counted(len(wild), 'row')}, first "
+                    f"{quoted(column.name)} has an extreme outlier in {counted(len(wild), 'row')}, first "
                     f"{values[first]:g} at {raw.where(first)}; taking {column.stand_in} there."
                 )
 
@@ -195,7 +195,11 @@ class TableEncoder(Encoder):
         return rows | {"text/csv": {"schema": {"type": "string"}}}
 
     def form(self) -> dict[str, Any]:
-        return {"type": "table", "fields": [{"name": column.name} | column.form_field() for column in self.columns]}
+        fields = [{"name": column.name} | column.form_field() for column in self.columns]
+        for field in fields:  # A field is read as a cell of the training file would be, so it is written like one.
+            if field.get("type") == "number" and self.decimals.get(field["name"], self.decimal) == ",":
+                field["value"] = field["value"].replace(".", ",")
+        return {"type": "table", "fields": fields}
 
     def _described(self, column: ColumnEncoder) -> list[dict[str, Any]]:
         markers = {"markers": self.markers[column.name]} if column.name in self.markers else {}

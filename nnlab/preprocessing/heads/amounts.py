@@ -1,11 +1,12 @@
 """Each example has one or several amounts, which makes the task regression."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from nnlab.charts import Chart, Series, extent
+from nnlab.charts import MOST_POINTS, Chart, Series, extent
 from nnlab.errors import InputError, SettingError, listing
 from nnlab.formatting import format_answer
 from nnlab.intervals import Interval, r2_interval
@@ -19,6 +20,7 @@ from nnlab.preprocessing.raw import Raw
 OUTPUT_RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "softsign": (-1.0, 1.0), "relu6": (0.0, 6.0)}
 OUTPUT_RANGES |= {"relu": (0, np.inf), "softplus": (0, np.inf)}
 _MOST_CHARTED = 3
+_WORST_DRAWN = 50
 
 
 def _regression_metrics(outputs: np.ndarray, y: np.ndarray) -> Metrics:
@@ -28,13 +30,25 @@ def _regression_metrics(outputs: np.ndarray, y: np.ndarray) -> Metrics:
     return {"rmse": float(np.sqrt(squared.mean())), "mae": float(np.abs(outputs - y).mean()), "r2": r2}
 
 
+def _drawn_rows(errors: np.ndarray) -> np.ndarray:
+    """Of many rows, the worst are all drawn, with an even sample of the rest."""
+    ranked = np.argsort(-errors, kind="stable")
+    rest = np.sort(ranked[_WORST_DRAWN:])
+    return np.concatenate([ranked[:_WORST_DRAWN], rest[:: math.ceil(len(rest) / (MOST_POINTS - _WORST_DRAWN)) or 1]])
+
+
 def _regression_charts(name: str, actual: np.ndarray, predicted: np.ndarray) -> list[Chart]:
+    count, label = len(actual), ""
+    if count > MOST_POINTS:
+        rows = _drawn_rows(abs(actual - predicted))
+        actual, predicted = actual[rows], predicted[rows]
+        label = f"the {_WORST_DRAWN} worst of {count:,} examples, and a sample of {len(rows) - _WORST_DRAWN} others"
     both, own = np.array(extent([actual, predicted], 0)), np.array(extent([predicted], 0))
-    fit = [Series("", actual, predicted, "dots"), Series("perfect", both, both, "guide")]
-    residuals = [Series("", predicted, actual - predicted, "dots"), Series("", own, np.zeros(2), "guide")]
+    fit = [Series(label, actual, predicted, "dots"), Series("perfect", both, both, "guide")]
+    residuals = [Series(label, predicted, actual - predicted, "dots"), Series("", own, np.zeros(2), "guide")]
     return [
-        Chart(f"Predicted {name} against actual", "actual", fit),
-        Chart(f"Residuals of {name}: actual − predicted", "predicted", residuals),
+        Chart(f"Predicted {name} against actual", "actual", fit, shows_examples=True),
+        Chart(f"Residuals of {name}: actual − predicted", "predicted", residuals, shows_examples=True),
     ]
 
 

@@ -143,10 +143,11 @@ class ClassHead(ProbabilityHead):
     def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
         if not len(self.target.names) == len(np.unique(y)) == 2:
             return []
-        curve = Series(self.target.names[1], *roc_curve(y == 1, outputs[:, 1]))
+        name = self.target.names[self._positive]
+        curve = Series(name, *roc_curve(y == self._positive, outputs[:, self._positive]))
         chance = Series("chance", np.arange(2), np.arange(2), "guide")
-        title = "ROC: the share found, as the threshold falls"
-        return [Chart(title, "false positive rate", [curve, chance], "percent", "percent")]
+        title = f"ROC: the share of {quoted(name)} that is found, as the threshold falls"
+        return [Chart(title, "false alarms, as a share of the other class", [curve, chance], "percent", "percent")]
 
     @property
     def _positive(self) -> int:

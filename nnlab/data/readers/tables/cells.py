@@ -135,7 +135,7 @@ class Cells:
         )
         if len(by_name) < len(encoder.columns):
             raise InputError(
-                f"{self.grid.origin} needs each of the columns {listing(encoder.column_names)}, spelt just so."
+                f"{self.grid.origin} needs each of the columns {listing(encoder.column_names)}, spelt exactly so."
             )
         self.kinds |= {name: column.kind for name, column in by_name.items()}
         self.cased = {name for name, column in by_name.items() if column.keeps_case}
@@ -148,6 +148,8 @@ class Cells:
 
     def _column_settings(self, name: str, is_embedded: bool) -> dict[str, Any]:
         settings = {"name": name, "kind": self.kind(name), "keeps_case": name in self.cased, "is_embedded": is_embedded}
+        if self.kind(name) == "category" and name not in self.cased:
+            return settings | {"spellings": spellings.usual_spellings(self.grid.columns[name])}
         return settings | ({"bins": self._data.bins} if self.kind(name) == "number" else {})
 
     def new_encoder(self, names: Collection[str]) -> TableEncoder:

@@ -119,3 +119,12 @@ def merged_spellings(cells: pl.Series) -> list[str]:
     for text in distinct.head(2 * MAX_CATEGORIES):
         spellings[name_key(text)].append(text)
     return [" = ".join(found) for found in spellings.values() if len(found) > 1]
+
+
+def usual_spellings(cells: pl.Series) -> dict[str, str]:
+    """Returns the commonest spelling of each category that is not simply in lower case."""
+    counts = as_text(cells.head(100_000)).drop_nulls().alias("text").value_counts()
+    usual: dict[str, str] = {}
+    for text in counts.sort("count", "text", descending=[True, False])["text"].head(MAX_CATEGORIES):
+        usual.setdefault(name_key(text), text)
+    return {key: text for key, text in usual.items() if key != text}

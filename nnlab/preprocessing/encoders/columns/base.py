@@ -42,6 +42,9 @@ class ColumnEncoder(Settings):
     is_embedded: bool = False
     """If so, a column of categories has one feature, which is the category's number from 1, or else 0."""
 
+    typical: float | str | None = None
+    """This is the median in training, or the commonest category. Runs of format versions 1 and 2 have none."""
+
     is_ordered: ClassVar[bool] = True
     json_type: ClassVar[str] = "string"
     stand_in: ClassVar[str] = "its training mean"
@@ -57,7 +60,12 @@ class ColumnEncoder(Settings):
         """`times` has each row's place in time, if the rows form a record."""
         has_nulls = values.has_nulls()
         fitted = self._fit_present(values.drop_nulls() if has_nulls else values, standardize)
-        return self.model_validate(vars(self) | fitted | {"flags_missing": has_nulls}) if fitted or has_nulls else self
+        if not fitted and not has_nulls:
+            return self
+        return self.model_validate(vars(self) | fitted | {"flags_missing": has_nulls, "typical": self._typical(values)})
+
+    def _typical(self, values: "Series") -> Any:
+        return values.quantile(0.5, "nearest")
 
     def _fit_present(self, values: "Series", standardize: bool) -> dict[str, Any]:
         return self._fit_scaling(values.to_numpy()) if standardize else {}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from nnlab.errors import InputError, counted, listing, quoted
 from nnlab.preprocessing.encoders.columns.base import ColumnEncoder
@@ -20,6 +21,9 @@ class CategoryEncoder(ColumnEncoder):
     """Each category has a feature, which is 1 in its rows and 0 elsewhere."""
 
     kind: Literal["category"] = "category"
+
+    spellings: dict[str, str] = Field(default_factory=dict)
+    """Categories are kept in lower case, and are shown as the data most often spelt them."""
 
     is_ordered = False
     stand_in = "no category"
@@ -44,6 +48,12 @@ class CategoryEncoder(ColumnEncoder):
                 f"with data.ignore, or let nnlab init give it an Embedding, which takes up to {MOST_EMBEDDED:,}."
             )
         return {"categories": categories.to_list()}
+
+    def _typical(self, values: "Series") -> Any:
+        return values.drop_nulls().mode().min()
+
+    def show(self, value: Any) -> str:
+        return self.spellings.get(value, str(value))
 
     def _codes(self, values: "Series") -> np.ndarray:
         return values.replace_strict(self.categories, range(len(self.categories)), default=-1).cast(int).to_numpy()
@@ -93,13 +103,13 @@ class CategoryEncoder(ColumnEncoder):
 
     def describe(self, values: "Series") -> str:
         encoding = "embedded" if self.is_embedded else "one-hot"
-        return f"{encoding}: {listing(values.drop_nulls().unique().sort().to_list(), 4)}"
+        return f"{encoding}: {listing(list(map(self.show, values.drop_nulls().unique().sort())), 4)}"
 
     def sample(self) -> str | None:
-        return next(iter(self.categories), None)
+        return next(iter(self.categories), None) if self.typical is None else str(self.typical)
 
     def form_field(self) -> dict[str, Any]:
-        return {"choices": self.categories}
+        return {"choices": list(map(self.show, self.categories)), "value": self.show(self.sample() or "")}
 
     def export_description(self) -> list[dict[str, Any]]:
         features = super().export_description()

@@ -69,10 +69,17 @@ class DateEncoder(ColumnEncoder):
         return str(np.datetime64(round(value * 1440), "m")).replace("T", " ").removesuffix(" 00:00")
 
     def sample(self) -> str:
-        return str(np.datetime64(round(self.scaling.mean[0]), "D"))
+        day = self.scaling.mean[0] if self.typical is None else float(self.typical)
+        return str(np.datetime64(round(day * 1440), "m") if self._has_time else np.datetime64(round(day), "D"))
+
+    @property
+    def _has_time(self) -> bool:
+        return any(self.scaling.std[-2:])
 
     def form_field(self) -> dict[str, Any]:
-        return {"type": "date", "value": self.sample()}
+        if self._has_time and self.trained_range and 0 <= self.trained_range[0] <= self.trained_range[1] < 1:
+            return {"type": "time", "value": self.sample().partition("T")[2]}
+        return {"type": "datetime-local" if self._has_time else "date", "value": self.sample()}
 
     def _feature_details(self) -> list[dict[str, Any]]:
         trend, *scalings = super()._feature_details()

@@ -154,10 +154,10 @@ class NumberEncoder(ColumnEncoder):
         return f"{values.min():.4g} to {values.max():.4g}" if values.count() else "empty"  # type: ignore[str-bytes-safe]
 
     def sample(self) -> float:
-        return float(f"{self.scaling.mean[0]:.3g}")
+        return float(f"{self.scaling.mean[0]:.3g}" if self.typical is None else self.typical)
 
     def form_field(self) -> dict[str, Any]:
-        return {"type": "number", "value": self.sample()}
+        return {"type": "number", "value": np.format_float_positional(self.sample(), trim="-")}
 
 
 class BooleanEncoder(ColumnEncoder):
@@ -178,7 +178,7 @@ class BooleanEncoder(ColumnEncoder):
         return "yes" if value else "no"
 
     def sample(self) -> str:
-        return "yes"
+        return self.show(self.scaling.mean[0] > 0.5 if self.typical is None else self.typical)
 
     def form_field(self) -> dict[str, Any]:
-        return {"choices": ["no", "yes"]}
+        return {"choices": ["no", "yes"], "value": self.sample()}

@@ -83,6 +83,9 @@ class TextColumnEncoder(ColumnEncoder):
         most_kept = int(np.clip(np.quantile(sizes, 0.99), 32, _MOST_NONZERO))
         return {"vocabularies": vocabularies, "most_kept": most_kept}
 
+    def _typical(self, values: "Series") -> None:
+        return None
+
     def as_sparse(self, values: "Series") -> "csr_array":
         from scipy.sparse import hstack
 
