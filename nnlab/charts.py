@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 388, 10, 238
-_MOST_POINTS = 600
+MOST_POINTS = 600
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Chart:
     y_form: Literal["number", "percent"] = "number"
     background: str | None = None
     """This picture fills the plot, behind the series."""
+    shows_examples: bool = False
+    """Its points are values from the data itself."""
     x: Axis = field(init=False)
     y: Axis = field(init=False)
 
@@ -73,7 +75,7 @@ class Chart:
         object.__setattr__(self, "y", Axis(*extent([series.y for series in self.series]), BOTTOM, TOP, self.y_form))
 
     def points(self, series: Series) -> list[tuple[float, float]]:
-        kept = np.unique(np.linspace(0, len(series.x) - 1, min(len(series.x), _MOST_POINTS)).round().astype(int))
+        kept = np.unique(np.linspace(0, len(series.x) - 1, min(len(series.x), MOST_POINTS)).round().astype(int))
         return list(zip(self.x.place(series.x[kept]).tolist(), self.y.place(series.y[kept]).tolist(), strict=True))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from support import dense, nnlab, record_of, write_config
 
+from nnlab.config.file import load_config
 from nnlab.report.wording import warning
 from nnlab.runs.record import Record
 
@@ -15,7 +16,7 @@ NAMES = ['<b>&"', "</svg><img src=x onerror=alert(1)>"]
 
 @pytest.fixture
 def visit(browser):
-    """On a phone in dark mode; a page may fetch nothing, and must not be wider than the screen."""
+    """In dark mode, a page may fetch nothing, and must not be wider than a desktop or, last, a phone."""
     page, fetched = browser.new_page(viewport={"width": 360, "height": 740}, color_scheme="dark"), []
     page.on("request", lambda request: request.url.startswith("data:") or fetched.append(request.url))
 
@@ -23,7 +24,9 @@ def visit(browser):
         fetched.clear()
         page.goto(address := Path(path).resolve().as_uri())
         assert fetched == [address]
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 740})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 20, 26)"
         return page
 
@@ -49,7 +52,11 @@ def test_an_image_run(visit, digits_run):
         == max(wrong, key=lambda line: line["confidence"])["id"]
     )
     assert page.eval_on_selector_all(".tiles img", "all => all.map(i => i.naturalWidth)") == [5] * 12 + [28] + [24] * 12
-    assert page.locator("pre").inner_text() == (digits_run / "config.yaml").read_text()
+    Path("again.yaml").write_text(short := page.locator("pre").inner_text())
+    assert load_config("again.yaml").config == load_config(digits_run).config
+    assert "use_bias" not in short
+    verdict = page.inner_text(".verdict")
+    assert f"right {metrics['accuracy']:.1%} of the time" in verdict and "1,000 examples that it never" in verdict
 
 
 def test_names_stay_text_in_a_report_and_a_comparison(visit):
@@ -67,9 +74,41 @@ def test_names_stay_text_in_a_report_and_a_comparison(visit):
         {"train.epochs": 3},
     ]
     page = visit("comparison.html")
-    assert page.locator("thead th").all_inner_texts()[1:3] == ["<u>-1", "<u>-2"]
+    assert [name.removesuffix(" ★") for name in page.locator("thead th").all_inner_texts()[1:3]] == ["<u>-1", "<u>-2"]
     assert page.locator("svg").first.locator("polyline").evaluate_all("all => all.map(p => p.points.length)") == [2, 3]
     assert f"{record_of(runs[1])['metrics']['test']['accuracy']:.0%}" in nnlab("report", *runs).out
+
+
+def test_a_comparison_shows_the_layers_of_differing_networks_and_marks_the_better(visit):
+    for name, hidden in (("flat", []), ("deep", [dense(8, "tanh")])):
+        recipe = {"epochs": 60, "optimizer": {"type": "Adam", "learning_rate": 0.1}}
+        nnlab("train", write_config([*hidden, dense(1, "sigmoid")], "xor", recipe), "--out", name)
+    printed, page = nnlab("report", "flat", "deep").out, visit("comparison.html")
+    rows = [row.split("\t") for row in page.locator("tr:has-text('layer')").all_inner_texts()]
+    last = "Dense units: 1, activation: sigmoid"
+    assert rows == [["layer 0", "–", "Dense units: 8, activation: tanh"], ["layer 1", last, last]]
+    for text in (printed, page.inner_text("main")):
+        assert "deep ★" in text and "units: 8, activation: tanh" in text
+
+
+def test_a_tables_mistakes_show_their_values_unless_examples_are_left_out(visit):
+    size = np.random.default_rng(0).uniform(10, 90, 4000).round(2)
+    other, noise = np.random.default_rng(1).normal(0, 9, (2, 4000))
+    pl.DataFrame({"size": size, "other": other, "target": 3 * size + noise}).write_csv("t.csv")
+    nnlab("train", write_config([dense(1)], "t.csv", {"epochs": 2}), "--out", "run")
+    lines = nnlab("predict", "run", "--test-index", "0-799", "--json").lines
+    worst = max(lines, key=lambda line: abs(line["prediction"] - line["actual"]))
+    value = f"{size[int(worst['id']) - 1]:g}"
+
+    page = visit("run/report.html")
+    assert page.locator("h2").all_inner_texts()[:2] == ["What the answer depends on", "The largest errors"]
+    assert value in page.locator("table:has-text('Actual') tbody tr").first.inner_text().split()
+    assert "holds examples" in page.inner_text("#examples") and str(Path.cwd()) not in page.content()
+
+    nnlab("report", "run", "--no-examples")
+    page = visit("run/report-without-examples.html")
+    assert "holds no examples" in page.inner_text("#examples")
+    assert value not in page.inner_text("main") and page.locator("circle + circle + circle + circle").count() == 0
 
 
 def test_regression_and_the_hidden_code(visit):

@@ -255,3 +255,17 @@ def _without_empty_expectations(value: Any) -> Any:
 def to_yaml(config: Config) -> str:
     """Returns every setting as YAML, defaults included, so that a later release's defaults cannot change it."""
     return yaml_text.dump(_without_empty_expectations(config.model_dump(mode="json", exclude_none=True)))
+
+
+def _file_name(path: Any) -> Any:
+    return PureWindowsPath(path).name if isinstance(path, str) and PureWindowsPath(path).anchor else path
+
+
+def to_short_yaml(config: Config) -> str:
+    """Returns the settings that differ from the defaults, with only the name of each file, for others to read."""
+    document = config.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    model = document["model"]
+    for section in (document.get("data", {}), model.get("transfer", {}), model["layers"][0]):
+        for key in section.keys() & {"source", "validation", "test", "images", "run", "backbone"}:
+            section[key] = _file_name(section[key])
+    return yaml_text.dump(_without_empty_expectations(document))

@@ -76,7 +76,7 @@ def autoencoder_facts(predictor: Predictor, examples: Examples, outputs: np.ndar
                 )
             pictures["code"] = pages.stretched(_as_square(codes_of(x))[None])[0]
             pictures["output"] = pages.picture(outputs[row].reshape(encoder.shape))
-        return Reconstructed(example.ids()[0], float(errors[row]), pictures)
+        return Reconstructed(pages.short_name(example.ids()[0]), float(errors[row]), pictures)
 
     ranked = np.argsort(errors)
     typical = np.unique(np.linspace(0.1, 0.9, _SHOWN) * len(ranked) // 1).astype(int)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from nnlab.charts import learning_curves
 from nnlab.config import yaml_text
 from nnlab.console import duration
 from nnlab.intervals import Verdict
+from nnlab.model.layers.base import Layer
 from nnlab.report import pages, wording
 from nnlab.runs.folder import Run
 
@@ -26,6 +28,11 @@ class Comparison:
     settings: list[list[str]]
     """Each row holds a label and a cell for each run, as in `results`."""
     notes: list[str]
+    best: int | None
+
+    @property
+    def headers(self) -> list[str]:
+        return [f"{name} ★" if index == self.best else name for index, name in enumerate(self.names)]
 
 
 def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -38,16 +45,54 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
+def _layer_text(layer: Layer) -> str:
+    settings = layer.model_dump(mode="json", exclude_defaults=True, exclude={"expect", "type", "weights"})
+    size = {key: settings[key] for key in ("units", "filters") if key in settings}
+    return f"{layer.type} {yaml_text.inline(size | settings)[1:-1]}".strip()
+
+
+def _aligned_layers(networks: Sequence[Sequence[Layer]]) -> dict[str, list[str | None]]:
+    """Sets each layer beside its like in the longest network, so that an extra one does not shift all the rest."""
+    longest = max(networks, key=len)
+    cells: list[list[str | None]] = []
+    for layers in networks:
+        places = list(range(len(longest) - len(layers), len(longest)))
+        matcher = SequenceMatcher(None, [one.type for one in layers[::-1]], [one.type for one in longest[::-1]], False)
+        matched = {
+            start + offset: other + offset
+            for start, other, size in matcher.get_matching_blocks()
+            for offset in range(size)
+        }
+        if len(matched) == len(layers):  # They are matched from the end, so the output layers always pair up.
+            places = [len(longest) - 1 - matched[index] for index in reversed(range(len(layers)))]
+        by_place = dict(zip(places, map(_layer_text, layers), strict=True))
+        cells.append([by_place.get(place) for place in range(len(longest))])
+    return {f"layer {place}": list(row) for place, row in enumerate(zip(*cells, strict=True))}
+
+
 def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
-    """Returns each run's value of the settings that differ. Networks with different layers are given in outline."""
+    """Returns each run's value of the settings that differ. Networks with different layers are given layer by layer."""
     documents = [run.file.config.model_dump(mode="json", exclude_none=True) for run in runs]
     outlines = [" → ".join(layer.type for layer in run.file.config.model.layers) for run in runs]
+    layers = {}
     if len(set(outlines)) > 1:
+        layers = _aligned_layers([run.file.config.model.layers for run in runs])
         for document, outline in zip(documents, outlines, strict=True):
             document["model"]["layers"] = outline
     flat = [dict(_flattened(document)) for document in documents]
     values = {key: [settings.get(key) for settings in flat] for one in flat for key in one}
-    return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
+    return layers | {key: row for key, row in values.items() if any(value != row[0] for value in row)}
+
+
+def _best(runs: Sequence[Run]) -> int | None:
+    """Validation decides where every run has it, since a choice made on the test set flatters the test score."""
+    for split in ("validation", "test"):
+        found = [run.record.metrics.get(split) or {} for run in runs]
+        key = wording.headline_of(found[0])
+        if len(runs) > 1 and all(own.get(key) is not None for own in found):
+            scores = [own[key] * (-1 if key == "mae" else 1) for own in found]
+            return scores.index(max(scores)) if scores.count(max(scores)) == 1 else None
+    return None
 
 
 def _metric_cell(key: str, metrics: Mapping[str, Any]) -> str:
@@ -72,7 +117,7 @@ def _results(runs: Sequence[Run]) -> Iterator[list[str]]:
 def _cell(setting: Any) -> str:
     if setting is None:
         return "–"
-    return setting if isinstance(setting, str) else yaml_text.inline(setting)
+    return pages.short_name(setting) if isinstance(setting, str) else yaml_text.inline(setting)
 
 
 def against_first(runs: Sequence[Run]) -> list[Verdict | None]:
@@ -96,8 +141,12 @@ def compare(runs: Sequence[Run]) -> Comparison:
     for name, run in zip(names, runs, strict=True):
         for note in run_warnings(run) if run.is_finished else ["This run is unfinished."]:
             notes.append(f"{name}: {note}" if len(runs) > 1 else note)
-    settings = [[key, *map(_cell, values)] for key, values in differing_settings(runs).items()]
-    return Comparison(names, list(_results(runs)), settings, notes)
+    differing = differing_settings(runs)
+    settings = [[key, *map(_cell, values)] for key, values in differing.items() if key != "model.layers"]
+    if (best := _best(runs)) is not None:
+        split = "validation" if all("validation" in run.record.metrics for run in runs) else "test"
+        notes.insert(0, f"★ {names[best]} has the best {split} score.")
+    return Comparison(names, list(_results(runs)), settings, notes, best)
 
 
 def run_warnings(run: Run) -> list[str]:

@@ -29,17 +29,19 @@ def _outputs_of(predictor: Predictor, node: Node, x: np.ndarray) -> np.ndarray:
     return predictor.keras.probe.layer_outputs(x, predictor.plan.nodes.index(node) + 1)[node.path]
 
 
-def _first_layer_tiles(predictor: Predictor, examples: Examples) -> dict[str, list[str]]:
+def _first_layer_tiles(predictor: Predictor, examples: Examples, with_examples: bool) -> dict[str, list[str]]:
     encoder = predictor.preprocessor.inputs
     node = next(node for node in predictor.plan.nodes if node.all_params)
     if isinstance(node.layer, Conv2D):
         kernel = predictor.keras.network.layers[node.path].kernel.numpy()[..., :_MOST_TILES]
         kernel = kernel if kernel.shape[2] == 3 else kernel.mean(axis=2, keepdims=True)
+        filters = {"The first layer's filters: light is a high weight": pages.stretched(np.moveaxis(kernel, -1, 0))}
+        if not with_examples:
+            return filters
         x = examples.x(slice(1))
         maps = _outputs_of(predictor, node, x)[0, ..., : _MOST_TILES - 1]
         example = pages.picture(encoder.as_images(x)[0])
-        return {
-            "The first layer's filters: light is a high weight": pages.stretched(np.moveaxis(kernel, -1, 0)),
+        return filters | {
             "One example, then its feature map from each filter": [example, *pages.stretched(np.moveaxis(maps, -1, 0))],
         }
     if isinstance(node.layer, Dense) and node.input_shape == (math.prod(encoder.shape),):
@@ -49,11 +51,11 @@ def _first_layer_tiles(predictor: Predictor, examples: Examples) -> dict[str, li
     return {}
 
 
-def inside(predictor: Predictor, examples: Examples) -> Inside:
+def inside(predictor: Predictor, examples: Examples, with_examples: bool) -> Inside:
     """Returns pictures of what the first layer looks for or, for a few inputs, their code in a narrow layer."""
     if predictor.preprocessor.inputs.image_shape:
-        return Inside(tiles=_first_layer_tiles(predictor, examples))
-    if not predictor.head.has_targets:
+        return Inside(tiles=_first_layer_tiles(predictor, examples, with_examples))
+    if not predictor.head.has_targets or not with_examples:
         return Inside()
     hidden = [node for node in predictor.plan.nodes if isinstance(node.layer, Dense) and len(node.shape) == 1][:-1]
     narrowest = min(hidden, key=lambda node: node.shape, default=None)
@@ -74,7 +76,13 @@ def _decision_regions(predictor: Predictor, examples: Examples) -> Chart:
     labels = list(axes)
     points = np.column_stack(list(axes.values()))
     series = [Series(target.names[k], points[y == k, 0], points[y == k, 1], "dots", k) for k in np.unique(y)]
-    return Chart(f"Decision regions: {labels[1]} against {labels[0]}", labels[0], series, background=background)
+    return Chart(
+        f"Decision regions: {labels[1]} against {labels[0]}",
+        labels[0],
+        series,
+        background=background,
+        shows_examples=True,
+    )
 
 
 def prediction_charts(predictor: Predictor, examples: Examples, outputs: np.ndarray, metrics: Metrics) -> list[Chart]:

@@ -3,9 +3,9 @@
 import base64
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import jinja2
@@ -32,6 +32,7 @@ class Case:
     predicted: str
     confidence: float | None
     picture: str | None
+    cells: Mapping[str, str] = field(default_factory=dict)
 
 
 def picture(pixels: np.ndarray) -> str:
@@ -44,9 +45,16 @@ def picture(pixels: np.ndarray) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def case_of(record: Mapping[str, Any], image: np.ndarray | None) -> Case:
+def short_name(name: str) -> str:
+    """A file is named by its folder and itself, without the rest of its owner's path."""
+    path = PureWindowsPath(name)
+    return "/".join(path.parts[-2:]) if path.anchor and len(path.parts) > 2 else name
+
+
+def case_of(record: Mapping[str, Any], image: np.ndarray | None, cells: Mapping[str, str] | None = None) -> Case:
     actual, predicted = (format_answer(record[key]) for key in ("actual", "prediction"))
-    return Case(record["id"], actual, predicted, record.get("confidence"), None if image is None else picture(image))
+    shown = None if image is None else picture(image)
+    return Case(short_name(record["id"]), actual, predicted, record.get("confidence"), shown, cells or {})
 
 
 def stretched(maps: np.ndarray) -> list[str]:

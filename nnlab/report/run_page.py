@@ -1,14 +1,15 @@
 """This module writes a run's report.html."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nnlab.charts import learning_curves
-from nnlab.config.file import to_yaml
+from nnlab.config.file import to_short_yaml
+from nnlab.data.builtin.catalogue import BUILT_IN
 from nnlab.inference.grad_cam import explained, last_feature_map
 from nnlab.inference.importance import find_effects, find_importance
 from nnlab.inference.predictions import Predictions
@@ -20,8 +21,22 @@ from nnlab.preprocessing.examples import Examples
 from nnlab.report import insights, pages, wording
 from nnlab.report.autoencoders import autoencoder_facts
 from nnlab.report.explanations import effect_card, overview
+from nnlab.report.verdict import verdict
 
-_MOST_MISTAKES = 12
+_MOST_MISTAKES, _MOST_SHOWN_COLUMNS = 12, 8
+_SECTIONS = (
+    "reconstructions",
+    "columns",
+    "words",
+    "mistakes",
+    "looked",
+    "classes",
+    "predictions",
+    "probabilities",
+    "inside",
+    "curves",
+    "network",
+)
 _MOST_RANKED_COLUMNS = 300
 _MULTIPLY_ADDS_FOR_IMPORTANCE = 1e10
 _FEWEST_FOR_CURVES = 20
@@ -30,18 +45,26 @@ _SMALLEST_EXPLAINED_SIDE = 48
 _MOST_TRAINING_EXAMPLES = 5000
 
 
-def _cases(predictor: Predictor, examples: Examples, outputs: np.ndarray, images: list[np.ndarray]) -> list[pages.Case]:
+def _cases(
+    predictor: Predictor, examples: Examples, outputs: np.ndarray, images: list[np.ndarray], first: Sequence[str] = ()
+) -> list[pages.Case]:
+    """Of many columns, those named `first` are shown."""
     if not examples:
         return []
     records = Predictions(predictor.preprocessor.inputs, predictor.head, [examples], outputs).records()
-    return [pages.case_of(record, images[index] if images else None) for index, record in enumerate(records)]
+    columns = examples.column_values()
+    names = [name for name in dict.fromkeys([*first, *columns]) if name in columns][:_MOST_SHOWN_COLUMNS]
+    return [
+        pages.case_of(record, images[index] if images else None, {name: columns[name].text(index) for name in names})
+        for index, record in enumerate(records)
+    ]
 
 
-def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
+def _mistakes(predictor: Predictor, examples: Examples, outputs: np.ndarray, first: Sequence[str]) -> list[pages.Case]:
     badness = predictor.head.badness(outputs, examples.y)
     worst = np.argsort(-badness, kind="stable")[: min(_MOST_MISTAKES, np.count_nonzero(badness))]
     images = predictor.preprocessor.inputs.as_images(examples.x(worst))
-    return _cases(predictor, examples.subset(worst), outputs[worst], images)
+    return _cases(predictor, examples.subset(worst), outputs[worst], images, first)
 
 
 def _explained(predictor: Predictor, examples: Examples, outputs: np.ndarray) -> list[pages.Case]:
@@ -98,7 +121,32 @@ def _probability_facts(predictor: Predictor) -> dict[str, Any]:
     }
 
 
-def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np.ndarray] | None = None) -> None:
+def _section_order(predictor: Predictor, split_metrics: Mapping[str, Any]) -> list[str]:
+    """What the reader came for comes first. A network with hand calculations is there to teach them."""
+    config = predictor.file.config
+    is_toy = bool(config.data and config.data.source in BUILT_IN and BUILT_IN[config.data.source].is_toy)
+    first = ["predictions", "classes"] if "by_step" in split_metrics else []
+    if is_toy or config.model.expect.params is not None:
+        first = ["network", "predictions", "inside"] if is_toy else ["network"]
+    return list(dict.fromkeys([*first, *_SECTIONS]))
+
+
+def _example_facts(predictor: Predictor, examples: Examples, outputs: np.ndarray, leading: list[str]) -> dict[str, Any]:
+    """Returns the sections that show the data itself."""
+    if not predictor.head.has_targets:
+        return {"autoencoder": autoencoder_facts(predictor, examples, outputs)}
+    if predictor.head.target.task == "forecast":
+        return {}
+    return {
+        "mistakes": _mistakes(predictor, examples, outputs, leading),
+        "explained": _explained(predictor, examples, outputs),
+        "words": find_telling_words(predictor, examples),
+    }
+
+
+def write_report(
+    predictor: Predictor, path: Path, known_logits: Mapping[str, np.ndarray] | None = None, with_examples: bool = True
+) -> None:
     """Writes the page. `known_logits` are those of any held-out splits that are already at hand."""
     assert predictor.run
     record, history = predictor.run.record, predictor.run.history()
@@ -108,7 +156,15 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
     examples = splits.get(split) or train.subset(np.arange(0, len(train), 1 + len(train) // _MOST_TRAINING_EXAMPLES))
     logits = known_logits[split] if known_logits and split in known_logits else predictor.logits(examples)
     metrics, outputs = predictor.evaluate(examples, logits), predictor.head.outputs(logits)
-    plan = predictor.member_plan
+    estimate = record.estimate["metrics"] if record.estimate else {}
+    shown, plan = estimate.get("test") or estimate.get("validation") or metrics, predictor.member_plan
+    charts = insights.prediction_charts(predictor, examples, outputs, metrics)
+    facts: dict[str, Any] = {"autoencoder": None, "mistakes": None, "explained": [], "words": []}
+    facts |= _column_facts(predictor, examples, split in splits) | _probability_facts(predictor)
+    if with_examples:
+        facts |= _example_facts(predictor, examples, outputs, [one.column for one in facts["importance"]])
+    else:
+        facts["effects"], charts = [], [chart for chart in charts if not chart.shows_examples]
     pages.write_page(
         path,
         "report.html",
@@ -116,21 +172,18 @@ def write_report(predictor: Predictor, path: Path, known_logits: Mapping[str, np
         history=history,
         split=split,
         metrics=metrics,
+        shown=shown,
+        verdict=verdict(shown, record, history, split),
         warning=wording.warning(metrics if split in splits else None, history, record),
+        with_examples=with_examples,
+        sections=_section_order(predictor, metrics),
         plan=plan,
         nodes=_listed_nodes(plan),
         widths=_widths(plan),
         curves=learning_curves({record.name: history}, record.best_epoch),
         metric_rows=wording.metric_rows(metrics),
-        charts=insights.prediction_charts(predictor, examples, outputs, metrics),
-        mistakes=None
-        if "by_step" in metrics or not predictor.head.has_targets
-        else _mistakes(predictor, examples, outputs),
-        explained=_explained(predictor, examples, outputs),
-        inside=insights.inside(predictor, examples),
-        autoencoder=None if predictor.head.has_targets else autoencoder_facts(predictor, examples, outputs),
-        settings=to_yaml(predictor.file.config),
-        **_column_facts(predictor, examples, split in splits),
-        **_probability_facts(predictor),
-        words=find_telling_words(predictor, examples) if split in splits else [],
+        charts=charts,
+        inside=insights.inside(predictor, examples, with_examples),
+        settings=to_short_yaml(predictor.file.config),
+        **facts,
     )

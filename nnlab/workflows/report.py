@@ -19,16 +19,19 @@ class Report:
     page: Path
 
 
-def report(paths: Sequence[Path], output: Path | None = None) -> Report:
+def report(paths: Sequence[Path], output: Path | None = None, with_examples: bool = True) -> Report:
+    """A comparison never holds examples."""
     if output:
         check_page_name(output)
     runs = [open_run(path) for path in dict.fromkeys(paths)]
     comparison = compare(runs)
+    if len(runs) == 1 and not with_examples:
+        output = output or runs[0].path / "report-without-examples.html"
     page = output or (runs[0].path / REPORT if len(runs) == 1 else Path("comparison.html"))
     if output or len(runs) > 1:
         check_replaceable(page, "a page")
     if len(runs) > 1:
         write_comparison(runs, comparison, page)
     elif output or not page.exists() or not runs[0].is_finished:
-        write_report(open_trained(runs[0].path), page)
+        write_report(open_trained(runs[0].path), page, with_examples=with_examples)
     return Report(runs, comparison, page)
