@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test test-steppers lint soak mutate bench schema
+.PHONY: install demo test test-steppers lint soak mutate bench reference
 
 install: $(VENV)/.installed
 
@@ -53,5 +53,6 @@ mutate: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
-schema: install
+reference: install
 	$(BIN)/nnlab schema > configs/schema.json
+	$(BIN)/python scripts/write_reference.py docs

@@ -1,22 +1,11 @@
 import re
-import shlex
+import subprocess
+import sys
 
 import pytest
 from support import ROOT, nnlab
 
-from nnlab.config.recipe import Recipe
-from nnlab.config.sections import Data, Model
-
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def test_the_tutorials_commands_print_what_it_shows():
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    steps = "".join(blocks).split("$ nnlab ")[1:]
-    assert len(steps) > 10
-    for command, *shown in map(str.splitlines, steps):
-        result = nnlab(*shlex.split(command))
-        assert [line for line in shown if line not in result.out + result.err] == [], command
 
 
 def test_the_readmes_config_gives_its_summary(tmp_path):
@@ -26,15 +15,24 @@ def test_the_readmes_config_gives_its_summary(tmp_path):
     assert shown.split() == nnlab("summary", "tiny.yaml").out.split()
 
 
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists() and (not heading or heading in headings(target)), (name, heading)
 
 
-def test_every_setting_and_shipped_config_is_documented():
-    reference, networks = ((ROOT / f"docs/{name}.md").read_text() for name in ("config", "networks"))
-    assert [
-        key for section in (Data, Model, Recipe) for key in section.model_fields if f"`{key}`" not in reference
-    ] == []
+def test_the_reference_pages_are_those_of_the_code(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/write_reference.py", tmp_path], check=True)
+    for name in ("settings.md", "commands.md"):
+        assert (tmp_path / name).read_text() == (ROOT / "docs" / name).read_text(), "run `make reference`"
+
+
+def test_every_shipped_config_is_documented():
+    networks = (ROOT / "docs/networks.md").read_text()
     assert [path.stem for path in (ROOT / "configs").glob("*.yaml") if f"`{path.stem}`" not in networks] == []

@@ -10,11 +10,11 @@ from nnlab.settings import Fraction, NonNegative, Positive, Settings, Share, Siz
 
 class GradientOptimizer(Settings):
     learning_rate: Positive = 1e-3
-    """The step size; under a schedule, its peak."""
+    """The size of each step. With a schedule, this is its highest value."""
     weight_decay: NonNegative | None = None
     """Shrinks every weight by learning_rate · weight_decay at each step, as in Keras."""
     clipnorm: Positive | None = None
-    """The largest norm of each weight's gradient."""
+    """A weight's gradient is scaled down if its norm is above this."""
 
 
 class SGD(GradientOptimizer):
@@ -84,11 +84,13 @@ class Muon(GradientOptimizer):
     ns_steps: Annotated[int, Field(ge=1, le=20)] = 5
     """Rounds of the Newton–Schulz iteration, which does the evening out."""
     rms_rate: Positive = 0.2
+    """Each step is multiplied by this, and by the square root of the matrix's longer side."""
     exclude_layers: Annotated[tuple[Name, ...], as_list(str)] = ()
     """The names of layers that get AdamW instead, as the last one usually should."""
     convolutions: bool = False
     """Also takes each convolution's kernel as a matrix, with a column for each filter. Keras's Muon cannot."""
     adam_lr_ratio: Positive = 1.0
+    """The learning rate of the weights that get AdamW, as a multiple of `learning_rate`."""
     adam_beta_1: Fraction = 0.9
     adam_beta_2: Fraction = 0.999
     adam_weight_decay: NonNegative = 0.004
@@ -125,7 +127,7 @@ class ExponentialDecay(Settings):
     type: Literal["exponential"]
     decay_rate: Share = 0.9
     decay_steps: Size | None = None
-    """Default: the steps of one epoch."""
+    """How many steps one such fall takes. Default: the steps of one epoch."""
     staircase: bool = False
     """Lowers the rate in one jump each time, and not smoothly."""
 
@@ -173,6 +175,7 @@ class FineTune(Settings):
     blocks: Size = 2
     """How many frozen layers or residual blocks to unfreeze, from the top. BatchNormalization stays frozen."""
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 5
+    """How many epochs the second stage has."""
     learning_rate: Positive = 1e-4
     """The peak of a cosine schedule."""
     augment: Augment | None = None
@@ -185,7 +188,9 @@ class ThresholdGoal(Settings):
     model_config = ConfigDict(title="threshold")
 
     recall: Share | None = None
+    """The share of the positive examples that must be found."""
     precision: Share | None = None
+    """The share of the positive answers that must be right."""
     positive: str | None = None
     """The class that these are about. Default: the rarer one."""
 
@@ -226,34 +231,38 @@ class Recipe(Settings):
     model_config = ConfigDict(title="train")
 
     optimizer: Annotated[Optimizer, Field(discriminator="type"), typed(Optimizer, "optimizer")] = _DEFAULT_OPTIMIZER
-    """A name, or a section with Keras's argument names."""
+    """The rule that updates the weights. Give a name, or a section with a `type` and Keras's arguments."""
     schedule: Annotated[AnySchedule, Field(discriminator="type"), typed(AnySchedule, "schedule", _SCHEDULE_ALIASES)] = (
         Schedule.model_construct(type="constant")
     )
-    """constant, cosine, one_cycle or exponential, or a section with further settings."""
+    """How the learning rate changes during training. Give a name, or a section with a `type`."""
     loss: Annotated[LossName, named(LossName, "loss", _LOSS_ALIASES)] | None = None
-    """Follows from the task and the last layer unless named here."""
+    """The measure of error that training lowers. Default: chosen from the task and the last layer."""
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 10
-    """Passes over the training examples."""
+    """How many times training goes through all of its examples."""
     batch_size: Size = 32
-    """Examples in each step."""
+    """How many examples each update of the weights is based on."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """Decides the first weights, the order of examples, dropout, augmentation and, without data.seed, the splits."""
+    """Decides the first weights, the order of examples, dropout and augmentation, and also the splits unless
+    `data.seed` is set. The same seed on the same CPU gives the same weights."""
     label_smoothing: Fraction = 0.0
     """The share of each target's probability that is spread over all classes."""
     class_weight: Annotated[dict[str, NonNegative] | Literal["balanced"] | None, BeforeValidator(_class_weight)] = None
-    """`balanced` weighs every class equally; or give weights by class name."""
+    """`balanced` makes every class count equally. You can also give a weight for each class by name. The weights change
+    which class is the answer, and leave the probabilities true."""
     early_stopping: Annotated[EarlyStopping | None, _switch(EarlyStopping)] = None
-    """`true`, or a section."""
+    """Stops when validation no longer improves. Give `true`, or a section."""
     augment: Augment = Augment.model_construct()
-    """For images."""
+    """Random changes to the training images. Where an image moves, its edges are extended."""
     precision: Literal["float32", "mixed"] = "float32"
-    """`mixed` computes in bfloat16 where the processor has it."""
+    """`mixed` computes in bfloat16 on a Linux processor with AVX-512 BF16 or AMX, or on an NVIDIA GPU from Ampere on,
+    and says which it used. The saved model is float32 either way."""
     fine_tune: Annotated[FineTune | None, _switch(FineTune)] = None
-    """`true`, or a section."""
+    """Adds a second stage, which also trains the upper frozen layers. Give `true`, or a section."""
     threshold: ThresholdGoal | None = None
+    """For two classes: moves the probability at which the answer changes, to reach a recall or a precision."""
     folds: Annotated[int, Field(ge=1, le=50)] = 1
-    """Trains this many members, each validated on its own fold of the training rows, and averages them."""
+    """Divides the training rows into this many folds, trains a network for each, and averages them."""
     calibrate: bool = True
     """Corrects probabilities that validation shows to be too sure or too unsure."""
 

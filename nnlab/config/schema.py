@@ -16,7 +16,7 @@ def _field_docstrings(settings: type) -> dict[str, str]:
     (definition,) = ast.parse(inspect.getsource(settings)).body
     assert isinstance(definition, ast.ClassDef)
     return {
-        ast.unparse(field.target): ast.literal_eval(text.value)
+        ast.unparse(field.target): " ".join(ast.literal_eval(text.value).split())
         for field, text in pairwise(definition.body)
         if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
     }

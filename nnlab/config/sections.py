@@ -74,19 +74,21 @@ class Data(Settings):
     model_config = ConfigDict(title="data")
 
     source: Annotated[str, Field(min_length=1)]
-    """A built-in set, or a path relative to this file."""
+    """The name of a built-in data set, or the path of your own."""
     validation: HeldOut | None = None
-    """A fraction or a path. Default: the source's own split, else 0.15 if a train setting needs it, else none."""
+    """The share of the examples to validate on, or their path. Default: the source's own validation set; otherwise 0.15
+    with `early_stopping`, `fine_tune` or `threshold`; otherwise none."""
     test: HeldOut | None = None
-    """A fraction or a path. Default: the source's own split, else 0.2."""
+    """The share of the examples to test on, or their path. Default: the source's own test set, or else 0.2."""
     limit: Size | None = None
     """Trains on this many examples, chosen at random in the classes' proportions."""
     classes: Names = ()
     """Keeps only the examples of these classes."""
     target: Names = ()
-    """A table's column to predict, or several."""
+    """The column to predict, or a list of them. Default: a column named target, label, class or y."""
     task: Annotated[Task, named(Task, "task")] | None = None
-    """Follows from the targets unless named here."""
+    """The kind of answer. `reconstruction` is for an autoencoder. Default: found from the targets and the last
+    layer."""
     forecast: Annotated[
         Forecast | None, BeforeValidator(_steps_alone, json_schema_input_type=Forecast | int | None)
     ] = None
@@ -94,35 +96,40 @@ class Data(Settings):
     ignore: Names = ()
     """Columns to leave out."""
     columns: dict[str, Annotated[ColumnKind, named(ColumnKind, "kind of column")]] = Field(default_factory=dict)
-    """The kind of any column that should not be guessed."""
+    """The kind of each column that should not be guessed: `number`, `category`, `boolean`, `date` or `text`. A column
+    that is named here is never left out as a leak or an id."""
     group: str | None = None
-    """The column of the subjects, whose rows stay on one side of every split, or of a forecast's series; or none."""
+    """The column that names each row's subject, such as a patient, or `none`. A subject's rows stay on one side of
+    every split. In a forecast, it names each row's series. Default: found in the data."""
     time: Names = ()
-    """The column or columns by which the latest rows are held out; or none. Default: found."""
+    """The column by which the latest rows are held out, or `none`. For a date in several columns, list them from the
+    year down. Default: found in the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
-    """Decides the splits. Default: train.seed."""
+    """Decides the random choices of the splits. Default: `train.seed`."""
     all_rows: bool = False
     """Trains on the validation and test examples too, as `nnlab refit` does."""
     bins: Annotated[int, Field(ge=0, le=256)] = 0
-    """Also gives the network each number as up to this many ramps, which rise between its quantiles."""
+    """Also encodes each number piecewise linearly, in up to this many bins between its quantiles."""
     embed: Names = ()
-    """Columns of categories that come first among the features, each as one number for an Embedding."""
+    """Columns of categories for an `Embedding`. They become the first features, each as the number of its category. A
+    category that training never saw is 0."""
     non_negative: bool = False
     """The target is never below 0, and so no prediction is."""
     decimal: DecimalMark | None = None
-    """The decimal mark, where the numbers themselves leave it open."""
+    """The decimal mark, for a file in which 1,234 could mean two things."""
     date_order: DateOrder | None = None
-    """How to read 01/02/2024, where the dates themselves leave it open."""
+    """How to read 01/02/2024, for a file in which no other date shows it."""
     encoding: Annotated[str, AfterValidator(_text_encoding)] | None = None
     """The encoding of a text file that is not in UTF-8, such as cp1252."""
     missing: Names | dict[str, Names] | None = None
-    """Further values that mean "missing", for all columns or by column. Default: markers such as -999 are found."""
+    """Further values that mean "missing", as a list or as a list for each column. Default: markers such as -999 are
+    found in the data. `[]` turns that search off."""
     sheet: str | None = None
     """The sheet of a workbook that has several."""
     images: str | None = None
     """The folder of the images that a table names."""
     resize: Annotated[Resize, named(Resize, "way to resize")] = "crop"
-    """How an image of other proportions is brought to model.input."""
+    """How an image of other proportions is brought to the size in `model.input`."""
     skip_bad: bool = False
     """Leaves out, and counts, the rows and files that cannot be read."""
 
@@ -186,12 +193,13 @@ class Model(Settings):
     model_config = ConfigDict(title="model")
 
     input: Annotated[tuple[Size, ...], Field(min_length=1, max_length=4), as_list(int)] | None = None
-    """The shape of one example. May be left out where the data tells it."""
+    """The shape of one example. You may leave it out if the data tells it. Images may be flattened, as in `[784]`."""
     layers: Annotated[tuple[AnyLayer, ...], Field(min_length=1, max_length=1000)]
     """The layers in order, with Keras's own layer and argument names."""
     expect: ExpectField = Expect.model_construct()
-    """A hand calculation of the whole network."""
+    """Your hand calculation of `params`, `shape` or `receptive_field` for the whole network."""
     transfer: Transfer | None = None
+    """Starts the first layers from those of a trained run."""
 
     @property
     def has_hand_set_weights(self) -> bool:
