@@ -115,6 +115,7 @@ def in_a_new_process(script, **variables):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_importing_nnlab_loads_nothing_and_fitting_needs_no_pandas():
     script = """
 import sys, nnlab
@@ -126,6 +127,7 @@ print(run.predict({"a": 4})["prediction"][0])
     assert in_a_new_process(script) == pytest.approx(8, abs=0.5)
 
 
+@pytest.mark.slow
 def test_the_host_is_left_as_it_was_and_its_settings_do_not_change_the_run():
     script = """
 import json, logging, os, random, signal, sys
@@ -153,11 +155,13 @@ print(run.metrics["test"]["loss"])
     assert in_a_new_process(script) == pytest.approx(nnlab.train("fashion_cnn", settings).metrics["test"]["loss"], 1e-3)
 
 
+@pytest.mark.slow
 def test_a_host_whose_keras_runs_on_jax_trains_with_it():
     script = "import keras, nnlab; print(nnlab.train('softmax_toy').metrics['test']['accuracy'])"
     assert in_a_new_process(script, KERAS_BACKEND="jax") > 0.9
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_in_a_real_kernel_and_an_interrupt_saves():
     notebook = nbformat.read(ROOT / "examples/quickstart.ipynb", 4)
     interrupted = """

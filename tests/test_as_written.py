@@ -76,6 +76,7 @@ DATES = st.sampled_from(["01/02/2024", "13/02/2024", "02/13/2024", "2024-03-04",
 ROW = st.tuples(NUMBERS, DATES, st.sampled_from(["Red", "red", "blue", "NA"]), NUMBERS | DATES)
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     st.sampled_from(["1.5", "1,5", "2"]),

@@ -45,6 +45,7 @@ from nnlab.training import frozen_pass
 SMOKE = ROOT / "configs/smoke/cnn.yaml"
 
 
+@pytest.mark.slow
 def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
     Path("blocked/tensorflow").mkdir(parents=True)
     Path("blocked/tensorflow/__init__.py").write_text("raise SystemExit('TensorFlow was imported')")
@@ -72,6 +73,7 @@ def stand_in_gpu(monkeypatch):
     monkeypatch.setattr(Backend, "select_device", lambda *_: Device("gpu", "a stand-in", has_bfloat16=True))
 
 
+@pytest.mark.slow
 def test_the_gpus_code_path_trains_a_whole_run(stand_in_gpu):
     result = nnlab("train", SMOKE, "train.precision=mixed", "--json")
     assert "Training on a stand-in in bfloat16" in result.err
@@ -216,6 +218,7 @@ def config():
     return write_config(layers, {"source": "mnist_sample", "limit": 39, "validation": 0.05}, recipe)
 
 
+@pytest.mark.slow
 def test_two_workers_reach_the_single_processs_weights(config):
     ended(start_workers(["train", config, "--out", "pair"], ["train", config]), 0)
     assert not Path("runs").exists()

@@ -145,7 +145,7 @@ def test_shipped_configs_fit_the_schema_and_survive_saving(path):
 
 
 def test_the_schema_is_current_and_can_fail():
-    assert json.loads(nnlab("schema").out) == SCHEMA, "run `make schema`"
+    assert json.loads(nnlab("schema").out) == SCHEMA, "run `make reference`"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(BASE.replace("units", "unit")), SCHEMA)
 
@@ -155,7 +155,7 @@ def test_the_schema_is_current_and_can_fail():
     [
         "main(['--help'])",
         "main(['train', 'fashion_cnn', 'train.epoch=1'])",
-        "import nnlab.cli.views.summary as view; view.work_out(view.load_config('fashion_cnn'))",
+        "import nnlab.cli.views.summary as view; view.work_out(view.load_network('fashion_cnn'))",
     ],
 )
 def test_quick_answers_import_nothing_heavy(code):

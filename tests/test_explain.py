@@ -53,6 +53,7 @@ def test_a_rows_reasons_add_up_and_follow_its_values(causes):
     assert line["effects"] == pytest.approx(expected, abs=0.35)
 
 
+@pytest.mark.slow
 def test_audit_finds_flipped_labels():
     random = np.random.default_rng(0)
     x, is_flipped = random.normal(size=(2000, 5)), random.random(2000) < 0.05

@@ -13,7 +13,7 @@ from support import ROOT, dense, nnlab, read_csv, refusal, use_export, write_con
 from nnlab.config.file import load_config
 from nnlab.export import formats
 from nnlab.export.checking import fails_alone
-from nnlab.model.onnx import graph as onnx_graph
+from nnlab.model.onnx.builder import OPERATORS
 from nnlab.model.plan import make_plan
 from nnlab.workflows.export import export
 from nnlab.workflows.trained import from_config
@@ -104,7 +104,7 @@ def test_a_layer_that_the_format_lacks_is_named():
 
 def test_a_file_that_disagrees_is_not_kept(monkeypatch):
     nnlab("train", "xor_mlp", "--out", "run")
-    monkeypatch.setitem(onnx_graph._OPERATORS, "tanh", "Softsign")
+    monkeypatch.setitem(OPERATORS, "tanh", "Softsign")
     assert "model.layers.0 (Dense tanh): its outputs differ from Keras's" in refusal("export", "run", status=1)
     assert not Path("run.onnx").exists()
 

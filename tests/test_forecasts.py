@@ -111,7 +111,10 @@ def test_nothing_after_the_origin_changes_a_forecast(sales_run):
     np.testing.assert_array_equal(from_day_120(changed), from_day_120(frame))
     cut_off = forecast(sales_run, frame[:121])
     np.testing.assert_allclose([values(cut_off, key) for key in ("prediction", "low", "high")], from_day_120(frame))
-    assert cut_off[0]["notes"] == ['"sales" is missing at 3 of the last 28 steps.']
+    assert cut_off[0]["notes"] == [
+        '"offer" is missing, and never was in training; taking its training mean.',
+        '"sales" is missing at 3 of the last 28 steps.',
+    ]
 
 
 def test_no_training_target_lies_in_a_held_out_period():

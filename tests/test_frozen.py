@@ -117,6 +117,7 @@ def two_stages():
     return write_config([*normalized, *normalized, "Flatten", DROPOUT, dense(10)], DATA, recipe)
 
 
+@pytest.mark.slow
 def test_fine_tuning_frees_only_the_upper_blocks_and_must_improve_validation(two_stages):
     nnlab(
         "train",
@@ -168,6 +169,7 @@ def test_fine_tunings_augmentation_is_for_images():
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_a_run_resumes_exactly_from_either_stage(two_stages, monkeypatch):
     nnlab("train", two_stages, "--out", "whole")
     save = RunWriter.save_checkpoint

@@ -115,7 +115,7 @@ def test_resume_keeps_the_stored_split(table):
     examples = record_of("run")["examples"]
     nnlab("resume", "run", "train.threshold=null")
     assert record_of("run")["examples"] == examples
-    assert "is settled" in refusal("resume", "run", "data.test=0.5")
+    assert "cannot change" in refusal("resume", "run", "data.test=0.5")
 
 
 def test_evaluate_knows_training_rows_that_the_file_held_twice(table):

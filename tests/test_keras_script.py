@@ -116,6 +116,7 @@ def test_a_script_makes_the_same_toy_set(name):
         np.testing.assert_array_equal(made[f"y_{split}"], y)
 
 
+@pytest.mark.slow
 def test_the_softmax_toy_learns_without_nnlab():
     assert run_without_nnlab(nnlab("script", "softmax_toy").out) >= 0.95
 

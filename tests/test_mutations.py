@@ -131,6 +131,7 @@ def _table_files():
     }
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * CASES)
 @given(st.data(), st.sampled_from(["t.csv", "t.csv", *_table_files()]))
 def test_tables(data, name):

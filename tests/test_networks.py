@@ -99,6 +99,7 @@ def test_a_token_out_of_range_is_refused():
     )
 
 
+@pytest.mark.slow
 def test_transfer_beats_training_from_scratch():
     scratch = ["model.transfer=null", "model.layers.0.trainable=true", "model.layers.2.trainable=true"]
     results = [

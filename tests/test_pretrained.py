@@ -134,6 +134,7 @@ def test_init_chooses_a_backbone_for_photos_and_train_gives_the_ways_out(photos,
         assert yaml.safe_load(Path(f"{number}.yaml").read_text())["model"]["layers"][0]["type"] == "Conv2D"
 
 
+@pytest.mark.slow
 def test_a_run_holds_its_backbone_and_its_normalization(photo_run, photos, local_backbone):
     record, published = record_of(photo_run), load_file(local_backbone / "model.safetensors")
     np.testing.assert_allclose(list(record["preprocessing"]["scaling"].values()), 255 * np.array([MEAN, STD]))

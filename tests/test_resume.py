@@ -33,11 +33,13 @@ def begin(*arguments, until):
     return process
 
 
+@pytest.mark.slow
 def test_killed_runs_resume_to_the_same_weights():
     done = subprocess.run([sys.executable, ROOT / "scripts/soak.py", "--kills", "2"], capture_output=True, text=True)
     assert "2 of 2 resumed" in done.stdout, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT or SIGTERM to one process")
 def test_signals_save_mid_epoch_and_a_second_writer_is_refused():
     layers = [dense(512, "relu"), {"type": "Dropout", "rate": 0.3}, dense(10, "softmax")]

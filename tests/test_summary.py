@@ -76,7 +76,7 @@ def test_an_override_sets_aside_only_what_it_outdates():
     result = nnlab("summary", "fashion_cnn", "model.layers.0.filters=16", "--json")
     assert result.json["params"] == 93_322 - 160 - 9 * 16 * 64
     assert [layer["expected_params"] for layer in result.json["layers"]][::2] == [None, None, 36_928, 36_928]
-    assert "Setting aside 5 expectations" in result.err
+    assert "skips 5 expect values" in result.err
     write_config([dense(4, expect=13), dense(3)], input=[2])
     assert "expected 13" in nnlab("summary", "net.yaml", "model.layers.1.units=5", status=1).out
 
@@ -92,7 +92,7 @@ def test_many_configs_go_on_past_a_broken_one():
 
 def test_the_layer_at_which_the_image_ran_out():
     said = refusal("summary", "fashion_cnn", "model.layers.4.kernel_size=7")
-    assert "model.layers.4: the image ran out at this Conv2D: its 7×7 window does not fit in 5×5" in said
+    assert "model.layers.4: the image is too small for this Conv2D: its 7×7 window does not fit in 5×5" in said
 
 
 def test_a_model_too_large_for_any_memory_is_counted_but_not_trained():

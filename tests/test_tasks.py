@@ -35,6 +35,7 @@ def test_iris_in_two_commands():
     assert "Name it with --target" in refusal("init", "flowers.csv")
 
 
+@pytest.mark.slow
 def test_two_classes_beside_their_baseline():
     cancer = datasets.load_breast_cancer()
     save("cancer.csv", cancer)

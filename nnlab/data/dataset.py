@@ -148,8 +148,8 @@ def _without_wild_targets(rows: SplitRows, pool: Raw, is_wild: np.ndarray) -> Sp
     if not len(wild):
         return rows
     notice(
-        f"The target is wild in {counted(len(wild), 'row')}, first at {pool.where(wild[0])}. Such a row is not "
-        "learnt from, but it counts if it is in the test set. Mend it or remove it."
+        f"The target is an extreme outlier in {counted(len(wild), 'row')}, first at {pool.where(wild[0])}. nnlab does "
+        "not train on such a row, but scores it if it is in the test set. Correct it or remove it."
     )
     return {
         name: (origin, own if name == "test" or origin != "train" else np.setdiff1d(own, wild))

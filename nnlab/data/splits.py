@@ -92,7 +92,7 @@ class Splitter:
                 problem = "each fold is its own validation set, but the data has another. Set data.validation: 0"
                 raise SettingError(("train", "folds"), f"{problem} to leave that out, or train.folds: 1.")
             if self.data.validation:
-                notice("data.validation is set aside, since each of train.folds validates one member.")
+                notice("data.validation is not used, because with train.folds the folds are the validation data.")
             return {name: share for name, share in self.data.shares(False, splits).items() if name == "test"}
         validated = self.recipe.validated_setting
         shares = self.data.shares(self.must_validate or bool(validated or self.data.forecast), splits)
@@ -131,7 +131,7 @@ class Splitter:
             if not len(held) or not (len(free) or is_learnt.any()):
                 cause = f"{counted(len(rows), 'example')} in {counted(len(np.unique(groups)), 'group')} are too few"
                 if any(map(len, learnt.values())):
-                    cause = "the run that lends its layers was trained on too many of these examples"
+                    cause = "the run in model.transfer was trained on too many of these examples"
                 raise TooFewExamples(("data", name), f"{cause} to hold any out. Add data, or set data.{name}: 0.")
 
         rows = np.sort(np.concatenate([free, rows[is_learnt]]))

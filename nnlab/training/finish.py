@@ -152,7 +152,9 @@ def finish(
             writer.save_arrays(VALIDATION, vars(validation))
         if temperature != 1:
             fault = "sure" if temperature > 1 else "unsure"
-            notice(f"On validation the probabilities were too {fault}, so the logits are divided by {temperature:.2f}.")
+            notice(
+                f"The probabilities were too {fault} on validation, and are corrected (temperature {temperature:.2f})."
+            )
         if recipe.threshold:
             job = job.with_threshold(
                 choose_threshold(recipe.threshold, job.head.target, validation.outputs, validated.y)

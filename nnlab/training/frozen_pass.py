@@ -73,7 +73,7 @@ def past_frozen_layers(network: "Network", dataset: Dataset, context: "Context")
             for batch in examples.map(function, batch_size, threads):
                 yield batch
                 advance(len(batch))
-        notice(f"That took {duration(elapsed())}; their outputs are cached for later runs.")
+        notice(f"That took {duration(elapsed())}. The outputs of the frozen layers are cached for later runs.")
 
     identity = _identity(frozen, weights, context.device.name)
     splits = as_features(dataset.splits, frozen.plan.output_shape, identity, compute)

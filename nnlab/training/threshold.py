@@ -29,7 +29,7 @@ def choose_threshold(goal: ThresholdGoal, target: Target, outputs: np.ndarray, y
     has_missed = goal.precision and precision[chosen] < goal.precision
     missed = f"No threshold reaches a precision of {goal.precision}. " if has_missed else ""
     notice(
-        f"{missed}Answering {name} from a probability of {probability:.3g}: on validation, recall "
-        f"{recall[chosen]:.1%} and precision {precision[chosen]:.1%}."
+        f"{missed}The answer is {name} whenever its probability reaches {probability:.3g}. On validation, that gives "
+        f"recall {recall[chosen]:.1%} and precision {precision[chosen]:.1%}."
     )
     return Threshold(positive=index, probability=probability)

@@ -53,7 +53,7 @@ class Trials:
         job = _loaded(file, self.job.compute)
         ours, first = (one.dataset.of_member(0).splits["validation"].rows for one in (job, self.job))
         if not np.array_equal(ours, first):
-            raise InputError("These settings change which examples validate.")
+            raise InputError("These settings change the validation set, so their score cannot be compared.")
         return job
 
     def run(self, file: ConfigFile, watch: Callable[[float, Epoch], None]) -> Epoch:

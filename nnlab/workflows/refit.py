@@ -31,7 +31,7 @@ def _settled_recipe(run: Run) -> Recipe:
 def refit_config(run: Run) -> ConfigFile:
     if not run.is_finished:
         raise InputError(
-            f"{run.path} is unfinished, so its recipe is not settled. To finish it: {run.command('resume')}"
+            f"{run.path} is unfinished, so it cannot be refitted yet. To finish it: {run.command('resume')}"
         )
     if not run.record.metrics or run.record.estimate:
         raise InputError(f"{run.path} holds no examples out, so it has trained on all of them already.")

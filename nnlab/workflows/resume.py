@@ -43,7 +43,7 @@ def _check_shares(run: Run, config: Config) -> None:
         before, now = getattr(run.file.config.data, split), getattr(config.data, split)
         if before != now and not (isinstance(before, str) and isinstance(now, str)):
             raise InputError(
-                f"The split of {run.path} is settled. Train afresh: {run.command('train', f'data.{split}={now}')}"
+                f"The split of {run.path} cannot change. Train afresh: {run.command('train', f'data.{split}={now}')}"
             )
 
 

@@ -72,7 +72,7 @@ def by_role(names: Collection[str], origin: Path) -> dict[tuple[str, str], str]:
     chosen = {role: found[0] for role, found in rivals.items()}
     unused = sorted(set(names) - set(chosen.values()))
     if chosen and unused:
-        notice(f"Not read, in {origin}: {listing(unused)}.")
+        notice(f"Skipping these arrays of {origin}: {listing(unused)}.")
     return chosen
 
 

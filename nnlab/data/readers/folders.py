@@ -57,7 +57,7 @@ def files_of_kind(folder: str | Path, kind: FileKind) -> list[str]:
         else:
             others.append(entry.name)
     if others:
-        notice(f"Not {kind.noun}, so not read, in {folder}: {listing(sorted(others), 4)}.")
+        notice(f"Skipping the files in {folder} that are not {kind.noun}: {listing(sorted(others), 4)}.")
     return sorted(files)
 
 
@@ -71,7 +71,7 @@ def _class_folders(folder: Path, kind: FileKind, request: ReadRequest) -> Raw:
             f"({folder}/cat/1.jpg), or give a table of file names and labels with --images."
         )
     if loose:
-        notice(f"Not in a class folder, so not read, in {folder}: {listing(loose, 4)}.")
+        notice(f"Skipping the files in {folder} that are in no class folder: {listing(loose, 4)}.")
     if empty := [name for name, files in by_class.items() if not files]:
         notice(f"No {kind.noun}, so not a class, in {folder}: {listing(empty)}.")
     by_class = {name: files for name, files in by_class.items() if files}
@@ -102,7 +102,7 @@ def read_folder(folder: Path, kind: FileKind, request: ReadRequest) -> RawSplits
             raise InputError(f"{folders[0]} has no class folders. Put each class in a folder of its own.")
         return {"train": _class_folders(folder, kind, request)}
     if others := [path.name for path in folders if path not in named.values()]:
-        notice(f"Not the train, val or test folder, so not read, in {folder}: {listing(others)}.")
+        notice(f"Skipping what is in {folder} besides the train, val and test folders: {listing(others)}.")
     splits: RawSplits = {}
     for split in [split for split in ("train", "validation", "test") if split in named]:
         inner = [path.name for path in _subfolders(named[split])]

@@ -108,7 +108,7 @@ class Window:
                     f"input: {[*shape[1:], shape[0]]}."
                 )
             raise ShapeError(
-                f"the {'image' if len(axes) == 2 else 'sequence'} ran out at this {layer.type}: its "
+                f"the {'image' if len(axes) == 2 else 'sequence'} is too small for this {layer.type}: its "
                 f"{show_shape(self.reach)} window does not fit in {show_shape(shape[:-1])}. Use padding: same, "
                 "a smaller window, or fewer layers that shrink it."
             )

@@ -33,7 +33,7 @@ def _read_parquet(path: Path) -> Grid:
     names = layout.name_columns(schema.names(), str(path))
     check_unpacked_size(path, 16 * len(names) * scan.select(pl.len()).collect().item())
     if nested := [name for name, kind in schema.items() if kind.is_nested() or kind in (pl.Binary, pl.Object)]:
-        notice(f"Not numbers, text or dates, so not read, in {path}: {listing(nested)}.")
+        notice(f"Skipping the columns of {path} that are not numbers, text or dates: {listing(nested)}.")
     frame = scan.select(pl.nth([index for index, name in enumerate(schema) if name not in nested])).collect()
     columns = [
         column if column.dtype.is_numeric() else column.cast(pl.Int64 if column.dtype == pl.Duration else pl.String)
@@ -60,7 +60,7 @@ def _read_json(text: str, path: Path) -> Grid:
         elif not types & {list, dict}:
             columns[name] = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     if nested := [name for name in names if name not in columns]:
-        notice(f"Not numbers, text or dates, so not read, in {path}: {listing(nested)}.")
+        notice(f"Skipping the columns of {path} that are not numbers, text or dates: {listing(nested)}.")
     if not columns:
         raise InputError(f"{path} is not a table: it needs an object for each row, with a key for each column.")
     return assemble(str(path), list(columns), list(columns.values()), 1)

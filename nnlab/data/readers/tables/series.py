@@ -132,7 +132,7 @@ class SeriesReader:
         if isinstance(encoder := self.request.encoder, WindowEncoder):
             history = self._later_reading(encoder)
         elif encoder or not self.data.forecast:
-            raise InputError(f"{self.grid.origin}: the run that lends its layers was not trained to forecast.")
+            raise InputError(f"{self.grid.origin}: the run in model.transfer was not trained to forecast.")
         else:
             history, encoder = self._first_reading(targets[0], self.data.forecast)
         steps, labelled = encoder.forecast.steps, self.request.labelled
