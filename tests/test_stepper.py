@@ -57,8 +57,8 @@ def compare_on(
     batches=BATCHES,
     loss_weights=None,
 ):
-    if device.strategy and "recurrent_dropout" in str(layers):
-        pytest.skip("each replica draws a recurrent layer's own masks, as docs/gpu.md says")
+    if device.strategy and "dropout': " in str(layers):
+        pytest.skip("each replica draws the masks of a layer's own dropout, as docs/gpu.md says")
     recipe = Recipe.model_validate({"optimizer": "SGD", "batch_size": 8} | (recipe or {}))
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
@@ -82,7 +82,7 @@ def compare_on(
     plain = build_network(plan, recipe.seed, scaling, head).model
     plain.set_weights(network.model.get_weights())
     # XLA draws other random numbers from the same seed, so there Keras must be compiled too.
-    is_compiled = device.kind == "gpu" and "ropout" in str(layers)
+    is_compiled = device.kind == "gpu" and any(word in str(layers) for word in ("ropout", "Noise"))
     arguments = recipe.optimizer.model_dump(exclude={"type", "convolutions"}, exclude_none=True)
     rule = getattr(keras.optimizers, recipe.optimizer.type)(**arguments)
     plain.compile(rule, loss, loss_weights, run_eagerly=not is_compiled, jit_compile=is_compiled)

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from nnlab.backend.network import Network, masks_dropped_quietly
-from nnlab.backend.step.kernels import PlainKernels, Tensor, normalize_unmasked
+from nnlab.backend.step.kernels import PlainKernels, Tensor
 from nnlab.backend.step.layers import attention, disturbed, is_plain_lstm
 from nnlab.backend.step.random_stream import RandomStream
 from nnlab.model import rewrites
@@ -130,7 +130,9 @@ class Pass(Wiring):
         if isinstance(settings, BatchNormalization) and settings.trainable and self._mode != "infer":
             kernels = self._kernels
             output, mean, variance = (
-                kernels.normalize_batch(x, layer) if self.mask is None else normalize_unmasked(x, layer, self.mask)
+                kernels.normalize_batch(x, layer)
+                if self.mask is None
+                else kernels.normalize_unmasked(x, layer, self.mask)
             )
             self.statistics.append((layer, mean, variance))
             return output

@@ -25,11 +25,6 @@ def _normalized(x: Tensor, layer: Any, mean: Tensor, variance: Tensor) -> Normal
     return Normalized(ops.cast(output, x.dtype), mean, variance)
 
 
-def normalize_unmasked(x: Tensor, layer: Any, mask: Tensor) -> Normalized:
-    """Padding has no part in the batch's statistics."""
-    return _normalized(x, layer, *layer._moments(ops.cast(x, "float32"), mask))
-
-
 class PlainKernels:
     def __init__(self, synchronized: bool = False) -> None:
         self._synchronized = synchronized
@@ -51,6 +46,20 @@ class PlainKernels:
     def normalize_batch(self, x: Tensor, layer: Any) -> Normalized:
         others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
         return _normalized(x, layer, *ops.moments(ops.cast(x, "float32"), others, synchronized=self._synchronized))
+
+    def normalize_unmasked(self, x: Tensor, layer: Any, mask: Tensor) -> Normalized:
+        """Padding has no part in the batch's statistics. Keras's own masked moments are not synchronized."""
+        others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
+        values = ops.cast(x, "float32")
+        weights = ops.ones_like(values) * ops.cast(mask, "float32")[..., None]
+
+        def averaged(terms: Tensor) -> Tensor:
+            return ops.moments(terms, others, keepdims=True, synchronized=self._synchronized)[0]
+
+        share = ops.maximum(averaged(weights), keras.config.epsilon())
+        mean = averaged(weights * values) / share
+        variance = averaged(weights * ops.square(values - mean)) / share
+        return _normalized(x, layer, ops.ravel(mean), ops.ravel(variance))
 
     def lstm(self, x: Tensor, layer: Any, mask: Tensor | None) -> Tensor:
         """Runs an LSTM with tanh and without dropout."""
