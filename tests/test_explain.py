@@ -83,3 +83,15 @@ def test_without_folds_audit_checks_the_validation_set_and_finds_a_mistyped_amou
 def test_what_cannot_be_explained_or_audited_says_what_to_do(digits_run):
     assert "--grad-cam" in refusal("explain", digits_run)
     assert "train.folds=5" in refusal("audit", digits_run)
+
+
+def test_among_thousands_of_columns_the_causes_are_found_by_groups():
+    x, weights = np.random.default_rng(0).normal(size=(300, 2000)), np.zeros((2000, 1))
+    weights[[7, 307, 1999], 0] = [3, 2, 1]  # The first two start in one group.
+    pl.DataFrame(x).with_columns(target=(x @ weights)[:, 0]).write_csv("wide.csv", float_precision=3)
+    layer = dense(1, weights={"kernel": weights.tolist(), "bias": [0]})
+    recipe = {"epochs": 1, "optimizer": {"type": "SGD", "learning_rate": 1e-9}}
+    nnlab("train", write_config([layer], "wide.csv", recipe), "--out", "run")
+    result = nnlab("explain", "run", "--json")
+    assert list(result.json["importance"])[:3] == ["column_7", "column_307", "column_1999"]
+    assert "Of the 2,000 columns, 300 are listed" in result.err

@@ -1,6 +1,7 @@
 """A column is important if the model's errors on held-out rows grow when that column is shuffled (Breiman, 2001)."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from nnlab.preprocessing.examples import ColumnValues, Examples
 _MOST_ROWS, _FEWEST_ROWS = 4000, 100
 _MOST_VALUES = 40_000_000
 _MOST_CURVES, _POINTS, _BACKGROUND_ROWS = 4, 11, 200
+_MOST_COLUMNS, _GROUPS = 600, 300
 _COST_OF_A_FEATURE = 50
 """Copying one feature takes about as long as this many multiply-adds."""
 
@@ -53,10 +55,21 @@ def sample_of(examples: Examples, count: int) -> Examples:
     return examples.subset(np.random.RandomState(0).permutation(len(examples))[:count])
 
 
+def _shortlist(names: list[str], rises_of: Callable[[list[str]], np.ndarray]) -> list[str]:
+    """Shuffles many columns in groups, and keeps the third that matters most. One by one would take quadratic time."""
+    while len(names) > _MOST_COLUMNS:
+        groups = [names[start::_GROUPS] for start in range(_GROUPS)]
+        groups.sort(key=lambda group: -rises_of(group).mean())
+        names = [name for group in groups[: _GROUPS // 3] for name in group]
+    return names
+
+
 def find_importance(predictor: Predictor, examples: Examples, multiply_adds: float) -> list[Importance]:
     """Returns the columns from the most important, after about so much work. A column's features move together."""
     head, spans = predictor.head, predictor.preprocessor.inputs.feature_spans()
-    cost = len(spans) * (predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.size)
+    cost = min(len(spans), _MOST_COLUMNS + 2 * _GROUPS) * (
+        predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.size
+    )
     count = int(min(np.clip(multiply_adds / cost, _FEWEST_ROWS, _MOST_ROWS), 2 + _MOST_VALUES // examples.size))
     sample = sample_of(examples, count)
     x, y, clusters = features_of(sample), sample.y, sample.clusters()
@@ -64,13 +77,19 @@ def find_importance(predictor: Predictor, examples: Examples, multiply_adds: flo
     baseline = max(head.squared_errors(np.array([head.target.prior]), y).mean(), 1e-30)
     # The sample is in random order, so each row borrows from some of the rows that follow it.
     shifts = range(1, 1 + int(np.clip(count // len(x), 1, max(len(x) - 1, 1))))
-    shuffled, found = np.tile(x, (len(shifts), 1)), []
-    for name, span in spans.items():
-        own = shuffled[:, span].copy()
-        shuffled[:, span] = np.concatenate([np.roll(x[:, span], shift, axis=0) for shift in shifts])
+    shuffled = np.tile(x, (len(shifts), 1))
+
+    def rises_of(names: list[str]) -> np.ndarray:
+        features = np.concatenate([np.arange(x.shape[1])[spans[name]] for name in names])
+        own = x[:, features]
+        shuffled[:, features] = np.concatenate([np.roll(own, shift, axis=0) for shift in shifts])
         outputs = np.split(outputs_of(predictor, shuffled), len(shifts))
-        shuffled[:, span] = own
-        rises = (np.mean([head.squared_errors(one, y) for one in outputs], axis=0) - errors) / baseline
+        shuffled[:, features] = np.tile(own, (len(shifts), 1))
+        return np.asarray((np.mean([head.squared_errors(one, y) for one in outputs], axis=0) - errors) / baseline)
+
+    found = []
+    for name in _shortlist(list(spans), rises_of):
+        rises = rises_of([name])
         found.append(Importance(name, float(rises.mean()), margin_of_mean(rises, clusters) if clusters.max() else 0.0))
     return sorted(found, key=lambda one: -one.value)
 

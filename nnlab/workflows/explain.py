@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from nnlab.console import notice
 from nnlab.errors import InputError
 from nnlab.inference.importance import Effect, Importance, find_effects, find_importance
 from nnlab.inference.predictor import Predictor
@@ -56,6 +57,8 @@ def explain(predictor: Predictor) -> Explanation:
         advice = f"Explain its parent: nnlab explain {quote(estimate['run'])}" if estimate else "Set data.test: 0.2."
         raise InputError(f"Importance is measured on held-out rows, and {predictor.name} has none. {advice}")
     importance = find_importance(predictor, splits[split], _MULTIPLY_ADDS)
+    if len(importance) < (count := len(predictor.preprocessor.inputs.feature_spans())):
+        notice(f"Of the {count:,} columns, {len(importance)} are listed. The others mattered less, shuffled in groups.")
     effects, words = find_effects(predictor, splits[split], importance), find_telling_words(predictor, splits[split])
     return Explanation(importance, effects, split, words)
 
