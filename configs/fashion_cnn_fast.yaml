@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# fashion_cnn's network with a better recipe: the same accuracy in one epoch.
+# fashion_cnn's network with a better recipe: about the same accuracy in one epoch.
 # The recipe was chosen on a validation split. The count is derived.
 data:
   source: fashion_mnist
