@@ -212,7 +212,7 @@ def test_a_notebook_may_have_magics_and_several_models():
     Path("work.ipynb").write_text(json.dumps(notebook))
     assert "2. model (work.ipynb, cell 4, line 1)" in refusal("import", "work.ipynb")
     assert imported("work.ipynb", "--model", "1")[1] == 9
-    assert "work.ipynb, cell 4, line 2: model.layers.0: the image ran out" in refusal(
+    assert "work.ipynb, cell 4, line 2: model.layers.0: the image is too small" in refusal(
         "import", "work.ipynb", "--model", 2
     )
 
@@ -311,7 +311,7 @@ def test_any_model_file_loads_as_a_config_whose_errors_name_the_scripts_line():
     assert load_network("mnist_mlp").config == load_config("mnist_mlp").config
     write("model = keras.Sequential([\nlayers.Conv2D(2, 3),\nlayers.Conv2D(4, 5)])")
     assert work_out(load_network("model.py", ["model.input=[8, 8, 1]"])).plan.params == 20 + 204
-    with pytest.raises(InputError, match=r"^model.py:4: model.layers.1: the image ran out"):
+    with pytest.raises(InputError, match=r"^model.py:4: model.layers.1: the image is too small"):
         work_out(load_network("model.py", ["model.input=[5, 5, 1]"]))
 
 

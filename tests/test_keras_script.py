@@ -103,8 +103,11 @@ def test_a_bundled_config_comes_back_with_its_count_and_its_recipe(path):
     back, recipe = read_keras_file(Path("net.py")), file.config.train
     assert back.plan.params == work_out(file).plan.params
     if file.config.data and recipe.optimizer.type != "Perceptron" and not file.config.model.has_hand_set_weights:
-        ours = back.file.config.train
-        assert (ours.optimizer, ours.epochs, ours.batch_size) == (recipe.optimizer, recipe.epochs, recipe.batch_size)
+        ours, optimizer = back.file.config.train, recipe.optimizer
+        if getattr(optimizer, "convolutions", False):
+            assert "leaves convolutions to AdamW" in Path("net.py").read_text(encoding="utf-8")
+            optimizer = optimizer.model_copy(update={"convolutions": False})
+        assert (ours.optimizer, ours.epochs, ours.batch_size) == (optimizer, recipe.epochs, recipe.batch_size)
         assert (ours.augment, ours.label_smoothing) == (recipe.augment, recipe.label_smoothing)
 
 

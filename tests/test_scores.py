@@ -168,7 +168,7 @@ def test_one_absurd_cell_is_named_and_does_not_ruin_training(ages, is_target):
     write_table(x, y)
     result = train([dense(1)], epochs=20, optimizer={"type": "Adam", "learning_rate": 0.03})
     assert result.json["test"]["r2"] > 0.99
-    assert "wild" in result.err
+    assert "extreme outlier" in result.err
     assert f"table.csv row {row + 2}" in result.err
 
 
