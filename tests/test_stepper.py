@@ -59,6 +59,8 @@ def compare_on(
 ):
     if device.strategy and "dropout': " in str(layers):
         pytest.skip("each replica draws the masks of a layer's own dropout, as docs/gpu.md says")
+    if keras.backend.backend() == "jax" and "value_dim" in str(layers):
+        pytest.skip("on JAX, Keras's own attention fails if value_dim differs from key_dim, as docs/gpu.md says")
     recipe = Recipe.model_validate({"optimizer": "SGD", "batch_size": 8} | (recipe or {}))
     plan = make_plan([parse_layer(layer) for layer in layers], shape)
     random, units = np.random.default_rng(0), plan.output_shape[0]
