@@ -55,6 +55,10 @@ def sample_of(examples: Examples, count: int) -> Examples:
     return examples.subset(np.random.RandomState(0).permutation(len(examples))[:count])
 
 
+def _most_rows(examples: Examples) -> int:
+    return min(_MOST_ROWS, 2 + _MOST_VALUES // examples.size)
+
+
 def _shortlist(names: list[str], rises_of: Callable[[list[str]], np.ndarray]) -> list[str]:
     """Shuffles many columns in groups, and keeps the third that matters most. One by one would take quadratic time."""
     while len(names) > _MOST_COLUMNS:
@@ -70,7 +74,7 @@ def find_importance(predictor: Predictor, examples: Examples, multiply_adds: flo
     cost = min(len(spans), _MOST_COLUMNS + 2 * _GROUPS) * (
         predictor.plan.multiply_adds + _COST_OF_A_FEATURE * examples.size
     )
-    count = int(min(np.clip(multiply_adds / cost, _FEWEST_ROWS, _MOST_ROWS), 2 + _MOST_VALUES // examples.size))
+    count = int(min(max(multiply_adds / cost, _FEWEST_ROWS), _most_rows(examples)))
     sample = sample_of(examples, count)
     x, y, clusters = features_of(sample), sample.y, sample.clusters()
     errors = head.squared_errors(outputs_of(predictor, x), y)
@@ -106,10 +110,7 @@ def _typical_rows(column: ColumnValues) -> list[int]:
 
 def find_effects(predictor: Predictor, examples: Examples, importance: list[Importance]) -> list[Effect]:
     """Returns how the answer moves with each of the leading columns."""
-    sample, spans = (
-        sample_of(examples, min(_MOST_ROWS, 2 + _MOST_VALUES // examples.size)),
-        predictor.preprocessor.inputs.feature_spans(),
-    )
+    sample, spans = sample_of(examples, _most_rows(examples)), predictor.preprocessor.inputs.feature_spans()
     x, columns, effects = features_of(sample), sample.column_values(), []
     plain = columns.keys() - set(predictor.preprocessor.inputs.text_columns)
     for name in [one.column for one in importance if one.is_clear and one.column in plain][:_MOST_CURVES]:

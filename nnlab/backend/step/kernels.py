@@ -18,6 +18,10 @@ class Normalized(NamedTuple):
     variance: Tensor
 
 
+def _other_axes(x: Tensor, layer: Any) -> list[int]:
+    return [axis for axis in range(len(x.shape)) if axis != layer.axis % len(x.shape)]
+
+
 def _normalized(x: Tensor, layer: Any, mean: Tensor, variance: Tensor) -> Normalized:
     beta, gamma = (layer.beta if layer.center else None), (layer.gamma if layer.scale else None)
     axis = layer.axis % len(x.shape)
@@ -44,12 +48,12 @@ class PlainKernels:
         return x + bias
 
     def normalize_batch(self, x: Tensor, layer: Any) -> Normalized:
-        others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
+        others = _other_axes(x, layer)
         return _normalized(x, layer, *ops.moments(ops.cast(x, "float32"), others, synchronized=self._synchronized))
 
     def normalize_unmasked(self, x: Tensor, layer: Any, mask: Tensor) -> Normalized:
         """Padding has no part in the batch's statistics. Keras's own masked moments are not synchronized."""
-        others = [other for other in range(len(x.shape)) if other != layer.axis % len(x.shape)]
+        others = _other_axes(x, layer)
         values = ops.cast(x, "float32")
         weights = ops.ones_like(values) * ops.cast(mask, "float32")[..., None]
 
