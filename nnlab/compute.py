@@ -17,8 +17,10 @@ class Compute:
 
 @dataclass(frozen=True)
 class Threads:
-    """Rounding depends on both numbers, so a run keeps them for its whole life."""
+    """Rounding depends on the first two numbers, so a run keeps them for its whole life."""
 
     shards: int = 1
     """Each batch is split into this many parts, which run side by side."""
     per_operation: int = 1
+    for_members: int = 1
+    """With more than one, an ensemble's members train side by side, and share this many threads."""

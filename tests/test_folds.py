@@ -90,6 +90,21 @@ def test_an_ensemble_resumes_and_extends_exactly(wine, monkeypatch):
     assert record_of("cut")["metrics"] == record_of("whole")["metrics"]
 
 
+def test_members_learn_the_same_side_by_side_as_in_turn(wine, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    nnlab("train", wine, "--out", "in-turn")
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    nnlab("train", wine, "--out", "together")
+    assert_same_weights("together", "in-turn")
+
+
+def test_a_member_that_diverges_stops_the_others_and_is_reported(wine, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    diverging = ["train.optimizer={type: SGD, learning_rate: 1.0e+30}", "--out", "run"]
+    assert "NaN or infinite" in nnlab("train", wine, *diverging, status=1).err
+    assert record_of("run")["status"] == "failed"
+
+
 def members_of(columns, **data):
     pl.DataFrame(columns).write_csv("t.csv")
     sections = {"data": {"source": "t.csv"} | data, "model": {"layers": [dense(1)]}, "train": {"folds": 4}}

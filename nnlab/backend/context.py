@@ -46,6 +46,11 @@ class Context:
         """A network that is in float32 and on one device can be saved as it is."""
         return self.precision(recipe) == "float32" and not self.device.strategy
 
+    @property
+    def trains_members_together(self) -> bool:
+        is_plain_cpu = self.backend.name == "tensorflow" and self.device.kind == "cpu" and not self.device.strategy
+        return is_plain_cpu and self.threads.for_members > 1
+
     def build_stepper(self, network: Network, head: Head, recipe: Recipe, dataset: Dataset) -> Stepper:
         with self.device.scope():
             return self._stepper(Learner(network, head, recipe, dataset.preprocessor.inputs.image_shape), dataset.train)

@@ -1,6 +1,6 @@
 """Each of a job's stages gets a network, and goes through the loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ import numpy as np
 
 from nnlab.backend import load_backend
 from nnlab.compute import Threads
-from nnlab.console import notice
+from nnlab.console import notice, progress
 from nnlab.data.dataset import Dataset
 from nnlab.errors import counted
 from nnlab.files import reading
@@ -17,7 +17,7 @@ from nnlab.runs.checkpoint import Checkpoint, TrainState, Weights
 from nnlab.training.adapt import adapted
 from nnlab.training.frozen_pass import past_frozen_layers
 from nnlab.training.job import Job
-from nnlab.training.loop import Callbacks, Loop
+from nnlab.training.loop import Callbacks, Loop, noting_signals
 from nnlab.training.stages import Stage
 
 if TYPE_CHECKING:
@@ -70,16 +70,28 @@ def build(job: Job, stage: Stage, context: "Context", start: Checkpoint | None =
     return Built(network, start, *past_frozen_layers(network, job.dataset, context))
 
 
+class Fitting:
+    """One member is ready to go through one stage."""
+
+    def __init__(
+        self, job: Job, stage: Stage, context: "Context", built: Built, callbacks: Callbacks, member: int
+    ) -> None:
+        self._built, self._inputs = built, built.inputs.of_member(member)
+        self.loop = Loop(context, built.stepped, job.head, stage.recipe, self._inputs, built.start, callbacks)
+
+    def run(self, advance: Callable[[int], None]) -> Fitted:
+        state, weights = self.loop.run(advance)
+        if not self._inputs.validation:
+            return Fitted(state, weights, self._built)
+        self._built.network.set_weights(weights)
+        return Fitted(state, weights, self._built, self.loop.validation_logits())
+
+
 def fit(job: Job, context: "Context", saved: Checkpoint | None, callbacks: Callbacks, member: int = 0) -> Fitted:
     def run(stage: Stage, start: Checkpoint | None) -> Fitted:
-        built = build(job, stage, context, start)
-        inputs = built.inputs.of_member(member)
-        loop = Loop(context, built.stepped, job.head, stage.recipe, inputs, built.start, callbacks)
-        state, weights = loop.run()
-        if not inputs.validation:
-            return Fitted(state, weights, built)
-        built.network.set_weights(weights)
-        return Fitted(state, weights, built, loop.validation_logits())
+        fitting = Fitting(job, stage, context, build(job, stage, context, start), callbacks, member)
+        with noting_signals(callbacks.stop), progress(callbacks.label, *fitting.loop.steps) as advance:
+            return fitting.run(advance)
 
     start = context.from_chief(saved)
     is_fine_tuning = start and start.state.fine_tuned_after

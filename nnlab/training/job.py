@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from nnlab import __version__
 from nnlab.backend import preload_backend
-from nnlab.compute import Compute
+from nnlab.compute import Compute, Threads
 from nnlab.config.expectations import plan_for, wrong_expectations
 from nnlab.config.file import ConfigFile
 from nnlab.config.recipe import Recipe
@@ -52,6 +52,11 @@ class Job:
     def shared_layers(self) -> int:
         return shared_count(self.plan, self.recipe.fine_tuned_blocks)
 
+    @property
+    def threads(self) -> Threads:
+        members = 1 if self.recipe.fine_tune else self.recipe.folds
+        return threads_for(self.stages[-1], len(self.dataset.train), members)
+
     def with_config(self, file: ConfigFile) -> "Job":
         """Returns the job of another network or recipe, on the same data and first weights."""
         file = file.changed(model=self.dataset.preprocessor.inputs.settled(file.config.model))
@@ -64,7 +69,6 @@ class Job:
         return replace(self, dataset=dataset, head=replace(self.head, target=preprocessor.target))
 
     def new_record(self, config_text: str) -> Record:
-        threads = threads_for(self.stages[-1], len(self.dataset.train))
         versions = {name: importlib.metadata.version(name) for name in ("keras", "numpy")}
         return Record(
             name=self.file.name,
@@ -75,8 +79,8 @@ class Job:
             class_names=self.head.class_names,
             preprocessing=self.dataset.preprocessor,
             data_fingerprint=self.dataset.fingerprint(),
-            shards=threads.shards,
-            threads_per_operation=threads.per_operation,
+            shards=self.threads.shards,
+            threads_per_operation=self.threads.per_operation,
             versions={"nnlab": __version__, "python": platform.python_version()} | versions,
             settings_checksum=settings_checksum(config_text),
         )

@@ -7,13 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnlab.config.recipe import Recipe
-from nnlab.console import progress
 from nnlab.data.dataset import Dataset
 from nnlab.errors import Failure, Interrupted
 from nnlab.files import reading
@@ -41,10 +40,12 @@ class Callbacks:
     on_epoch: Callable[[Epoch], None] | None = None
     """This takes the place of the line that is printed for each epoch."""
     label: str = "Training"
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Once this is set, the loop saves its state between two steps, and raises `Interrupted`."""
 
 
 @contextmanager
-def _noting_signals(stop: threading.Event) -> Iterator[None]:
+def noting_signals(stop: threading.Event) -> Iterator[None]:
     """Ctrl-C and SIGTERM only set `stop`, so that the loop can act on them between two steps."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
@@ -80,23 +81,26 @@ class Loop:
         if start.state.step > self._first_step:
             with reading(start.origin, "this model's state"):
                 self._stepper.restore_optimizer(start.optimizer)
-        self._save_checkpoint, self._label = callbacks.save, callbacks.label
+        self._save_checkpoint = callbacks.save
         self._on_epoch = callbacks.on_epoch or EpochLines(self._epochs, bool(recipe.early_stopping))
-        self._stop = threading.Event()
+        self._stop = callbacks.stop
         self._calibrated_step = self._saved_step = -1
         self._saved_at, self._save_cost = time.perf_counter(), 0.0
 
-    def run(self) -> tuple[TrainState, Weights]:
-        """Trains to the end, and returns the weights to keep."""
-        total, done = self._end_step - self._first_step, self._state.step - self._first_step
-        with _noting_signals(self._stop), progress(self._label, total, done) as advance:
-            try:
-                self._train(advance)
-            except Interrupted:
-                self._save()
-                raise
-            if self._saved_step != self._state.step:
-                self._save()
+    @property
+    def steps(self) -> tuple[int, int]:
+        """Returns how many steps this stage has, and how many of them are done."""
+        return self._end_step - self._first_step, self._state.step - self._first_step
+
+    def run(self, advance: Callable[[int], None]) -> tuple[TrainState, Weights]:
+        """Trains to the end, and returns the weights to keep. `advance` is told the steps as they are made."""
+        try:
+            self._train(advance)
+        except Interrupted:
+            self._save()
+            raise
+        if self._saved_step != self._state.step:
+            self._save()
         has_chosen = self._recipe.keeps_best and self._dataset.validation is not None
         return self._state, self._best if has_chosen else self._finite_weights()
 

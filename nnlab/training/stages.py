@@ -1,6 +1,6 @@
 """A run has one or two stages: the config's recipe, and then any fine-tuning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnlab.compute import Threads
 from nnlab.config.recipe import Augment, Recipe, Schedule
@@ -13,6 +13,8 @@ from nnlab.model.plan import Plan
 _MULTIPLY_ADDS_A_THREAD = 1_000_000
 _SMALLEST_SHARD = 8
 _MOST_SHARDS = 16
+# A larger step keeps every core busy by itself, and larger members would take too much memory together.
+_SMALL_STEP_MULTIPLY_ADDS, _SMALL_MEMBER_BYTES = 100_000_000, 20_000_000
 _FINE_TUNING_SCHEDULE = Schedule.model_construct(type="cosine", warmup=0.1)
 
 
@@ -51,6 +53,11 @@ def choose_threads(plan: Plan, batch_size: int, cores: int) -> Threads:
     return Threads(shards, per_operation=useful if useful >= 2 * shards else 1)
 
 
-def threads_for(stage: Stage, examples: int) -> Threads:
+def threads_for(stage: Stage, examples: int, members: int = 1) -> Threads:
+    """Small members of an ensemble use the cores better side by side than in turn."""
     stepped = stage.plan.part(frozen_prefix(stage.plan) if stage.repeats_its_inputs else 0)
-    return choose_threads(stepped, min(stage.recipe.batch_size, examples), thread_budget())
+    batch_size, cores = min(stage.recipe.batch_size, examples), thread_budget()
+    is_small = stepped.multiply_adds * batch_size <= _SMALL_STEP_MULTIPLY_ADDS
+    if members == 1 or not is_small or stepped.weight_bytes > _SMALL_MEMBER_BYTES:
+        return choose_threads(stepped, batch_size, cores)
+    return replace(choose_threads(stepped, batch_size, max(1, cores // members)), for_members=cores)

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
     """Trains from the run's checkpoint, or from the start if it has none, and finishes the folder."""
     record, checkpoints = writer.run.record, writer.run.checkpoints()
     sizes = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
-    threads = Threads(record.shards, record.threads_per_operation)
+    threads = replace(job.threads, shards=record.shards, per_operation=record.threads_per_operation)
     with writer.recording_failure(), ThreadPoolExecutor(1) as helper:
         members = f"{job.recipe.folds} members of " if job.recipe.folds > 1 else ""
         notice(f"{writer.run.home}: {members}{counted(job.plan.params, 'parameter')}; examples: {sizes}")

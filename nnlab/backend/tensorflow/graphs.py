@@ -1,5 +1,6 @@
 """TensorFlow's steppers share these ways to trace a function and to loop over steps inside one graph."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,13 +11,16 @@ import tensorflow as tf
 from nnlab.backend.network import Network
 from nnlab.backend.step.kernels import Tensor
 
+_tracing = threading.RLock()
+
 
 def any_length(array: np.ndarray) -> Any:
     return tf.TensorSpec((None, *array.shape[1:]), array.dtype)
 
 
 def traced(function: Callable[..., Any], *signature: Any) -> Any:
-    return tf.function(function, autograph=False).get_concrete_function(*signature)
+    with _tracing:  # Tracing changes the warning filters, which all threads share.
+        return tf.function(function, autograph=False).get_concrete_function(*signature)
 
 
 def compile_for_batches(function: Callable[[Tensor], Any], network: Network) -> Callable[[np.ndarray], Any]:
