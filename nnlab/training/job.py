@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import platform
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from nnlab import __version__
 from nnlab.backend import preload_backend
@@ -27,6 +28,8 @@ from nnlab.training.backbone import Backbone, fetch_backbone, with_architecture
 from nnlab.training.checks import check_embeddings, check_memory, check_output, check_trainable, stated_shape
 from nnlab.training.stages import Stage, stages_of, threads_for
 from nnlab.training.transfer import as_lender, lower_weights, source_run
+
+_LARGE_FILE_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,11 @@ def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> He
     return head
 
 
+def _is_large_file(file: ConfigFile) -> bool:
+    path = Path(data_of(file.with_absolute_paths(BUILT_IN).config).source)
+    return path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES
+
+
 def prepare(
     file: ConfigFile,
     compute: Compute,
@@ -132,7 +140,10 @@ def prepare(
         file, stages = _plan_stages(file, shape)
     source = source_run(file) if is_fresh else None
     file, backbone = fetch_backbone(file) if is_fresh and not source else (file, None)
-    preload_backend(compute.backend)
+    if not _is_large_file(
+        file
+    ):  # Reading one takes several times its size, which is free again by the time Keras loads.
+        preload_backend(compute.backend)
 
     lender = as_lender(source) if source and not known else None
     dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, lender, must_validate)

@@ -19,7 +19,7 @@ from nnlab.runs.checkpoint import Weights
 
 Key = TypeVar("Key")
 
-_VALUES_PER_CALL = 8_000_000
+_VALUES_PER_CALL = 3_000_000
 
 
 class Stepper(ABC):

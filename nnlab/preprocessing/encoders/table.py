@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,6 +26,7 @@ from nnlab.preprocessing.encoders.columns.text import TextColumnEncoder
 from nnlab.preprocessing.examples import ColumnValues, Store
 from nnlab.preprocessing.raw import Raw
 
+_CELLS_AT_ONCE = 2_000_000
 _MOST_ONE_HOT = 300
 _MOST_LINEAR_CATEGORIES = 2000
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?")
@@ -36,6 +37,13 @@ MISSING_AMONG_VALUES = ("none", "missing", "-", "--", "–", "—", ".")
 AnyColumn = Annotated[
     NumberEncoder | BooleanEncoder | DateEncoder | CategoryEncoder | TextColumnEncoder, Field(discriminator="kind")
 ]
+
+
+def _columns_at(frame: Any, rows: np.ndarray) -> Iterator[Any]:
+    """Copies a few columns at a time, since all of a long table at once would double its memory."""
+    step = max(1, _CELLS_AT_ONCE // len(frame))
+    for start in range(0, frame.width, step):
+        yield from frame[:, start : start + step][rows].get_columns()
 
 
 class TableEncoder(Encoder):
@@ -99,7 +107,7 @@ class TableEncoder(Encoder):
         return {column.name: ColumnValues(values.to_list(), column.show, column.is_ordered) for column, values in pairs}
 
     def fit(self, raw: Raw, rows: np.ndarray, standardize: bool = True) -> Encoder:
-        pairs = zip(self.columns, raw.inputs[rows].get_columns(), strict=True)
+        pairs = zip(self.columns, _columns_at(raw.inputs, rows), strict=True)
         times = None if raw.times is None else raw.times[rows]
         columns = tuple(column.fit(values, standardize, times) for column, values in pairs)
         return self.model_copy(update={"columns": columns})
