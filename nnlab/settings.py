@@ -32,7 +32,7 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
+        if not isinstance(given, dict) or _keys_of(cls).issuperset(given):
             return given
         for key in given:
             if key not in _keys_of(cls):

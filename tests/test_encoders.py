@@ -8,14 +8,18 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
-from support import concrete_subclasses
+from sklearn import datasets
+from support import concrete_subclasses, dense
 
-from nnlab.config.sections import Data
+from nnlab.config.sections import Config, Data
+from nnlab.data.dataset import load_dataset
 from nnlab.data.readers.received import read_json_rows
 from nnlab.data.readers.request import ReadRequest
 from nnlab.data.readers.sources import read_split
+from nnlab.data.readers.tables.reader import read_table
 from nnlab.model.scaling import Scaling
 from nnlab.preprocessing.encoders.arrays import ArrayEncoder, TokenEncoder
 from nnlab.preprocessing.encoders.base import Encoder
@@ -296,3 +300,20 @@ def test_every_encoder_has_a_case():
     apart = {NgramEncoder, NgramPairEncoder, TextTokenEncoder, WindowEncoder, TextColumnEncoder}
     assert {case.encoder_class for case in CASES.values()} == concrete_subclasses(Encoder) - apart
     assert {kind for case in CASES.values() for kind, _ in case.columns} == concrete_subclasses(ColumnEncoder) - apart
+
+
+def test_a_few_rows_get_the_features_and_notes_that_they_get_among_many():
+    x, y = datasets.load_breast_cancer(return_X_y=True)
+    table = pl.DataFrame(x).with_columns(constant=1.5, shop=pl.Series(["a", "b"]).gather(y), target=y)
+    table.write_csv("t.csv")
+    data = {"source": "t.csv", "columns": {"constant": "number"}}
+    config = Config.model_validate({"data": data, "model": {"layers": [dense(2, "softmax")]}})
+    preprocessor = load_dataset(config).preprocessor
+    table[0, "column_0"], table[1, "column_1"], table[2, "column_2"], table[3, "column_3"] = None, 1e9, 400, 2700
+    table.write_csv("many.csv")
+    table.head(8).write_csv("few.csv")
+    request = ReadRequest(config.data, preprocessor.inputs)
+    few, many = (preprocessor.transform(read_table(Path(name), request)) for name in ("few.csv", "many.csv"))
+    np.testing.assert_array_equal(few.x(slice(8)), many.x(slice(8)))
+    assert few.notes() == many.notes()[:8]
+    assert [len(notes) for notes in few.notes()] == [1, 1, 1, 0, 0, 0, 0, 0]

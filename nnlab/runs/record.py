@@ -68,7 +68,7 @@ class Record(Settings):
 
 
 def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, sort_keys=True, check_circular=False).encode()).hexdigest()
 
 
 def write_record(path: Path, record: Record) -> None:

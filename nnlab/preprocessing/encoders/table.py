@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,6 +23,7 @@ from nnlab.preprocessing.encoders.columns.categories import CategoryEncoder
 from nnlab.preprocessing.encoders.columns.dates import DateEncoder
 from nnlab.preprocessing.encoders.columns.numbers import BooleanEncoder, NumberEncoder
 from nnlab.preprocessing.encoders.columns.text import TextColumnEncoder
+from nnlab.preprocessing.encoders.columns.usual import UsualNumbers, find_usual_numbers
 from nnlab.preprocessing.examples import ColumnValues, Store
 from nnlab.preprocessing.raw import Raw
 
@@ -86,8 +87,8 @@ class TableEncoder(Encoder):
 
     def _slices(self) -> dict[str, slice]:
         columns = self._in_feature_order
-        ends = accumulate(column.width for column in columns)
-        spans = {column.name: slice(end - column.width, end) for column, end in zip(columns, ends, strict=True)}
+        edges = pairwise(accumulate((column.width for column in columns), initial=0))
+        spans = {column.name: slice(*own) for column, own in zip(columns, edges, strict=True)}
         return {name: spans[name] for name in self.column_names}
 
     def linear_features(self, x: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -126,10 +127,13 @@ class TableEncoder(Encoder):
             ("model", "layers", 0), "an Embedding takes text or token numbers (.npz), and this table has no text."
         )
 
-    def _tell_surprises(self, raw: Raw) -> None:
+    def _tell_surprises(self, raw: Raw) -> UsualNumbers:
+        """Returns the columns that were seen at a glance to hold no surprise."""
         if not isinstance(raw.encoder, TableEncoder):
             self.check_accepts(raw)
-        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
+        usual = find_usual_numbers(self.columns, raw.inputs)
+        for index, values in usual.others(raw.inputs):
+            column = self.columns[index]
             usable = values.gather(raw.rows) if len(raw.skipped) else values
             for surprise in column.surprises(usable, raw.origin):
                 notice(surprise)
@@ -139,21 +143,23 @@ class TableEncoder(Encoder):
                     f"{quoted(column.name)} has an extreme outlier in {counted(len(wild), 'row')}, first "
                     f"{values[first]:g} at {raw.where(first)}; taking {column.stand_in} there."
                 )
+        return usual
 
     def transform(self, raw: Raw) -> Store:
-        self._tell_surprises(raw)
-        count, width = len(raw.inputs), self.shape[0]
+        usual = self._tell_surprises(raw)
+        count, spans = len(raw.inputs), list(self._slices().values())
+        width = max(span.stop for span in spans)
         check_unpacked_size(Path(raw.origin), 8 * count * width)
         by_feature = np.zeros((width, count), np.float32)
-        spans = self._slices().values()
-        for column, span, values in zip(self.columns, spans, raw.inputs.get_columns(), strict=True):
-            column.transform(values, out=by_feature[span])
+        by_feature[[spans[index].start for index in usual.indices]] = usual.features
+        for index, values in usual.others(raw.inputs):
+            self.columns[index].transform(values, out=by_feature[spans[index]])
         return np.ascontiguousarray(by_feature.T)
 
     def notes(self, raw: Raw) -> dict[int, list[str]]:
         notes = defaultdict(list)
-        for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
-            for row, note in column.notes(values):
+        for index, values in find_usual_numbers(self.columns, raw.inputs).others(raw.inputs):
+            for row, note in self.columns[index].notes(values):
                 notes[row].append(note)
         return notes
 
