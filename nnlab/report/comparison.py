@@ -84,15 +84,18 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
     return layers | {key: row for key, row in values.items() if any(value != row[0] for value in row)}
 
 
-def _best(runs: Sequence[Run]) -> int | None:
-    """Validation decides where every run has it, since a choice made on the test set flatters the test score."""
+def _best(runs: Sequence[Run]) -> tuple[int | None, str]:
+    """Returns the best run's place, if one run is ahead, and the split that decided.
+
+    Validation decides where every run has it, since a choice made on the test set flatters the test score.
+    """
     for split in ("validation", "test"):
         found = [run.record.metrics.get(split) or {} for run in runs]
         key = wording.headline_of(found[0])
         if len(runs) > 1 and all(own.get(key) is not None for own in found):
             scores = [own[key] * (-1 if key == "mae" else 1) for own in found]
-            return scores.index(max(scores)) if scores.count(max(scores)) == 1 else None
-    return None
+            return scores.index(max(scores)) if scores.count(max(scores)) == 1 else None, split
+    return None, ""
 
 
 def _metric_cell(key: str, metrics: Mapping[str, Any]) -> str:
@@ -143,8 +146,8 @@ def compare(runs: Sequence[Run]) -> Comparison:
             notes.append(f"{name}: {note}" if len(runs) > 1 else note)
     differing = differing_settings(runs)
     settings = [[key, *map(_cell, values)] for key, values in differing.items() if key != "model.layers"]
-    if (best := _best(runs)) is not None:
-        split = "validation" if all("validation" in run.record.metrics for run in runs) else "test"
+    best, split = _best(runs)
+    if best is not None:
         notes.insert(0, f"★ {names[best]} has the best {split} score.")
     return Comparison(names, list(_results(runs)), settings, notes, best)
 
