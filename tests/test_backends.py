@@ -46,6 +46,14 @@ SMOKE = ROOT / "configs/smoke/cnn.yaml"
 
 
 @pytest.mark.slow
+def test_jax_refuses_the_attention_that_keras_cannot_run_there():
+    attention = {"type": "MultiHeadAttention", "num_heads": 1, "key_dim": 4, "value_dim": 2}
+    layers = [{"type": "Embedding", "input_dim": 50, "output_dim": 4}, attention, "Flatten", dense(2)]
+    done = nnlab_process("train", write_config(layers, "tokens"), "--backend", "jax", status=1)
+    assert "model.layers.1: on JAX" in done.err and "epoch 1" not in done.err
+
+
+@pytest.mark.slow
 def test_jax_trains_without_tensorflow_and_runs_cross_backends(digits_run):
     Path("blocked/tensorflow").mkdir(parents=True)
     Path("blocked/tensorflow/__init__.py").write_text("raise SystemExit('TensorFlow was imported')")

@@ -19,7 +19,9 @@ from nnlab.backend.step.stepper import Stepper
 from nnlab.cache import MOST_BYTES, writable_cache
 from nnlab.compute import Compute, Threads
 from nnlab.console import process
-from nnlab.errors import InputError
+from nnlab.errors import Failure, InputError
+from nnlab.model.layers.sequence import MultiHeadAttention
+from nnlab.model.plan import walk
 from nnlab.preprocessing.examples import Examples
 
 if process.is_ours and not jax.config.jax_compilation_cache_dir:
@@ -67,6 +69,12 @@ class JaxBackend(Backend):
         return jax.grad(function)(x)
 
     def build_stepper(self, learner: Learner, examples: Examples, device: Device, threads: Threads) -> Stepper:
+        for node in walk(learner.network.plan.nodes):
+            if isinstance(node.layer, MultiHeadAttention) and not node.layer.runs_on_jax:
+                raise Failure(
+                    f"model.{node.key}: on JAX, Keras cannot run attention whose value_dim differs from its key_dim. "
+                    "Make them equal, or use --backend tensorflow."
+                )
         return JaxStepper(learner, examples)
 
     def join_cluster(self, cluster: Cluster, compute: Compute, checksums: dict[str, str]) -> Context:

@@ -14,19 +14,25 @@ _MergeMode = Literal["concat", "sum", "mul", "ave"]
 SEQUENCE_ADVICE = "Put an Embedding or a Reshape before it."
 
 
-class Embedding(Weighted):
-    """A learnt vector for each of `input_dim` tokens, which are numbered from 0."""
+class Lookup(Weighted):
+    """Such a layer keeps a table with a learnt vector in each row, and its input says which rows to take."""
 
-    type: Literal["Embedding"]
     input_dim: Size
+    """How many rows the table has: one for each token or, in an EmbeddingBag, for each n-gram or other feature."""
     output_dim: Size
     embeddings_initializer: Initializer = None
     embeddings_regularizer: Regularizer = None
-    mask_zero: bool = False
-    """Token 0 is padding, which recurrent layers and averages pass over. For text it is on unless you set it."""
 
     takes_unscaled_input = True
     input_layout: ClassVar[Layout] = "any"
+
+
+class Embedding(Lookup):
+    """A learnt vector for each of `input_dim` tokens, which are numbered from 0."""
+
+    type: Literal["Embedding"]
+    mask_zero: bool = False
+    """Token 0 is padding, which recurrent layers and averages pass over. For text it is on unless you set it."""
 
     @property
     def vocabulary_size(self) -> int:
@@ -46,18 +52,11 @@ class Embedding(Weighted):
         return LayerStats((*shape, self.output_dim), f"{self.input_dim}·{self.output_dim}")
 
 
-class EmbeddingBag(Weighted):
+class EmbeddingBag(Lookup):
     """A Dense layer without a bias, for text's weighted n-grams. It takes only those that an example has."""
 
     type: Literal["EmbeddingBag"]
-    input_dim: Size
-    """How many n-grams and other features there may be."""
-    output_dim: Size
-    embeddings_initializer: Initializer = None
-    embeddings_regularizer: Regularizer = None
 
-    takes_unscaled_input = True
-    input_layout: ClassVar[Layout] = "any"
     width_setting = "output_dim"
 
     @property
@@ -199,6 +198,10 @@ class MultiHeadAttention(WithKernel):
     def mixes_examples(self) -> bool:
         # Keras draws this mask itself, for whatever batch it is given.
         return self.is_random
+
+    @property
+    def runs_on_jax(self) -> bool:
+        return self.value_dim in (None, self.key_dim)
 
     def call_arguments(self) -> dict[str, Any]:
         return {"use_causal_mask": self.use_causal_mask}
