@@ -36,6 +36,7 @@ function describe(answer) {
 }
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const asSentence = (message) => message.replace(/^the request/, "Your input").replaceAll("the request", "your input");
 const interval = ({ low, high }) => `${describe(low)} to ${describe(high)}`;
 
 function barsOf({ probabilities = {} }) {
@@ -71,9 +72,9 @@ function show({ predictions = [], notes = [], reasons = [], error = "" }) {
   $("bars").replaceChildren(...(only ? barsOf(only) : []));
   $("lines").replaceChildren(...(predictions.length && !only ? linesOf(predictions) : []));
   // For one row, the notices only repeat its own notes.
-  $("notes").textContent = (only && own.length ? own : [...own, ...notes]).join("\n");
+  $("notes").textContent = (only && own.length ? own : [...own, ...notes]).map(asSentence).join("\n");
   $("reasons").replaceChildren(...reasons.map((reason) => make("li", {}, reason)));
-  $("error").textContent = error.replace(/^the request: .*\n\s*the request row \d+: /, "");
+  $("error").textContent = asSentence(error.replace(/^the request: .*\n\s*the request row \d+: /, ""));
   $("result").hidden = !predictions.length && !error;
 }
 
