@@ -111,6 +111,35 @@ def test_a_tables_mistakes_show_their_values_unless_examples_are_left_out(visit)
     assert value not in page.inner_text("main") and page.locator("circle + circle + circle + circle").count() == 0
 
 
+def test_twelve_long_class_names_can_be_told_apart_and_the_matrix_is_whole(visit):
+    names = [f"Department of Applied Natural Sciences, laboratory number {number}" for number in range(10, 22)]
+    x = np.random.default_rng(0).uniform(0, 12, 600)
+    pl.DataFrame({"x": x, "label": np.take(names, x.astype(int))}).write_csv("t.csv")
+    nnlab("train", write_config([dense(12)], "t.csv", {"epochs": 2}), "--out", "run")
+    page = visit("run/report.html")
+    page.set_viewport_size({"width": 1280, "height": 740})
+    rows = page.locator(".matrix tr:has(td) th").all_inner_texts()
+    assert [row[-2:] for row in rows] == [name[-2:] for name in names]
+    last = page.locator(".matrix td").last
+    assert last.evaluate(
+        "cell => cell.getBoundingClientRect().right <= cell.closest('div').getBoundingClientRect().right"
+    )
+
+
+def test_of_many_rows_the_worst_errors_are_drawn_and_the_sampling_is_stated(visit):
+    x = np.random.default_rng(0).normal(size=5000)
+    y = x + 6 * (np.arange(5000) % 200 == 7)
+    pl.DataFrame({"x": x, "target": y}).write_csv("t.csv")
+    nnlab("train", write_config([dense(1)], "t.csv", {"optimizer": "sgd", "epochs": 3}), "--out", "run")
+    lines = nnlab("predict", "run", "--test-index", "0-999", "--json").lines
+    far_off = sum(line["actual"] - line["prediction"] > 3 for line in lines)
+    chart = visit("run/report.html").locator("figure:has-text('Residuals')")
+    heights = np.array(chart.locator("circle").evaluate_all("dots => dots.map(dot => dot.cy.baseVal.value)"))
+    assert len(heights) <= 600
+    assert (heights < (heights.min() + heights.max()) / 2).sum() == far_off > 1
+    assert "worst of 1,000 examples, and a sample" in chart.inner_text()
+
+
 def test_regression_and_the_hidden_code(visit):
     nnlab("train", "linear_1_3_2_1", "--out", "line")
     page = visit("line/report.html")

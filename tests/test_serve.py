@@ -266,6 +266,23 @@ def test_a_tables_form_follows_what_is_typed(page, table):
     assert page.locator("img[src]").count() == 0
 
 
+@pytest.mark.slow
+def test_after_a_restart_with_a_new_token_the_page_asks_again_and_keeps_the_form(page, table_run):
+    with serving(table_run, NNLAB_TOKEN=TOKEN) as first:
+        page.goto(str(first.base_url))
+        page.fill("#token", TOKEN)
+        page.keyboard.press("Enter")
+        page.get_by_label("size").fill("0.5")
+        expect(page.locator("#answer")).to_have_text("small")
+    with serving(table_run, "--port", str(first.base_url.port), NNLAB_TOKEN=f"new-{TOKEN}"):
+        page.get_by_label("size").fill("6.5")
+        expect(page.locator("#hint")).to_contain_text("not this server's token")
+        page.fill("#token", f"new-{TOKEN}")
+        page.keyboard.press("Enter")
+        expect(page.locator("#answer")).to_have_text(ODD_NAME)
+        expect(page.get_by_label("size")).to_have_value("6.5")
+
+
 def test_many_clients_get_their_own_answers_in_flat_memory(everything, digits):
     images, server = list(map(png, sample()[0][::32])), psutil.Process(digits.pid)
 
