@@ -13,15 +13,16 @@ from nnlab.runs.record import FORMAT_VERSION
 from nnlab.workflows.trained import open_trained
 
 TASKS = ["images", "binary", "multilabel", "regression"]
+FIXTURES = {
+    1: TASKS,
+    2: [*TASKS, "fine_tuned"],
+    3: [*TASKS, "fine_tuned", "ensemble", "ngrams", "tokens", "embedded", "forecast", "autoencoder"],
+}
 
 
 @pytest.mark.parametrize(
     ("version", "task"),
-    [
-        (version, task)
-        for version in range(1, FORMAT_VERSION + 1)
-        for task in TASKS + ["fine_tuned", "ensemble"][: version - 1]
-    ],
+    [(version, task) for version in range(1, FORMAT_VERSION + 1) for task in FIXTURES[version]],
 )
 def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     shutil.copytree(ROOT / f"tests/runs/v{version}", "old")
@@ -40,7 +41,7 @@ def test_a_released_run_predicts_evaluates_and_resumes(version, task):
     assert record_of(run)["format_version"] == FORMAT_VERSION
 
 
-@pytest.mark.parametrize("task", [*TASKS, "fine_tuned"])
+@pytest.mark.parametrize("task", FIXTURES[2])
 def test_a_released_run_exports_a_model_that_gives_its_released_outputs(task):
     shutil.copytree(ROOT / "tests/runs/v2", "old")
     assert nnlab("export", f"old/{task}", "-o", "model.onnx", "--json").json["difference"] < 1e-5
