@@ -49,7 +49,7 @@ def show_run(run: "Run", as_json: bool) -> None:
 
     for warning in run_warnings(run):
         say(warning, fg="yellow")
-    say(f"\nOpen {run.path / REPORT}, or try:")
+    say(f"\nOpen {run.path / REPORT}, or try:" if (run.path / REPORT).exists() else "\nTry:")
     data = run.file.config.data
     if data and data.forecast:
         say(f"  {run.command('predict', relative_path(data.source, Path()))} --plot forecast.png")
