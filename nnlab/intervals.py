@@ -77,9 +77,11 @@ def r2_interval(predicted: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> I
 
 
 def paired_verdict(scores: np.ndarray, others: np.ndarray, clusters: np.ndarray) -> Verdict:
-    """Says whether one model's scores on the same examples are above another's by more than noise."""
+    """Says whether one model's scores on the same examples are above another's by more than chance."""
     differences = scores - others
-    if not clusters.max() or abs(differences.mean()) <= max(margin_of_mean(differences, clusters), 1e-6):
+    # Counts of right answers move in whole steps. Without this continuity correction, four wins to none would pass.
+    correction = 1 / len(differences) if np.isin(differences, (-1, 0, 1)).all() else 1e-6
+    if not clusters.max() or abs(differences.mean()) - correction <= margin_of_mean(differences, clusters):
         return "tie"
     return "better" if differences.mean() > 0 else "worse"
 

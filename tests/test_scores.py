@@ -215,3 +215,13 @@ def test_the_linear_model_is_ridge_regression_on_many_alike_columns_too():
     scaled = (x - x[:200].mean(axis=0)) / x[:200].std(axis=0)
     ridge = linear_model.Ridge().fit(scaled[:200], y[:200])
     assert linear["r2"] == pytest.approx(ridge.score(scaled[200:], y[200:]), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses"), [(4, 0), (5, 0), (6, 0), (7, 1), (9, 1), (14, 6), (17, 5), (60, 40), (62, 38)]
+)
+def test_a_verdict_on_right_answers_agrees_with_the_exact_sign_test(wins, losses):
+    ours, theirs = np.ones((2, 1000))
+    theirs[:wins], ours[wins : wins + losses] = 0, 0
+    is_significant = stats.binomtest(wins, wins + losses).pvalue < 0.05
+    assert paired_verdict(ours, theirs, np.arange(1000)) == ("better" if is_significant else "tie")
