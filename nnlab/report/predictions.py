@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from nnlab.console import notice
 from nnlab.formatting import format_answer
 from nnlab.inference.forecasts import Forecasts
 from nnlab.inference.predictions import Predictions, is_wrong
-from nnlab.report.figures import BLUE, GREY, RED, figure
+from nnlab.report.figures import BLUE, GREY, ORANGE, RED, figure
 from nnlab.report.forecasts import draw_forecasts
 
 MOST_PANELS = 60
+_MOST_TARGETS = 4
 Explainer = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 """An explainer turns inputs and outputs into the images to show."""
 
@@ -40,10 +42,36 @@ def _panels(predictions: Predictions, explain: Explainer | None) -> Iterator[Pan
     names = predictions.head.target.names
     for index, record, outputs in zip(range(len(x)), predictions.records(), predictions.outputs, strict=False):
         bars = {names[column]: float(outputs[column]) for column in sorted(np.argsort(-outputs)[:6])}
-        confidence = f"  {record['confidence']:.0%}" if "confidence" in record else ""
+        confidence = f" ({record['confidence']:.0%})" if "confidence" in record else ""
         title = format_answer(record["prediction"]) + confidence
         caption = f"actual: {format_answer(record['actual'])}" if "actual" in record else record["id"]
+        if "actual" in record and not images:
+            caption = f"{_shortened(record['id'], 12)}, {caption}"
         yield Panel(images[index] if images else None, bars, title, caption, is_wrong(record))
+
+
+def _draw_amounts(path: Path, predictions: Predictions) -> None:
+    """Each target has one axis for all the examples, so that they can be compared."""
+    records = list(islice(predictions.records(), MOST_PANELS))
+    names, places = predictions.head.target.names[:_MOST_TARGETS], np.arange(len(records))
+    labels = [_shortened(record["id"]) for record in records]
+
+    def values(key: str, name: str) -> list[float]:
+        found = (record.get(key, np.nan) for record in records)
+        return [value[name] if isinstance(value, dict) else value for value in found]
+
+    with figure(path, 2.5 + 4 * len(names), 1.4 + 0.3 * len(records), [*labels, *names]) as drawing:
+        for axes, name in zip(drawing.subplots(1, len(names), sharey=True, squeeze=False)[0], names, strict=True):
+            axes.plot(values("prediction", name), places, "o", color=BLUE, label="prediction")
+            if "low" in records[0]:
+                ends = values("low", name), values("high", name)
+                axes.hlines(places, *ends, color=BLUE, alpha=0.3, linewidth=5, label="90% interval")
+            if any("actual" in record for record in records):
+                axes.plot(values("actual", name), places, "x", color=ORANGE, label="actual")
+            axes.set(xlabel=name, ylim=(len(records) - 0.5, -0.5))
+            axes.set_yticks(places, labels)
+            axes.grid(axis="x")
+        drawing.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 
 
 def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | None = None) -> None:
@@ -54,6 +82,9 @@ def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | 
         notice(f"The picture shows the first {MOST_PANELS} of {len(predictions):,} predictions.")
     panels = list(_panels(predictions, explain))
     has_images = panels[0].image is not None
+    if not has_images and not predictions.head.class_names:
+        _draw_amounts(path, predictions)
+        return
     columns = min(len(panels), 6 if has_images else 3)
     rows = math.ceil(len(panels) / columns)
     texts = [text for panel in panels for text in (panel.title, panel.caption, *panel.bars)]
@@ -63,12 +94,14 @@ def draw_predictions(path: Path, predictions: Predictions, explain: Explainer | 
             if panel.image is None:
                 bars = axes.barh(range(len(panel.bars)), list(panel.bars.values()), color=BLUE)
                 axes.set_yticks(range(len(panel.bars)), [_shortened(name, 16) for name in panel.bars])
-                axes.bar_label(bars, fmt="%.3g", padding=2, fontsize=8)
-                axes.margins(x=0.25)
+                axes.bar_label(bars, fmt="{:.0%}", padding=2, fontsize=8)
+                axes.set_xlim(0, 1.15)
                 axes.invert_yaxis()
             else:
                 axes.imshow(panel.image.clip(0, 1), cmap="gray", vmin=0, vmax=1)
                 axes.set_yticks([])
             axes.set_xticks([])
             axes.set_title(_shortened(panel.title, 30), color=RED if panel.is_wrong else "black", fontsize=10)
-            axes.set_xlabel(_shortened(panel.caption), color=RED if panel.is_wrong else GREY, fontsize=8)
+            axes.set_xlabel(
+                _shortened(panel.caption, 24 if has_images else 44), color=RED if panel.is_wrong else GREY, fontsize=8
+            )
