@@ -11,6 +11,7 @@ from nnlab.console import gathering_notices
 from nnlab.errors import quoted
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.encoders.text.base import TextEncoder
+from nnlab.preprocessing.encoders.text.features import NgramEncoder
 from nnlab.preprocessing.encoders.text.words import words_of
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.raw import Raw
@@ -60,6 +61,11 @@ def word_effects(predictor: Predictor, examples: Examples, index: int, output: i
         texts = [" ".join(word for word in words if word != absent) for absent in (None, *tried)]
         whole, *without = _evidence(predictor, cells, column, texts)[:, output].tolist()
         effects = {word: whole - value for word, value in zip(tried, without, strict=True)}
+        if isinstance(predictor.preprocessor.inputs, NgramEncoder):
+            # A text's n-grams share a fixed weight, so a mildly good word would seem to count against a very good text.
+            empty, *alone = _evidence(predictor, cells, column, ["", *tried])[:, output].tolist()
+            agreeing = (word for word, own in zip(tried, alone, strict=True) if (own - empty) * effects[word] >= 0)
+            effects = {word: effects[word] for word in agreeing}
         found[column] = dict(sorted(effects.items(), key=lambda item: -abs(item[1])))
     return found
 

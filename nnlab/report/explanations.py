@@ -21,12 +21,13 @@ def overview(importance: Sequence[Importance]) -> str:
     others = f", then on {' and '.join(names[1:_MOST_NAMED])}" if names[1:] else ""
     idle = len(importance) - len(names)
     ending = f" Of the {len(importance):,} columns, {idle:,} {'makes' if idle == 1 else 'make'} no clear difference."
+    ending += " That also happens to a column if another one says the same thing."
     return f"The answer depends most on {names[0]}{others}.{ending if idle else ''}"
 
 
 def describe_effect(effect: Effect, head: Head) -> str:
     def at(index: int) -> str:
-        place = f"for {quoted(effect.labels[index])}" if effect.values is None else f"at {effect.labels[index]}"
+        place = f"for {quoted(effect.labels[index])}" if effect.values is None else f"when it is {effect.labels[index]}"
         return f"{head.format_output(effect.means[index])} {place}"
 
     column, output, means = quoted(effect.column), head.name_output(effect.output), effect.means
@@ -35,7 +36,7 @@ def describe_effect(effect: Effect, head: Head) -> str:
     if abs(means[-1] - means[0]) >= 0.75 * np.ptp(means):
         return f"As {column} grows, {output} {'rises' if means[-1] > means[0] else 'falls'} from {at(0)} to {at(-1)}."
     highest, lowest = at(int(means.argmax())), at(int(means.argmin()))
-    return f"As {column} grows, {output} goes up and down: it is highest, {highest}, and lowest, {lowest}."
+    return f"As {column} grows, {output} goes up and down: its highest is {highest}, and its lowest {lowest}."
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 from nnlab.console import gathering_notices
 from nnlab.data.readers.received import read_json_rows
 from nnlab.data.readers.request import ReadRequest
+from nnlab.errors import quoted
 from nnlab.inference.predictor import Predictor
 from nnlab.inference.reasons import Reasons, find_reasons
 from nnlab.inference.words import leading_words
@@ -41,7 +42,7 @@ def _sentences(reasons: Reasons, head: Head) -> Iterator[str]:
     for effects in reasons.words.values():
         for verb, sign in (("raise", 1), ("lower", -1)):
             if words := leading_words(effects, sign)[:_MOST_WORDS]:
-                yield f"Words that {verb} {output}: {' · '.join(words)}"
+                yield f"Words that {verb} {output}: {', '.join(map(quoted, words))}"
 
 
 def details_of(predictor: Predictor, examples: Examples, request: ReadRequest) -> dict[str, Any]:

@@ -54,7 +54,11 @@ def explain(predictor: Predictor) -> Explanation:
     split = next((name for name in ("test", "validation") if name in splits), None)
     if split is None:
         estimate = predictor.run and predictor.run.record.estimate
-        advice = f"Explain its parent: nnlab explain {quote(estimate['run'])}" if estimate else "Set data.test: 0.2."
+        advice = (
+            f"Explain the run that it was made from: nnlab explain {quote(estimate['run'])}"
+            if estimate
+            else "Set data.test: 0.2."
+        )
         raise InputError(f"Importance is measured on held-out rows, and {predictor.name} has none. {advice}")
     importance = find_importance(predictor, splits[split], _MULTIPLY_ADDS)
     if len(importance) < (count := len(predictor.preprocessor.inputs.feature_spans())):

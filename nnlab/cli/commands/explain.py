@@ -34,8 +34,8 @@ def _show_columns(explanation: "Explanation", head: "Head") -> None:
     if len(importance) > _MOST_COLUMNS:
         say(f"and {len(importance) - _MOST_COLUMNS:,} more; --json has them all")
     say(
-        f"\nImportance is the error that shuffling a column adds on the {explanation.split} set,\n"
-        "as a share of the error of a model that ignores its input.\n"
+        f"\nImportance says how much worse the model does on the {explanation.split} set when the column is shuffled.\n"
+        "At 0 it does no worse. At 1, the extra error is as large as that of a model that ignores its input.\n"
     )
     for effect in explanation.effects:
         say(describe_effect(effect, head))
@@ -47,7 +47,7 @@ def _show(explanation: "Explanation", head: "Head") -> None:
     if explanation.words:
         say("\n" * (len(explanation.importance) > 1) + "Of the common words, these move the answer most:", bold=True)
     for one in explanation.words:
-        say(f"  {one.heading}: {'  '.join(one.words)}")
+        say(f"  {one.heading}: {', '.join(map(quoted, one.words))}")
 
 
 def _show_words(column: str, effects: dict[str, float]) -> None:
@@ -55,16 +55,19 @@ def _show_words(column: str, effects: dict[str, float]) -> None:
 
     for verb, sign in (("raise", 1), ("lower", -1)):
         if words := leading_words(effects, sign)[:_MOST_WORDS]:
-            say(f"Words of {quoted(column)} that {verb} it, from the strongest: {'  '.join(words)}")
+            say(f"Words of {quoted(column)} that {verb} it, from the strongest: {', '.join(map(quoted, words))}")
 
 
 def _show_row(record: dict[str, Any], reasons: "Reasons", head: "Head") -> None:
-    say(f"\n{record['id']}: {format_answer(record['prediction'])}", bold=True)
+    say(f"\nThe answer for {quoted(record['id'])} is {format_answer(record['prediction'])}.", bold=True)
     value, typical = map(head.format_output, (reasons.value, reasons.typical))
-    say(f"Here {head.name_output(reasons.output)} is {value}. For a typical row it is {typical}.")
+    say(f"Here {head.name_output(reasons.output)} is {value}. The average over the training rows is {typical}.")
+    ranked = [(name, reasons.cells[name], effect) for name, effect in reasons.ranked()]
+    if len(others := ranked[_MOST_REASONS:]) > 1:
+        ranked[_MOST_REASONS:] = [("all the others", "", sum(effect for _, _, effect in others))]
     rows: list[list[Cell]] = [
-        [name, reasons.cells[name], "raises it by" if effect > 0 else "lowers it by", head.format_change(abs(effect))]
-        for name, effect in reasons.ranked()[:_MOST_REASONS]
+        [name, cell, "raises it by" if effect > 0 else "lowers it by", head.format_change(abs(effect))]
+        for name, cell, effect in ranked
     ]
     if len(rows) > 1 or not reasons.words:
         console().print(table(["Column", "Value", "", ""], rows, "lllr"))
