@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from nnlab.errors import KeyPath, dotted
+from nnlab.errors import KeyPath, dotted, listing
 from nnlab.files import write_text
 from nnlab.formatting import as_text_cell
 from nnlab.teaching.marking import Marks
@@ -14,7 +14,8 @@ from nnlab.teaching.marking import Marks
 def _row(marks: Marks) -> list[str | int]:
     counts = [marks.right, marks.questions, len(marks.carried), len(marks.wrong), len(marks.missing)]
     each = [int(answer.earns_mark) for answer in marks.answers] or [0] * marks.questions
-    notes = marks.fault or " ".join([*marks.wrong, *marks.carried])
+    unanswered = [f"No answer for {listing(marks.missing)}."] if marks.missing else []
+    notes = marks.fault or " ".join([*marks.wrong, *marks.carried, *unanswered])
     return [as_text_cell(marks.name), *counts, *each, as_text_cell(notes)]
 
 

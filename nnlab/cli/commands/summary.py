@@ -84,6 +84,7 @@ def _summarize(names: list[str], overrides: list[str], sizes: bool, as_json: boo
 
 def _mark(names: list[str], key: str, overrides: list[str], output: Path | None, as_json: bool) -> int:
     from nnlab.cli.views.marks import show_marks
+    from nnlab.config.file import configs_in
     from nnlab.teaching.exercise import questions
     from nnlab.teaching.gradebook import write_gradebook
     from nnlab.teaching.marking import mark
@@ -92,7 +93,8 @@ def _mark(names: list[str], key: str, overrides: list[str], output: Path | None,
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"-o {output}: the marks are written as CSV, so the name must end in .csv.")
     summary = work_out(load_network(key, overrides))
-    results = [mark(name, summary) for name in names]
+    papers = [str(paper) for name in names for paper in configs_in(Path(name)) or [name]]
+    results = [mark(paper, summary) for paper in papers]
     status = show_marks(results, as_json)
     if output:
         write_gradebook(output, questions(summary), results)
