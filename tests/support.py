@@ -52,6 +52,8 @@ class Result:
 
 def _checked(result, status):
     assert status is None or result.status == status, f"exit {result.status}\n{result.out}\n{result.err}"
+    # Such a failure is only a notice, so no test would see it. Any other cause has to be set up on purpose.
+    assert "could not be written" not in result.err or "on purpose" in result.err, result.err
     return result
 
 

@@ -241,3 +241,14 @@ def test_rows_that_are_equal_by_chance_do_not_chain_the_subjects_together():
     random = np.random.default_rng(0)
     table = {"key": np.arange(2000) // 40, "x": random.integers(0, 600, 2000), "target": random.normal(size=2000)}
     assert [len(one.validation) for one in members_of(table, group="key")] == [400] * 4
+
+
+def test_the_refit_of_an_ensemble_in_time_has_a_report():
+    day = np.arange(120)
+    pl.DataFrame(
+        {"day": np.datetime64("2024-01-01") + day, "x": day * 7 % 11, "target": day * 7 % 11 + day / 9}
+    ).write_csv("t.csv")
+    config = write_config([dense(1)], {"source": "t.csv", "time": "day"}, {"epochs": 2, "folds": 2})
+    nnlab("train", config, "--out", "run")
+    nnlab("refit", "run", "--out", "refit")
+    assert "This run trained on all the rows" in Path("refit/report.html").read_text("utf-8")

@@ -99,6 +99,14 @@ def test_an_error_is_carried_through_a_block():
     assert verdicts("paper.yaml") == {0: "carried", 1: "wrong", 2: "wrong", 3: "carried", 4: "carried"}
 
 
+def test_a_folder_stands_for_its_papers_and_an_exercise_has_no_script():
+    Path("answers").mkdir()
+    names = [paper({}, "answers/ana.yaml"), paper({2: "?"}, "answers/ben.yml")]
+    lines = nnlab("summary", "answers", "--against", "key.yaml", "--json", status=1).lines
+    assert [(Path(line["name"]), line["right"]) for line in lines] == [(Path(names[0]), 9), (Path(names[1]), 8)]
+    assert "would show the answers" in refusal("script", names[1])
+
+
 def test_the_gradebook():
     Path("broken.yaml").write_text("model: [")
     names = [paper({}, "=2+2 é.yaml"), paper({0: "90", 2: "?", 8: "4953"}), "broken.yaml"]
@@ -107,7 +115,7 @@ def test_the_gradebook():
     assert [(row["file"], row["right"]) for row in rows] == [("'=2+2 é.yaml", "9"), (names[1], "7"), (names[2], "0")]
     columns = ("carried", "wrong", "missing", "layers.0.params", "layers.0.shape", "total.params")
     assert [rows[1][column] for column in columns] == ["1", "1", "1", "0", "1", "1"]
-    assert "not valid YAML" in rows[2]["notes"]
+    assert "not valid YAML" in rows[2]["notes"] and "No answer for" in rows[1]["notes"]
     for taken in ("marks.csv", "key.yaml"):
         assert "never overwritten" in refusal("summary", "paper.yaml", "--against", "key.yaml", "-o", taken)
     assert read_csv("marks.csv") == rows

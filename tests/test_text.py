@@ -160,6 +160,9 @@ def test_explain_shows_the_words_that_decided(review_run):
     row = nnlab("explain", review_run, "--input", "we saw a dreadful film last night", "--json").json
     word, effect = next(iter(row["words"]["review"].items()))
     assert (word, effect > 0) == ("dreadful", row["output"] == "bad")
+    # Beside stronger words, a good word must not be said to speak for "bad".
+    good = nnlab("explain", review_run, "--input", " ".join(TELLING["good"]), "--json").json
+    assert all((effect > 0) == (good["output"] == "good") for effect in good["words"]["review"].values())
     assert "dreadful" in (review_run / "report.html").read_text()
 
 

@@ -5,6 +5,7 @@ import click
 
 from nnlab.cli import options
 from nnlab.cli.output import print_json
+from nnlab.errors import InputError
 
 
 @click.command("script", short_help="Print a config as a plain Keras script.")
@@ -20,8 +21,11 @@ def command(config: str, overrides: Sequence[str], as_json: bool) -> None:
       nnlab script fashion_cnn train.epochs=2 > fashion.py
     """
     from nnlab.config.file import load_config
+    from nnlab.teaching.exercise import is_exercise
     from nnlab.workflows.script import script
 
+    if is_exercise(config):
+        raise InputError(f"{config} is an exercise, and its script would show the answers.")
     text = script(load_config(config, overrides))
     if as_json:
         print_json([{"script": text}])
