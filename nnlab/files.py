@@ -55,7 +55,7 @@ def writing(path: Path, waits: bool = True) -> Iterator[Path]:
 
 def check_is_new(path: Path) -> None:
     if os.path.lexists(path):
-        raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o.")
+        raise InputError(f"{path} already exists, and is never overwritten. Choose another name with -o, or delete it.")
 
 
 def _is_signed(content: bytes) -> bool:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import dense, refusal, write_config
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="completion needs bash 4.4; macOS has 3.2, and Windows none")
@@ -27,3 +28,24 @@ def test_bash_completes(typed, offered, lacking):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     bash = shutil.which("bash") or lacking("needs bash")
     assert subprocess.check_output([bash, "-c", script], env=environment, text=True).split() == offered
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["trian", "net.yaml"], 'Did you mean "train"?'),
+        (["train", "net.yml"], 'Did you mean "net.yaml"?'),
+        (["train", "net.yaml", "--epochs", "3"], "as in train.epochs=3"),
+        (["train", "net.yaml", "epochs=3"], "Write train.epochs=… instead"),
+        (["init", "photos", "label"], "write --target NAME"),
+        (["init", "photo/"], 'Did you mean "photos"?'),
+        (["summary", "open.yaml"], "the { on line 3 is never closed"),
+        (["summary", "askew.yaml"], "askew.yaml:5: not valid YAML: this line does not fit the ones above it"),
+    ],
+)
+def test_a_beginners_slip_gets_its_remedy(arguments, advice):
+    Path("photos").mkdir()
+    write_config([dense(2)], "blobs", path="net.yaml")
+    Path("open.yaml").write_text("model:\n  layers:\n    - {type: Dense, units: 2\ntrain: {epochs: 1}\n")
+    Path("askew.yaml").write_text("model:\n  layers:\n    - type: Dense\n      units: 2\n    activation: relu\n")
+    assert advice in refusal(*arguments)

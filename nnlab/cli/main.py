@@ -16,7 +16,7 @@ from nnlab import __version__
 from nnlab.cache import remove_temporary_entries
 from nnlab.cli.options import verbose_option
 from nnlab.console import notice, process
-from nnlab.errors import Interrupted, NnlabError
+from nnlab.errors import Interrupted, NnlabError, quoted, suggest
 
 COMMANDS = (
     "init", "summary", "train", "resume", "refit", "evaluate", "predict", "explain", "audit", "report", "trace",
@@ -35,6 +35,13 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"nnlab.cli.commands.{module}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command {quoted(args[0])}. {suggest(args[0], COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="nnlab")
@@ -49,12 +56,23 @@ def nnlab() -> None:
     """
 
 
+def _advice_on(error: click.ClickException) -> str:
+    command = error.ctx.command if isinstance(error, click.UsageError) and error.ctx else None
+    if command and isinstance(error, click.NoSuchOption) and any(one.name == "overrides" for one in command.params):
+        return "To change a setting of the config, write it as in train.epochs=3."
+    if command and command.name == "init" and "extra argument" in error.message:
+        return "To name the column that is to be predicted, write --target NAME."
+    return ""
+
+
 def main(arguments: list[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     try:
         return int(nnlab.main(arguments, "nnlab", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
+        if advice := _advice_on(error):
+            notice(advice)
         return error.exit_code
     except NnlabError as error:
         notice(str(error))

@@ -143,7 +143,9 @@ def find_config(name: str | Path) -> Path:
     bundled = {config.stem: config for config in configs_in(BUNDLED)}
     if str(name) in bundled:
         return bundled[str(name)]
-    advice = suggest(path.stem, bundled)
+    advice = suggest(path.name, [config.name for config in configs_in(path.parent)])
+    if not advice.startswith("Did"):
+        advice = suggest(path.stem, bundled)
     raise InputError(f"{name}: there is no such config file, and no bundled config of that name. {advice}")
 
 

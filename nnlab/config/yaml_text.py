@@ -104,6 +104,17 @@ class _Reader:
         return result
 
 
+def _in_plain_words(error: yaml.MarkedYAMLError) -> str:
+    start = error.context_mark.line + 1 if error.context_mark else None
+    if error.context in ("while parsing a flow mapping", "while parsing a flow sequence"):
+        bracket = "{" if "mapping" in error.context else "["
+        return f"the {bracket} on line {start} is never closed, or a comma is missing after it."
+    if error.context in ("while parsing a block mapping", "while parsing a block collection"):
+        return f"this line does not fit the ones above it. Check that it is indented like its neighbours, from line {start} on."
+    since = f" ({error.context} from line {start})" if start else ""
+    return f"{error.problem}{since}. Check the brackets, and indent with spaces, not tabs."
+
+
 def parse(text: bytes | str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
     """Returns the document and the line of each path in it. Every scalar but null stays text."""
     if len(text) > MAX_BYTES:
@@ -114,9 +125,7 @@ def parse(text: bytes | str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
         documents = [reader.value(event, ()) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         reader.line = error.problem_mark.line + 1 if error.problem_mark else reader.line
-        since = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        advice = "Check the brackets, and indent with spaces, not tabs."
-        raise reader.refuse(f"not valid YAML: {error.problem}{since}. {advice}") from None
+        raise reader.refuse(f"not valid YAML: {_in_plain_words(error)}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{origin}: this is not text in UTF-8. Save it as UTF-8.") from None
     documents = [document for document in documents if document is not None]

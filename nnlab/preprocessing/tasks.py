@@ -86,8 +86,8 @@ class TaskRules(ABC):
         if len(plan.output_shape) > 1:
             raise SettingError(
                 plan.nodes[-1].path,
-                f"the network gives {show_shape(plan.output_shape)} numbers an example, but the targets are a "
-                f"vector of {len(names)}. Put a Flatten layer before the first Dense.",
+                f"the network gives {show_shape(plan.output_shape)} numbers for each example, but it should give "
+                f"{len(names)}. Put a Flatten layer before the first Dense.",
             )
         last, units = _last_layers(plan)[0], plan.output_shape[0]
         if not self._has_enough_units(units, names):
@@ -162,7 +162,7 @@ class _Multilabel(TaskRules):
 
     def _choose(self, plan: Plan, recipe: Recipe, names: Sequence[str]) -> Objective:
         if recipe.class_weight:
-            problem = "this needs one class an example, not several labels. Remove it."
+            problem = "this needs one class for each example, not several labels. Remove it."
             raise SettingError(("train", "class_weight"), problem)
         return _probability_objective(plan, recipe, "sigmoid", "several labels at once", ["sigmoid"])
 

@@ -48,7 +48,8 @@ def _indices(texts: Sequence[str], count: int) -> np.ndarray:
 def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Raw]:
     request = predictor.request(False, wanted.reading)
     if problem := next(filter(None, map(absence_of, wanted.sources)), None):
-        raise InputError(problem)
+        is_for_text = predictor.preprocessor.inputs.takes_one_text
+        raise InputError(problem + (' To type a text, write --input "your text".' if is_for_text else ""))
     # Image files are read together, so that their errors are listed together.
     for are_images, group in groupby(wanted.sources, lambda source: Path(source).suffix.lower() in SUFFIXES):
         sources = list(group)
@@ -61,9 +62,11 @@ def _read(predictor: Predictor, wanted: Wanted) -> Iterator[Raw]:
 
 def predict(predictor: Predictor, wanted: Wanted) -> Predictions:
     if not (wanted.sources or wanted.typed or wanted.test_indices):
-        raise InputError(
-            f"Nothing to predict. Name files or a folder, or try: nnlab predict {quote(predictor.name)} --test-index 0"
+        has_test_set = not predictor.run or "test" in predictor.run.record.examples
+        example = (
+            f", or try: nnlab predict {quote(predictor.name)} --test-index 0" if has_test_set else " after the run."
         )
+        raise InputError(f"Nothing to predict. Name files or a folder{example}")
     batches = list(map(predictor.preprocessor.transform, _read(predictor, wanted)))
     if wanted.test_indices:
         test = predictor.test_set()

@@ -127,6 +127,6 @@ def open_trained(name: str | Path, device: DeviceChoice = "auto", backend: Backe
     if any(node.stats.params and not node.layer.has_hand_set_weights for node in walk(work_out(file).plan.nodes)):
         advice = f"Train it first: nnlab train {quote(name)}"
         if runs := latest_runs(f"{glob.escape(file.name)}-*"):
-            advice = f"Name a run of it, such as {runs[0]}."
-        raise InputError(f"{name} is a config that does not set all of its weights. {advice}")
+            advice = f"Name the folder of one of its runs, such as {runs[0]}."
+        raise InputError(f"{name} is a config, not a trained model. {advice}")
     return from_config(file, device, backend)

@@ -109,4 +109,10 @@ def point_to_places(draft: Draft) -> None:
             if key in _ADVICE:
                 raise SettingError((*path, key), f"nnlab has no such setting. {_ADVICE[key]}")
             if place := _place_of(key):
-                raise SettingError((*path, key), f"this setting belongs elsewhere. Move it to {place}.")
+                parent = place.split(".")[-2]
+                way = (
+                    f"Write {place}=… instead"
+                    if draft.is_overriding
+                    else f'Move it to {place}, indented under "{parent}:"'
+                )
+                raise SettingError((*path, key), f"this setting belongs elsewhere. {way}.")

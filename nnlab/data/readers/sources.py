@@ -1,6 +1,7 @@
 """Each source is handed to the reader of its format."""
 
 import os
+import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -25,11 +26,12 @@ _FILES_LOOKED_AT = 5000
 def absence_of(source: str) -> str | None:
     if source in BUILT_IN or os.path.exists(source):  # noqa: PTH110 - Path.exists raises for an overlong name
         return None
-    folder, name = os.path.split(source)
+    folder, name = os.path.split(source.rstrip("/\\"))
     neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []  # noqa: PTH112, PTH208
     advice = suggest(name, [*BUILT_IN, *neighbours[:1000]])
     if not advice.startswith("Did"):
-        advice = "" if "." in name else f"The built-in sets: {', '.join(BUILT_IN)}."
+        is_plain_name = re.fullmatch(r"\w+", source)
+        advice = f"The built-in data sets are {', '.join(BUILT_IN)}." if is_plain_name else ""
     return f"there is no file or folder {source}. {advice}".strip()
 
 

@@ -131,7 +131,11 @@ class Cells:
 
     def known_inputs(self, encoder: TableEncoder) -> dict[str, pl.Series]:
         by_name = dict(
-            zip(self.grid.find(encoder.column_names, "an input of this model"), encoder.columns, strict=True)
+            zip(
+                self.grid.find(encoder.column_names, "the model needs every column that it was trained on"),
+                encoder.columns,
+                strict=True,
+            )
         )
         if len(by_name) < len(encoder.columns):
             raise InputError(

@@ -40,7 +40,9 @@ class Grid:
         own = self.spellings(names)
         if missing := [name for name in own if name not in self.columns]:
             advice = suggest(missing[0], [name for name in self.columns if name not in names] or self.columns)
-            advice = advice.replace("Choose from", "Its other columns") if self.has_header else "It has no header row."
+            advice = (
+                advice.replace("Choose from:", "Its other columns are") if self.has_header else "It has no header row."
+            )
             raise InputError(f"{self.origin} has no column {listing(list(map(quoted, missing)))} ({role}). {advice}")
         return own
 
