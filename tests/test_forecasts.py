@@ -112,7 +112,7 @@ def test_nothing_after_the_origin_changes_a_forecast(sales_run):
     cut_off = forecast(sales_run, frame[:121])
     np.testing.assert_allclose([values(cut_off, key) for key in ("prediction", "low", "high")], from_day_120(frame))
     assert cut_off[0]["notes"] == [
-        '"offer" is missing, and never was in training; taking its training mean.',
+        '"offer" is missing, and never was in training, so it is treated as its training mean.',
         '"sales" is missing at 3 of the last 28 steps.',
     ]
 
@@ -255,7 +255,7 @@ def test_a_time_may_be_spread_over_columns(names):
 
 def test_a_random_walk_has_no_season_and_the_run_says_if_a_naive_forecast_wins():
     walk = sales(300)[["day"]].assign(sales=np.random.default_rng(0).normal(size=300).cumsum())
-    assert "with no clear season" in init(walk).out
+    assert "with no short repeating pattern" in init(walk).out
     walk.loc[220:, "sales"] = 1.5
     init(walk)
     assert (

@@ -109,7 +109,7 @@ def test_verdicts_tell_a_real_difference_from_noise():
     train(network, "train.seed=1", out="apart")
     compared = ("report", "run", "twin", "flat", "apart")
     assert [line["against_first"] for line in nnlab(*compared, "--json").lines] == [None, "tie", "worse", None]
-    assert "flat is worse than run on their test examples, by more than noise" in nnlab(*compared).out
+    assert "flat is worse than run on their test examples, by more than chance would explain" in nnlab(*compared).out
 
 
 def test_a_near_perfect_score_names_its_column():
@@ -180,8 +180,8 @@ def test_a_row_far_outside_training_has_a_note_and_a_bounded_effect(ages):
     assert [line["prediction"] for line in lines] == pytest.approx([3 * 85, 3 * 110, 3 * 50], abs=8)
     assert [line["notes"] for line in lines] == [
         [],
-        ['"x0" is 300, far outside the 20 to 80 of training; taking 110.'],
-        ['"x0" is 999999, far outside the 20 to 80 of training; taking its training mean.'],
+        ['"x0" is 300, far outside the 20 to 80 of training, so it is treated as 110.'],
+        ['"x0" is 999999, far outside the 20 to 80 of training, so it is treated as its training mean.'],
     ]
     assert [row["notes"] for row in read_csv("out.csv")] == [" ".join(line["notes"]) for line in lines]
     usage = nnlab("export", "run", "-o", "model.onnx").out

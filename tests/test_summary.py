@@ -32,7 +32,9 @@ def test_fashion_cnn_layer_by_layer():
 
 
 def test_twelve_thousand_examples_in_batches_of_six_thousand():
-    assert "Iterations     2 an epoch" in nnlab("summary", "mnist_mlp", "data.limit=12000", "train.batch_size=6000").out
+    assert (
+        "Iterations     2 per epoch" in nnlab("summary", "mnist_mlp", "data.limit=12000", "train.batch_size=6000").out
+    )
 
 
 def test_a_pipe_gets_plain_text_and_no_chatter():
@@ -76,7 +78,7 @@ def test_an_override_sets_aside_only_what_it_outdates():
     result = nnlab("summary", "fashion_cnn", "model.layers.0.filters=16", "--json")
     assert result.json["params"] == 93_322 - 160 - 9 * 16 * 64
     assert [layer["expected_params"] for layer in result.json["layers"]][::2] == [None, None, 36_928, 36_928]
-    assert "skips 5 expect values" in result.err
+    assert "does not check 5 hand calculations" in result.err
     write_config([dense(4, expect=13), dense(3)], input=[2])
     assert "expected 13" in nnlab("summary", "net.yaml", "model.layers.1.units=5", status=1).out
 

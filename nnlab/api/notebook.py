@@ -136,7 +136,7 @@ def _remarks(run: Run) -> list[str]:
 
 def _title(run: Run, path: Path) -> str:
     record = run.record
-    members = f"{len(record.members)} members of " if record.members else ""
+    members = f"{len(record.members)} networks, each with " if record.members else ""
     return f"{path}: {members}{counted(record.params, 'parameter')}, {counted(record.epochs, 'epoch')}"
 
 

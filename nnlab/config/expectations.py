@@ -110,8 +110,8 @@ def _set_aside_outdated(file: ConfigFile, plan: Plan) -> ConfigFile:
     if not outdated:
         return file
     places = list(dict.fromkeys(dotted(path[:-2]) for path in outdated))
-    count = counted(len(outdated), "expect value")
-    notice(f"Your overrides change the right answer at {listing(places)}, so nnlab skips {count} there.")
+    count = counted(len(outdated), "hand calculation")
+    notice(f"Your overrides change the right answer at {listing(places)}, so nnlab does not check {count} there.")
     document: Any = file.config.model_dump(mode="json")
     for *holders, key in outdated:
         reduce(getitem, holders, document)[key] = None

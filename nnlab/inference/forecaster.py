@@ -48,7 +48,7 @@ def _naive_forecasts(windows: Windows, places: np.ndarray) -> dict[str, np.ndarr
     """Besides the season that was found, the calendar's own are tried, such as a day and a week."""
     forecast, seasons = windows.forecast, windows.history.frequency.seasons
     rules = {
-        season: f"the last season of {season:,} steps" if season > 1 else "the last value"
+        season: f"the last {season:,} steps" if season > 1 else "the last value"
         for season in sorted({1, forecast.season or 1, *seasons})
         if season <= (forecast.window or 1)
     }

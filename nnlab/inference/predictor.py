@@ -138,5 +138,6 @@ class Predictor:
             theirs = Scores.of(head, own, examples)
             verdict = scores.against(theirs) if is_sample else None
             found = {key: value for key, value in head.metrics(own, examples.y).items() if key in metrics["baseline"]}
-            metrics["linear"] = {"rule": head.linear.name} | found | {"network_is": verdict}
+            rule = head.linear.name + (" on the pixels" if self.preprocessor.inputs.image_shape else "")
+            metrics["linear"] = {"rule": rule} | found | {"network_is": verdict}
         return metrics

@@ -52,18 +52,18 @@ class SplitRule(Settings):
 
     def explain(self) -> str:
         if self.forecast:
-            return "The latest period is held out, and is forecast again from each of its steps."
+            return "The latest period is kept for testing, and nnlab makes a forecast from each step in it."
         if self.group:
             return (
                 f"Rows with the same {quoted(self.group)} belong to one subject, so they stay together and the test "
-                "is on new subjects; init --group none, or data.group: none, changes that."
+                "is on new subjects. To split at random instead, set data.group to none."
             )
         if self.time:
             return (
-                f"The rows form a record in time, so the latest ones by {', '.join(map(quoted, self.time))} are "
-                "held out; init --time none, or data.time: none, changes that."
+                f"The rows follow each other in time, so the latest ones by {', '.join(map(quoted, self.time))} are "
+                "kept for testing. To split at random instead, set data.time to none."
             )
-        return "The rows are split at random; data.time or data.group splits them by time or by subject instead."
+        return "The rows for testing are chosen at random."
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from nnlab.report import pages, wording
 from nnlab.runs.folder import Run
 
 _VERDICTS = {
-    "better": "{} is better than {} on their test examples, by more than noise.",
-    "worse": "{} is worse than {} on their test examples, by more than noise.",
-    "tie": "{} and {} differ on their test examples by no more than noise.",
+    "better": "{} is better than {} on their test examples, by more than chance would explain.",
+    "worse": "{} is worse than {} on their test examples, by more than chance would explain.",
+    "tie": "The difference between {} and {} on their test examples could be chance.",
 }
 
 

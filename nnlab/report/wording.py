@@ -20,9 +20,9 @@ _SHARES = ("accuracy", "balanced_accuracy", "exact_match", "recall", "precision"
 _MOST_DECIMALS = 4
 _MOST_STEP_ROWS = 7
 _VERDICTS = {
-    "better": "The network beats the linear model by more than noise.",
-    "worse": "The linear model beats the network by more than noise.",
-    "tie": "The network and the linear model differ by no more than noise.",
+    "better": "The network beats the linear model, by more than chance would explain.",
+    "worse": "The linear model beats the network, by more than chance would explain.",
+    "tie": "The difference between the network and the linear model could be chance.",
 }
 
 
@@ -76,7 +76,8 @@ def format_validation(metrics: Mapping[str, Any]) -> str:
         return f"Validation: {format_metrics(metrics)}"
     key, decimals = headline_of(metrics), supported_decimals(metrics)
     low, high = (format_metric(key, end(metrics["folds"]), decimals) for end in (min, max))
-    return f"Cross-validation: {format_metrics(metrics)}. The {len(metrics['folds'])} folds range from {low} to {high}."
+    spread = f"Among the {len(metrics['folds'])} folds, {LABELS[key]} ranges from {low} to {high}."
+    return f"Cross-validation: {format_metrics(metrics)}. {spread}"
 
 
 def format_verdict(linear: Mapping[str, Any]) -> str:
@@ -99,7 +100,7 @@ def _step_rows(metrics: Mapping[str, Any]) -> list[list[str]]:
     models = [own for own in (metrics, metrics["linear"], *metrics["naive"]) if own]
     count = len(metrics["by_step"])
     steps = sorted({0, *range(count - 1, 0, -math.ceil(count / _MOST_STEP_ROWS))})
-    names = [own.get("rule", "network").removeprefix("the ").removesuffix(" steps").capitalize() for own in models]
+    names = [own.get("rule", "network").removeprefix("the ").capitalize() for own in models]
     rows = [[str(step + 1), *(format_metric("mae", own["by_step"][step], 3) for own in models)] for step in steps]
     return [["MAE at step", *names], *rows, ["All", *(format_metric("mae", own["mae"], 3) for own in models)]]
 
@@ -147,7 +148,7 @@ def warning(held_out: Mapping[str, Any] | None, history: Sequence[Mapping[str, f
             )
     elif held_out and not _beats_baseline(held_out):
         # A truth table is its own test set, and so has no interval.
-        what = "anything that carries over to held-out data" if held_out.get("interval", True) else "its task"
+        what = "anything that helps with new examples" if held_out.get("interval", True) else "its task"
         return (
             f"This run never learnt {what}: it does no better than the trivial "
             f"baseline ({held_out['baseline']['rule']}). Check the target and the inputs, then try another "

@@ -26,11 +26,11 @@ def _column_lines(raw: Raw, data: Data) -> Iterator[str]:
 
 def _rule_lines(rule: SplitRule) -> Iterator[str]:
     time = rule.time[0] if len(rule.time) == 1 else list(rule.time)
-    yield f"  time: {inline(time or 'none')}  # the column by which the latest rows are held out"
+    yield f"  time: {inline(time or 'none')}  # if this names a column, the latest rows are kept for testing"
     meaning = (
         "the column that names each series"
         if rule.forecast
-        else "the subjects, such as patients, whose rows stay together"
+        else "if this names a column, such as patient, the rows of each stay together"
     )
     yield f"  group: {inline(rule.group or 'none')}  # {meaning}"
 
@@ -58,13 +58,14 @@ def data_lines(splits: RawSplits, data: Data, task: Task, starter: Starter, fold
     yield from (f"  {key}: {inline(value)}" for key, value in settings.items() if value)
     if raw.rule:
         yield from _rule_lines(raw.rule)
-    yield "  # The source has its own test set." if "test" in splits else "  test: 0.2  # only ever reported"
+    own_test = "  # The source has its own test set."
+    yield own_test if "test" in splits else "  test: 0.2  # the share of the examples that is kept for the final test"
     if "validation" not in splits and starter.validation:
-        yield f"  validation: {starter.validation}  # chooses the best epoch"
+        yield f"  validation: {starter.validation}  # the share that is kept to choose the best epoch"
     if data.non_negative:
         yield "  non_negative: true  # no prediction goes below 0"
     if starter.bins:
-        yield f"  bins: {starter.bins}  # each number also comes as ramps between its quantiles"
+        yield f"  bins: {starter.bins}  # cuts each number's range into parts, so that the network can learn curves"
     yield from _column_lines(raw, data)
 
 

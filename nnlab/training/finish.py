@@ -151,10 +151,8 @@ def finish(
         if job.head.has_targets:
             writer.save_arrays(VALIDATION, vars(validation))
         if temperature != 1:
-            fault = "sure" if temperature > 1 else "unsure"
-            notice(
-                f"The probabilities were too {fault} on validation, and are corrected (temperature {temperature:.2f})."
-            )
+            fault = "too confident" if temperature > 1 else "not confident enough"
+            notice(f"On validation the model was {fault}, so nnlab has corrected its probabilities.")
         if recipe.threshold:
             job = job.with_threshold(
                 choose_threshold(recipe.threshold, job.head.target, validation.outputs, validated.y)

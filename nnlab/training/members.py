@@ -50,7 +50,7 @@ def _announce(label: str, job: Job, state: TrainState) -> None:
     kept = state.history[state.best_epoch - 1 if job.recipe.keeps_best else -1]
     scores = [f"loss {kept['val_loss']:.4f}"] if "val_loss" in kept else []
     scores += [f"accuracy {kept['val_accuracy']:.2%}"] if "val_accuracy" in kept else []
-    on_fold = f"; on its fold, {', '.join(scores)}" if scores else ""
+    on_fold = f", with validation {' and '.join(scores)}" if scores else ""
     status(f"{label}: keeping epoch {kept['epoch']:.0f} of {len(state.history)}{on_fold}")
 
 
@@ -77,7 +77,7 @@ def _run_in_threads(fittings: list[Fitting], context: "Context", stop: threading
     total, done = np.sum([fitting.loop.steps for fitting in fittings], axis=0).tolist()
     with (
         noting_signals(stop),
-        progress(f"Training {len(fittings)} members", total, done) as advance,
+        progress(f"Training {len(fittings)} networks", total, done) as advance,
         ThreadPoolExecutor(len(fittings)) as pool,
     ):
         futures = [pool.submit(copy_context().run, run, fitting, advance) for fitting in fittings]
@@ -118,7 +118,7 @@ def fit_members(
         return [fit(job, context, saved[0], Callbacks(saves[0]))]
     stop = threading.Event()
     callbacks = [
-        Callbacks(save, _quiet_lines(job.recipe), f"Member {number} of {len(saved)}", stop)
+        Callbacks(save, _quiet_lines(job.recipe), f"Network {number} of {len(saved)}", stop)
         for number, save in enumerate(saves, 1)
     ]
     return (_fit_together if context.trains_members_together else _fit_in_turn)(job, context, saved, callbacks)

@@ -66,7 +66,7 @@ def complete_run(job: Job, writer: RunWriter) -> Run:
     sizes = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
     threads = replace(job.threads, shards=record.shards, per_operation=record.threads_per_operation)
     with writer.recording_failure(), ThreadPoolExecutor(1) as helper:
-        members = f"{job.recipe.folds} members of " if job.recipe.folds > 1 else ""
+        members = f"{job.recipe.folds} networks, each with " if job.recipe.folds > 1 else ""
         notice(f"{writer.run.home}: {members}{counted(job.plan.params, 'parameter')}; examples: {sizes}")
         writer.save_arrays(SPLIT, job.dataset.partition.to_arrays())
         # The linear model is fitted while the backend loads.

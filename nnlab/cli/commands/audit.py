@@ -15,7 +15,7 @@ _MOST_ROWS = 20
 @options.output_file_option("FILE.html", "Default: RUN/audit.html.")
 @options.output_options
 def command(run: Path, output: Path | None, as_json: bool) -> None:
-    """List the examples whose labels RUN disbelieves, the likeliest error first, and write a page
+    """List the examples whose labels RUN disagrees with, the likeliest error first, and write a page
     that shows them. A run with train.folds checks all its training examples; any other, its
     validation set.
 
@@ -30,7 +30,7 @@ def command(run: Path, output: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(found.suspects)
         return
-    say(f"Of {counted(found.checked, 'label')}, the model disbelieves {len(found.suspects):,}.", bold=True)
+    say(f"Of {counted(found.checked, 'label')}, the model disagrees with {len(found.suspects):,}.", bold=True)
     rows: list[list[Cell]] = []
     for one in found.suspects[:_MOST_ROWS]:
         confidence = "" if one["confidence"] is None else f"{one['confidence']:.1%}"

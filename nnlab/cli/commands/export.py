@@ -30,8 +30,8 @@ def command(run: Path, format_name: str, output: Path | None, as_json: bool) -> 
     done = export(open_trained(run, "cpu"), format_name, output)
     invitation = "" if as_json else f" These lines, also in {done.script}, use it:\n"
     notice(
-        f"Wrote {done.path} and {done.description}. Run as {FORMATS[format_name].title}, it agrees with Keras within "
-        f"{done.difference:.1e} of the output's scale.{invitation}"
+        f"Wrote {done.path} and {done.description}. Run as {FORMATS[format_name].title}, it gives the same answers as "
+        f"Keras (they differ by {done.difference:.0e} of the largest output).{invitation}"
     )
     if as_json:
         paths = {"path": str(done.path), "description": str(done.description), "script": str(done.script)}

@@ -39,7 +39,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Look at DATA (a table, a folder of images or texts, or arrays) and write a commented config with a
-    network and a recipe that fit it.
+    network and training settings that fit it.
 
     \b
     Examples:

@@ -33,7 +33,7 @@ def show_run(run: "Run", as_json: bool) -> None:
         }
         print_json([{"run": str(run.path)} | record.model_dump(include=keys) | {"test": None} | record.metrics])
         return
-    trained = counted(len(record.members), "member") if record.members else counted(record.epochs, "epoch")
+    trained = counted(len(record.members), "network") if record.members else counted(record.epochs, "epoch")
     say(f"\nTrained {trained} in {duration(record.seconds)}. Saved in {run.path}")
     if "validation" in record.metrics:
         say(format_validation(record.metrics["validation"]))

@@ -55,14 +55,14 @@ def summary_totals(summary: Summary) -> str:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
         lines.append(f"Trainable      {plan.trainable_params:,}; non-trainable {fixed:,} ({kinds})")
     lines += [
-        f"Multiply-adds  {plan.multiply_adds:,} an example",
+        f"Multiply-adds  {plan.multiply_adds:,} per example",
         f"Memory         {byte_size(plan.weight_bytes)} of weights; about {byte_size(summary.training_bytes)} to train",
     ]
     if (folds := summary.file.config.train.folds) > 1:
         lines.append(f"Ensemble       {folds} such networks, one for each fold")
     if summary.iterations:
         reason = f"{summary.train_examples:,} examples in batches of {batch_size:,}"
-        lines.append(f"Iterations     {summary.iterations:,} an epoch ({reason})")
+        lines.append(f"Iterations     {summary.iterations:,} per epoch ({reason})")
     if summary.has_stand_in:
         lines.append(f"Open length    None is any length. Costs and sizes are worked out for a stand-in of {STAND_IN}.")
     return "\n".join([*lines, *(f"Remark         {remark}" for remark in summary.remarks)])

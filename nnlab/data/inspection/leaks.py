@@ -34,7 +34,7 @@ def relabelling(column: Column, target: Column) -> str | None:
     if len(set(column.present[: 2 * len(target.distinct)].tolist())) > len(target.distinct):
         return None
     is_match = len(column.distinct) == len(target.distinct) and _is_one_to_one(column.codes[rows], target.codes[rows])
-    return "it is the target under other names" if is_match else None
+    return "it says the same as the target in other words, so it would give the answer away" if is_match else None
 
 
 def telling_gaps(column: Column, target: Column) -> str | None:

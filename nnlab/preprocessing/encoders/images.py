@@ -106,13 +106,13 @@ class ImageEncoder(Encoder):
 
     def snippet(self) -> list[str]:
         height, width, channels = self.shape
-        remark = "  # one light object, centred on black" if self.framing else ""
+        remark = "  # Name your own picture here" + (": one light object, centred on black." if self.framing else ".")
         side = max(height, width)
         resized = _RESIZING_CODE[self.resize].format(size=(width, height))
         scaled = "" if self.white == 255 else f" * {self.white / 255!r}"
         if self.file_white:
             return [
-                'image = Image.fromarray(np.array(Image.open("image.tif"), np.float32))',
+                'image = Image.fromarray(np.array(Image.open("image.tif"), np.float32))  # Name your own picture.',
                 f"x = np.stack([np.array({resized})] * {channels}, axis=-1) * {255 / self.file_white!r}",
             ]
         return [

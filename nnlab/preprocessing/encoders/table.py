@@ -141,7 +141,7 @@ class TableEncoder(Encoder):
                 first = int(raw.rows[wild[0]])
                 notice(
                     f"{quoted(column.name)} has an extreme outlier in {counted(len(wild), 'row')}, first "
-                    f"{values[first]:g} at {raw.where(first)}; taking {column.stand_in} there."
+                    f"{values[first]:g} at {raw.where(first)}. It is treated as {column.stand_in} there."
                 )
         return usual
 
@@ -191,7 +191,7 @@ class TableEncoder(Encoder):
         lines = self._marker_lines()
         if embedded := list(self.vocabulary_sizes):
             lines.append(f"embed: {inline(embedded)}  {comment('too many categories for a feature each')}")
-        remark = comment("numbers are scaled; a missing one gets a typical value, and a flag")
+        remark = comment("numbers are scaled; a missing one gets a typical value, and is marked as missing")
         lines.append(f"columns:  {remark}" if "number" in self.column_kinds.values() else "columns:")
         for column, values in zip(self.columns, raw.inputs.get_columns(), strict=True):
             missing = f"; {values.null_count():,} missing" if values.has_nulls() else ""

@@ -94,8 +94,8 @@ class Timeline:
                 missing
             )
             notice(
-                f"{self.grid.origin} has {' and '.join(found)}. As inputs these repeat the last known value, and "
-                "they are never learnt or scored."
+                f"{self.grid.origin} has {' and '.join(found)}. The last known value stands in for each in the "
+                "network's input. They are left out of the targets and the scores."
             )
         rows, starts = np.repeat(self.rows, np.append(jumps, 1)), np.append(places[edges[:-1]], len(placed))
         return History(table, frequency, self.names, starts, last_times, rows, placed)

@@ -116,14 +116,17 @@ class ColumnEncoder(Settings):
         if values.has_nulls() and not self.flags_missing:
             yield (
                 f"{quoted(self.name)} is missing in {counted(values.null_count(), 'row')} of {origin}, and never was "
-                f"in training; taking {self.stand_in} there."
+                f"in training. It is treated as {self.stand_in} there."
             )
 
     def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
         """Yields each row whose cell is unlike any in training, with a sentence about it."""
         if not self.flags_missing and values.has_nulls():
             for row in values.is_null().arg_true():
-                yield row, f"{quoted(self.name)} is missing, and never was in training; taking {self.stand_in}."
+                yield (
+                    row,
+                    f"{quoted(self.name)} is missing, and never was in training, so it is treated as {self.stand_in}.",
+                )
 
     def wild_rows(self, values: "Series") -> np.ndarray:
         """Returns the rows whose values are so absurd that they are taken as missing."""

@@ -26,7 +26,7 @@ class CategoryEncoder(ColumnEncoder):
     """Categories are kept in lower case, and are shown as the data most often spelt them."""
 
     is_ordered = False
-    stand_in = "no category"
+    stand_in = "none of the known categories"
     snippet = (
         'if f["kind"] == "category":',
         '    cell = text if f.get("keeps_case") else cell',
@@ -92,14 +92,14 @@ class CategoryEncoder(ColumnEncoder):
             names = listing(unseen.unique().sort().to_list(), 5)
             yield (
                 f"{quoted(self.name)} has a category not seen in training ({names}) in "
-                f"{counted(len(unseen), 'row')} of {origin}; taking it as none of the known ones."
+                f"{counted(len(unseen), 'row')} of {origin}. It is treated as {self.stand_in}."
             )
 
     def notes(self, values: "Series") -> Iterator[tuple[int, str]]:
         yield from super().notes(values)
         rows = (~values.is_in(self.categories)).arg_true()
         for row, name in zip(rows, values.gather(rows), strict=True):
-            yield row, f"{quoted(self.name)} is {quoted(name)}, which training never saw; taking {self.stand_in}."
+            yield row, f"{quoted(self.name)} is {quoted(name)}, which was not in the training data, so it is ignored."
 
     def describe(self, values: "Series") -> str:
         encoding = "embedded" if self.is_embedded else "one-hot"

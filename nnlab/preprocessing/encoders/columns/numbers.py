@@ -136,8 +136,8 @@ class NumberEncoder(ColumnEncoder):
             yield (
                 row,
                 (
-                    f"{quoted(self.name)} is {numbers[row]:g}, far outside the {low:g} to {high:g} of training; "
-                    f"taking {taken}."
+                    f"{quoted(self.name)} is {numbers[row]:g}, far outside the {low:g} to {high:g} of training, "
+                    f"so it is treated as {taken}."
                 ),
             )
 

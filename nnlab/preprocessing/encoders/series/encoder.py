@@ -227,7 +227,9 @@ class WindowEncoder(TableEncoder):
         times = history.times()
         first, last = map(self.frequency.show, (times.min(), times.max()))
         series = f" in {len(history.names):,} series" if self.rule.group else ""
-        season = f"a season of {self.forecast.season:,} steps" if self.forecast.season != 1 else "no clear season"
+        season = (
+            f"a season of {self.forecast.season:,} steps" if self.forecast.season != 1 else "no short repeating pattern"
+        )
         return (
             f"{len(history):,} values of {quoted(self.target)}{series}, from {first} to {last} in steps of "
             f"{self.frequency.name}, with {season}"

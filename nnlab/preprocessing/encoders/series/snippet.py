@@ -40,7 +40,7 @@ def window_snippet(encoder: "WindowEncoder", others: TableEncoder, lags: int) ->
     channels += [f"np.hstack([np.sin(angles), np.cos(angles)])[-{once}:]"]
     return [
         f"# The file has the columns of training, with dates such as 2024-03-31, for at least {window} steps.",
-        'history = list(csv.DictReader(open("history.csv", encoding="utf-8-sig")))',
+        'history = list(csv.DictReader(open("history.csv", encoding="utf-8-sig")))  # Name your own file here.',
         *(one_series if group else ['name = ""']),
         *_time_lines(encoder),
         *source_lines(frequency.steps_from, frequency.times_at),
