@@ -171,7 +171,7 @@ def test_overconfident_probabilities_are_calibrated_also_under_class_weights():
     assert calibrated["test"]["loss"] < 0.6 * plain["test"]["loss"]
     assert nnlab("evaluate", "run", "--json").json["loss"] == pytest.approx(calibrated["test"]["loss"], 1e-4)
     assert all(
-        words in Path("run/report.html").read_text("utf-8") for words in ("Reliability", "Precision:", "Such answers")
+        words in Path("run/report.html").read_text("utf-8") for words in ("Reliability", "Precision:", "Predicted as")
     )
 
 

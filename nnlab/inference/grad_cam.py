@@ -7,14 +7,15 @@ from nnlab.inference.predictor import Predictor
 from nnlab.model.layers.spatial import ImageConvolution
 from nnlab.model.plan import walk
 
-_WARM = np.array([1.0, 0.3, 0.0])
+_WARM = np.array([1.0, 0.4, 0.0])
 
 
 def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """Lays a heat map over an image, both from 0 to 1. Hot places glow; cold ones turn dim and grey."""
     enlarged = Image.fromarray(heat.astype(np.float32)).resize(image.shape[1::-1], Image.Resampling.BICUBIC)
     share = np.asarray(enlarged).clip(0, 1)[..., None]
-    return np.asarray((1 - share) * 0.45 * image.mean(axis=2, keepdims=True) + share * (0.65 * image + 0.4 * _WARM))
+    grey = image.mean(axis=2, keepdims=True)  # The image's own colours could be taken for heat.
+    return np.asarray((1 - share) * 0.6 * grey + share * (0.45 + 0.55 * grey) * _WARM)
 
 
 def last_feature_map(predictor: Predictor) -> int | None:

@@ -65,7 +65,10 @@ def _aligned_layers(networks: Sequence[Sequence[Layer]]) -> dict[str, list[str |
         }
         if len(matched) == len(layers):  # They are matched from the end, so the output layers always pair up.
             places = [len(longest) - 1 - matched[index] for index in reversed(range(len(layers)))]
-        by_place = dict(zip(places, map(_layer_text, layers), strict=True))
+        by_place = {
+            place: _layer_text(layer) + (f" (its layer {own})" if own != place else "")
+            for own, (place, layer) in enumerate(zip(places, layers, strict=True))
+        }
         cells.append([by_place.get(place) for place in range(len(longest))])
     return {f"layer {place}": list(row) for place, row in enumerate(zip(*cells, strict=True))}
 

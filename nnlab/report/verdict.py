@@ -33,7 +33,7 @@ def _tested_on(metrics: Mapping[str, Any], record: Record, split: str) -> str:
     if record.estimate:
         parent = PureWindowsPath(record.estimate["run"]).name
         return (
-            f"This run trained on all the rows, so the score is that of {parent}, on its {count} held out. The "
+            f"This run trained on all the rows, so the score is that of {parent}, on the {count} that it kept back. The "
             "figures further down say nothing about new examples."
         )
     if split == "training":
@@ -65,7 +65,8 @@ def _what_next(metrics: Mapping[str, Any], record: Record, history: Sequence[Epo
     if len(losses) > 1 and losses[-1] < 0.95 * losses[-2]:
         return f"The loss was still falling at the end, so try more epochs, such as train.epochs={2 * len(losses)}."
     if metrics["examples"] < _FEW_TEST_EXAMPLES:
-        return "So few test examples leave the score uncertain. More data would help more than another network."
+        count = counted(metrics["examples"], "test example")
+        return f"With only {count}, the score is uncertain. More data would help more than another network."
     if (metrics.get("linear") or {}).get("network_is") in ("worse", "tie"):
         return "A larger network is unlikely to help. Try more data or better inputs, or search with nnlab tune."
     return "Search for better settings with nnlab tune, or train on all the examples with nnlab refit before real use."

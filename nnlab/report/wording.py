@@ -15,6 +15,15 @@ LABELS = {
     "macro_f1": "macro F1", "roc_auc": "ROC AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE", "loss": "loss",
 }  # fmt: skip
 
+MEANINGS = {
+    "balanced_accuracy": "Balanced accuracy is the accuracy that you would get if all classes were equally common.",
+    "macro_f1": "Macro F1 is the mean of the labels' F1 scores.",
+    "roc_auc": "ROC AUC is the chance that an example of the class gets a higher probability than one of the other "
+    "class. Guessing gives 0.5, and 1 is perfect.",
+    "mae": "MAE, the mean absolute error, is the average size of a miss.",
+    "rmse": "RMSE, the root mean squared error, is an average miss in which the large ones count for more.",
+    "loss": "The loss is the measure of error that training lowers.",
+}
 
 _SHARES = ("accuracy", "balanced_accuracy", "exact_match", "recall", "precision")
 _MOST_DECIMALS = 4

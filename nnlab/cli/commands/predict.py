@@ -66,7 +66,7 @@ def _check_outputs(inputs: Sequence[str], output: Path | None, plot: Path | None
 @options.row_options
 @options.output_file_option("FILE.csv", "Write the predictions as CSV.")
 @options.plot_option("Draw each example with its prediction.")
-@click.option("--grad-cam", is_flag=True, help="In the plot, light up the places that spoke for each answer.")
+@click.option("--grad-cam", is_flag=True, help="In the plot, colour the areas that influenced each answer most.")
 @options.reading_options
 @options.compute_options
 @options.output_options

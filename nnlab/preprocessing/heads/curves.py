@@ -27,7 +27,7 @@ def precision_recall_chart(name: str, positive: np.ndarray, probability: np.ndar
     curve = Series(name, hits / hits[-1], hits / (hits + false_alarms))
     chance = Series("chance", np.arange(2), np.full(2, positive.mean()), "guide")
     return Chart(
-        "Precision: the share of such answers that are right",
+        f"Precision: of the examples predicted as {name}, the share that are right",
         "recall: the share found",
         [curve, chance],
         "percent",
@@ -45,11 +45,12 @@ def reliability_chart(probability: np.ndarray, came_true: np.ndarray) -> Chart:
         Series("", said, found, "dots"),
         Series("perfect", np.arange(2), np.arange(2), "guide"),
     ]
-    return Chart("Reliability: how often it came true", "predicted probability", series, "percent", "percent")
+    title = "Reliability: when the model says 80%, is it right 80% of the time?"
+    return Chart(title, "predicted probability", series, "percent", "percent")
 
 
 def threshold_table(name: str, positive: np.ndarray, probability: np.ndarray) -> list[list[str]]:
-    rows = [[f"Answer {name} from", "Such answers", "Precision", "Recall", "Accuracy"]]
+    rows = [["Threshold", f"Predicted as {name}", "Precision", "Recall", "Accuracy"]]
     for threshold in _THRESHOLDS:
         said = probability >= threshold
         precision = f"{positive[said].mean():.0%}" if said.any() else "–"

@@ -62,5 +62,5 @@ export function setUpForecast({ columns, window, step }) {
   });
   const body = () => pasted.value.trim() && new Blob([pasted.value], { type: "text/csv" });
   showFields([{ name: "A CSV file", input: file }, { name: "Or rows from a spreadsheet", input: pasted }], () => ask(body));
-  return `Give the history, with its header: at least the last ${window} steps of ${step}.`;
+  return `Give the history, with its header: at least the last ${window} rows, which are ${step} apart.`;
 }
