@@ -116,11 +116,11 @@ def test_a_loss_that_turns_nan_fails_the_run():
 @pytest.mark.parametrize("step", ["draw_curves", "write_report"])
 def test_a_failing_report_leaves_a_finished_run_and_a_notice(step, monkeypatch):
     def fail(*arguments):
-        raise RuntimeError("no ink\nand a second line")
+        raise RuntimeError("out of ink on purpose\nand a second line")
 
     monkeypatch.setattr(f"nnlab.workflows.train.{step}", fail)
     result = nnlab("train", "softmax_toy", "--out", "run", "--json")
-    assert "The run is saved, but its report could not be written: no ink\n" in result.err
+    assert "The run is saved, but its report could not be written: out of ink on purpose\n" in result.err
     assert (record_of("run")["status"], Path("run/report.html").exists()) == ("finished", False)
     assert nnlab("evaluate", "run", "--json").json["accuracy"] == result.json["test"]["accuracy"] >= 0.95
 

@@ -110,7 +110,7 @@ def _in_plain_words(error: yaml.MarkedYAMLError) -> str:
         bracket = "{" if "mapping" in error.context else "["
         return f"the {bracket} on line {start} is never closed, or a comma is missing after it."
     if error.context in ("while parsing a block mapping", "while parsing a block collection"):
-        return f"this line does not fit the ones above it. Check that it is indented like its neighbours, from line {start} on."
+        return f"this line does not fit the ones above it. Check the indentation, from line {start} on."
     since = f" ({error.context} from line {start})" if start else ""
     return f"{error.problem}{since}. Check the brackets, and indent with spaces, not tabs."
 

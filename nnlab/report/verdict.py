@@ -33,7 +33,7 @@ def _tested_on(metrics: Mapping[str, Any], record: Record, split: str) -> str:
     if record.estimate:
         parent = PureWindowsPath(record.estimate["run"]).name
         return (
-            f"This run trained on all the rows, so the score is that of {parent}, on the {count} that it kept back. The "
+            f"This run trained on all the rows, so the score is that of {parent}, on the {count} it kept back. The "
             "figures further down say nothing about new examples."
         )
     if split == "training":

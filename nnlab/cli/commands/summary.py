@@ -93,7 +93,7 @@ def _mark(names: list[str], key: str, overrides: list[str], output: Path | None,
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"-o {output}: the marks are written as CSV, so the name must end in .csv.")
     summary = work_out(load_network(key, overrides))
-    papers = [str(paper) for name in names for paper in configs_in(Path(name)) or [name]]
+    papers = [paper for name in names for paper in list(map(str, configs_in(Path(name)))) or [name]]
     results = [mark(paper, summary) for paper in papers]
     status = show_marks(results, as_json)
     if output:

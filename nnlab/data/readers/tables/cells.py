@@ -64,7 +64,8 @@ class Cells:
         found = {name: markers for name in searched if (markers := spellings.find_markers(self.grid.columns[name]))}
         for name, markers in found.items():
             notice(
-                f"In {quoted(name)}, taking {listing(markers)} to mean missing. To keep it as a number, set data.missing to []."
+                f"In {quoted(name)}, taking {listing(markers)} to mean missing. "
+                "To keep it as a number, set data.missing to []."
             )
         return found
 

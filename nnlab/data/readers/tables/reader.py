@@ -92,9 +92,7 @@ class _Reader:
         if len(usual) == 1 and not self.request.encoder and not self.request.labelled:
             notice(f"Leaving out the column {quoted(usual[0])}: it looks like a label.")
         elif len(usual) == 1 and not self.request.encoder:
-            notice(
-                f"Taking {quoted(usual[0])} as the target. To predict another column, name it with --target or data.target."
-            )
+            notice(f"Taking {quoted(usual[0])} as the target. To choose another, use --target or data.target.")
         if len(usual) != 1 and self.request.labelled:
             raise InputError(
                 f"Which column of {self.grid.origin} is to be predicted? Name it with --target (in a config, "
