@@ -14,7 +14,8 @@ READ = """
 import json, sys, time
 from nnlab.config.sections import Config
 from nnlab.data.dataset import load_dataset
-config, started = Config.model_validate({"data": sys.argv[1], "model": {"layers": ["Flatten"]}}), time.perf_counter()
+model = {"input": json.loads(sys.argv[2]), "layers": ["Flatten"]}
+config, started = Config.model_validate({"data": sys.argv[1], "model": model}), time.perf_counter()
 load_dataset(config).fingerprint()
 print(json.dumps({"reading": time.perf_counter() - started}))
 """
@@ -33,8 +34,8 @@ def rows(folder: Path, quick: bool) -> Iterator[tuple[str, float, float | None]]
     def keras(*arguments: object, turns: int = 1) -> Result:
         return median([sys.executable, HERE / "peers/keras_use.py", *arguments], turns)
 
-    def reading(name: str) -> float:
-        return measure([sys.executable, "-c", READ, made(name, folder)], folder, cache).facts["reading"]
+    def reading(name: str, shape: str = "null") -> float:
+        return measure([sys.executable, "-c", READ, made(name, folder), shape], folder, cache).facts["reading"]
 
     ours("train", "fashion_cnn", "data.limit=2000", "train.epochs=1", "--out", "cnn")
     model, one = "cnn/model.keras", made("one.png", folder)
@@ -50,7 +51,12 @@ def rows(folder: Path, quick: bool) -> Iterator[tuple[str, float, float | None]]
     yield "`evaluate`, 100,000 images", ours("evaluate", "cnn", many), best
     yield "`init`, a million rows", ours("init", made("million.csv", folder)), None
     yield "A million rows, ready to train (reading alone)", reading("million.csv"), None
-    one_pass = keras("images", made("pngs", folder)).facts["reading"]
+    one_pass = keras("images", made("pngs", folder), "grayscale", 28).facts["reading"]
     shutil.rmtree(folder / "cache", ignore_errors=True)
     yield "60,000 PNG files (reading alone)", reading("pngs"), one_pass
     yield "The same, cached", reading("pngs"), one_pass
+    phone = made("phone", folder)
+    one_pass = keras("images", phone, "rgb", 224).facts["reading"]
+    yield "100 phone photos, to 224×224 (reading alone)", reading("phone", "[224, 224, 3]"), one_pass
+    photo = min(phone.rglob("*.jpg"))
+    yield "`predict`, one phone photo", ours("predict", "cnn", photo, turns=3), keras("one", model, photo).seconds

@@ -51,12 +51,25 @@ def _pngs(path: Path) -> None:
         Image.fromarray(x[..., 0]).save(path / str(y) / f"{number}.png")
 
 
+def _phone_photos(path: Path) -> None:
+    """Enlarged clothes with a camera's grain: 12 million pixels, and about 3 MB a file."""
+    random = np.random.default_rng(0)
+    grain = random.integers(0, 20, (3024, 4032, 3), np.uint8)
+    for number, (x, y) in enumerate(zip(*_fashion(100), strict=True)):
+        (path / str(y)).mkdir(parents=True, exist_ok=True)
+        tinted = Image.fromarray((x * random.uniform(0.3, 0.9, 3)).astype(np.uint8))
+        Image.fromarray(np.asarray(tinted.resize((4032, 3024))) + grain).save(
+            path / str(y) / f"{number}.jpg", quality=90
+        )
+
+
 _MAKERS = {
     "colour.npz": _colour,
     "million.csv": _million,
     "tokens.npz": _tokens,
     "iris.csv": _iris,
     "pngs": _pngs,
+    "phone": _phone_photos,
     "many.npz": lambda path: np.savez(path, **dict(zip("xy", _fashion(100_000), strict=True))),
     "one.png": lambda path: Image.fromarray(_fashion(1)[0][0, ..., 0]).save(path),
 }
