@@ -92,6 +92,7 @@ FEW_DIGITS = {"source": "mnist_sample", "limit": 300, "validation": 0.05}
 
 
 @pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+@pytest.mark.slow
 def test_recurrent_layers_train_under_xla_where_keras_would_choose_cudnn(kind, stand_in_gpu, monkeypatch):
     monkeypatch.setattr(rnn, "_is_gpu_available", lambda: True)
     layers = [

@@ -85,6 +85,7 @@ def test_what_cannot_be_explained_or_audited_says_what_to_do(digits_run):
     assert "train.folds=5" in refusal("audit", digits_run)
 
 
+@pytest.mark.slow
 def test_among_thousands_of_columns_the_causes_are_found_by_groups():
     x, weights = np.random.default_rng(0).normal(size=(300, 2000)), np.zeros((2000, 1))
     weights[[7, 307, 1999], 0] = [3, 2, 1]  # The first two start in one group.

@@ -23,6 +23,7 @@ SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 
 
 @pytest.mark.parametrize(("form", "resize"), zip(FORMATS, ["crop", "pad", "stretch"], strict=True))
+@pytest.mark.slow
 def test_the_printed_lines_take_an_original_photo(form, resize):
     for name, photo in zip(("temple", "flower"), load_sample_images().images, strict=True):
         Path("photos", name).mkdir(parents=True)

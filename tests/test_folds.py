@@ -209,6 +209,7 @@ def test_intervals_hold_nine_in_ten_and_widen_with_the_noise(settings):
     assert nnlab("evaluate", "refit", "new.csv", "--json").json["coverage"] == pytest.approx(is_within.mean())
 
 
+@pytest.mark.slow
 def test_init_embeds_thousands_of_categories_and_keeps_amounts_from_going_negative():
     random = np.random.default_rng(0)
     shop, size = random.integers(0, 2500, 25_000), random.normal(size=25_000)

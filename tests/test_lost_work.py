@@ -206,6 +206,7 @@ def test_the_array_that_an_older_numpy_added_is_passed_over():
     assert nnlab("export", "run", "--json").json["difference"] < 1e-5
 
 
+@pytest.mark.slow
 def test_large_frozen_weights_are_not_repeated_in_the_checkpoint():
     layers = [dense(1700, "relu", trainable=False), dense(1700, "relu", trainable=False), dense(2)]
     nnlab("train", write_config(layers, two_classes(), {"epochs": 1}), "--out", "run")
@@ -226,6 +227,7 @@ def pictures(monkeypatch):
     return write_config(["Flatten", dense(2)], "set", {"epochs": 1})
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_is_not_needed(pictures):
     Path("cache").touch()
     Path("temporary").mkdir()

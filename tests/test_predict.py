@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageOps
 from sklearn import metrics
-from support import nnlab, probabilities, read_csv, refusal, sample
+from support import dense, nnlab, probabilities, read_csv, refusal, sample, write_config
 
 STOCK_KERAS = """
 import json, sys
@@ -104,3 +105,19 @@ def test_bad_input(digits_run, arguments, message):
     Path("broken.png").write_bytes(b"\x89PNG\r\n\x1a\nnot really")
     Path("empty.jpg").touch()
     assert message in refusal("predict", digits_run, *arguments)
+
+
+def test_a_plot_of_amounts_has_them_on_one_axis_with_their_intervals(monkeypatch):
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(
+        Figure, "savefig", lambda own, *more, **options: figures.append(own) or save(own, *more, **options)
+    )
+    nnlab("train", write_config([dense(1)], {"source": "line", "validation": 0.2}, {"epochs": 2}), "--out", "run")
+    lines = nnlab("predict", "run", "--test-index", "0-3", "--plot", "p.png", "--json").lines
+    (axes,) = figures[-1].axes
+    assert [list(dots.get_xdata()) for dots in axes.lines] == [
+        [line[key] for line in lines] for key in ("prediction", "actual")
+    ]
+    assert [list(ends[:, 0]) for ends in axes.collections[0].get_segments()] == [
+        [line["low"], line["high"]] for line in lines
+    ]

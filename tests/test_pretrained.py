@@ -157,6 +157,7 @@ def test_an_export_holds_the_backbone_and_its_normalization(photo_run, photos):
     np.testing.assert_allclose(np.log(output), np.log(list(own["probabilities"].values())), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_tuning_runs_the_backbone_once_and_leaves_it_as_it_is(photos, local_backbone, tmp_path, monkeypatch):
     monkeypatch.setenv("NNLAB_CACHE", str(tmp_path / "cache"))
     recipe = {"epochs": 5, "optimizer": {"type": "Adam", "learning_rate": 1e-7}}

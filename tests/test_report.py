@@ -86,7 +86,7 @@ def test_a_comparison_shows_the_layers_of_differing_networks_and_marks_the_bette
     printed, page = nnlab("report", "flat", "deep").out, visit("comparison.html")
     rows = [row.split("\t") for row in page.locator("tr:has-text('layer')").all_inner_texts()]
     last = "Dense units: 1, activation: sigmoid"
-    assert rows == [["layer 0", "–", "Dense units: 8, activation: tanh"], ["layer 1", last, last]]
+    assert rows == [["layer 0", "–", "Dense units: 8, activation: tanh"], ["layer 1", f"{last} (its layer 0)", last]]
     for text in (printed, page.inner_text("main")):
         assert "deep ★" in text and "units: 8, activation: tanh" in text
 

@@ -118,6 +118,7 @@ def test_an_unwritable_folder():
     assert "Cannot make a run folder in file" in refusal("train", "softmax_toy", "--out", "file/run", status=1)
 
 
+@pytest.mark.slow
 def test_two_trainings_started_together_get_two_folders():
     processes = [subprocess.Popen([*COMMAND, "train", "softmax_toy", "--json"], stdout=subprocess.PIPE) for _ in "ab"]
     runs = sorted(json.loads(process.communicate()[0])["run"] for process in processes)

@@ -147,6 +147,7 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_it_grows(digits):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the server's peak memory from /proc")
+@pytest.mark.slow
 def test_millions_of_empty_rows_are_refused_in_little_memory(digits_run):
     empty = b"[]," * 15_999_999 + b"[]"
     with serving(digits_run) as client:

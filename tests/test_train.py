@@ -24,7 +24,9 @@ from nnlab.config.recipe import Recipe
 from nnlab.training.schedule import Sampler, learning_rates
 
 
-@pytest.mark.parametrize(("name", "params", "least"), [("mlp", 25_450, 0.84), ("cnn", 13_634, 0.72)])
+@pytest.mark.parametrize(
+    ("name", "params", "least"), [("mlp", 25_450, 0.84), pytest.param("cnn", 13_634, 0.72, marks=pytest.mark.slow)]
+)
 def test_smoke_run_and_its_repeat_from_the_saved_config(name, params, least):
     result = nnlab_process("train", ROOT / f"configs/smoke/{name}.yaml", "--json")
     run = Path(result.json["run"])

@@ -46,7 +46,7 @@ def _panels(predictions: Predictions, explain: Explainer | None) -> Iterator[Pan
         title = format_answer(record["prediction"]) + confidence
         caption = f"actual: {format_answer(record['actual'])}" if "actual" in record else record["id"]
         if "actual" in record and not images:
-            caption = f"{_shortened(record['id'], 12)}, {caption}"
+            caption = f"example {_shortened(record['id'], 12)}; {caption}"
         yield Panel(images[index] if images else None, bars, title, caption, is_wrong(record))
 
 
