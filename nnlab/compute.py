@@ -24,3 +24,8 @@ class Threads:
     per_operation: int = 1
     for_members: int = 1
     """With more than one, an ensemble's members train side by side, and share this many threads."""
+
+    @property
+    def operations_at_once(self) -> int:
+        """Even where one operation may use every core, many use only one. A second then runs beside it."""
+        return max(self.shards, self.for_members, min(self.per_operation, 2))

@@ -57,7 +57,7 @@ class TensorFlowBackend(Backend):
                 if "TF_NUM_INTRAOP_THREADS" not in os.environ:
                     tf.config.threading.set_intra_op_parallelism_threads(threads.per_operation)
                 if "TF_NUM_INTEROP_THREADS" not in os.environ:
-                    tf.config.threading.set_inter_op_parallelism_threads(max(threads.shards, threads.for_members))
+                    tf.config.threading.set_inter_op_parallelism_threads(threads.operations_at_once)
                 tf.config.set_visible_devices([], "GPU")
             return Device.cpu()
         return replace(Device.cpu(), placement=partial(tf.device, "/CPU:0"))
