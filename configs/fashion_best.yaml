@@ -11,30 +11,32 @@ model:
     - &conv {type: Conv2D, filters: 8, kernel_size: 3, padding: same, use_bias: false}
     - &norm {type: BatchNormalization, momentum: 0.8}
     - ReLU
-    - &narrow {<<: *conv, filters: 24}
+    - {<<: *conv, filters: 32}
     - MaxPooling2D
     - *norm
     - ReLU
-    - {type: Residual, layers: [*narrow, *norm, ReLU, *narrow, *norm, ReLU]}
-    - {<<: *conv, filters: 48}
+    - &middle {<<: *conv, filters: 64}
     - MaxPooling2D
     - *norm
     - ReLU
-    - &wide {<<: *conv, filters: 96}
-    - MaxPooling2D
+    - {type: Residual, layers: [*middle, *norm, ReLU, *middle, *norm, ReLU]}
+    - {<<: *conv, filters: 128}
+    - {type: MaxPooling2D, padding: same}
     - *norm
     - ReLU
-    - {type: Residual, layers: [*wide, *norm, ReLU, *wide, *norm, ReLU]}
-    - GlobalMaxPooling2D
+    - Flatten   # the clothes are centred, so where a feature lies tells a lot
+    - {type: Dense, units: 128, use_bias: false}
+    - *norm
+    - ReLU
     - {type: Dense, name: last, units: 10, use_bias: false}
     - {type: Rescaling, scale: 0.125}   # small logits let the learning rate be high
     - Softmax
-  expect: {params: 232520}
+  expect: {params: 433640}
 train:
   optimizer:
     type: Muon
-    learning_rate: 0.008
-    weight_decay: 0.1
+    learning_rate: 0.012
+    weight_decay: 0.15
     momentum: 0.9
     ns_steps: 4
     convolutions: true
@@ -43,6 +45,6 @@ train:
     adam_lr_ratio: 3
   schedule: {type: one_cycle, warmup: 0.05}
   label_smoothing: 0.1
-  augment: {flip: true, shift: 1}
+  augment: {shift: 1}
   batch_size: 128
-  epochs: 7
+  epochs: 5
