@@ -19,7 +19,7 @@ from nnlab.runs.checkpoint import Weights
 
 Key = TypeVar("Key")
 
-_VALUES_PER_CALL = 3_000_000
+_BYTES_PER_CALL = 4_000_000
 
 
 class Stepper(ABC):
@@ -33,7 +33,7 @@ class Stepper(ABC):
         self._optimizer.build(self._trainable)
         self._batch_size = min(learner.recipe.batch_size, len(examples))
         self._inference_batch_size = self._network.plan.inference_batch_size
-        self.max_steps_per_call = max(1, _VALUES_PER_CALL // (self._batch_size * examples.size))
+        self.max_steps_per_call = max(1, _BYTES_PER_CALL // (self._batch_size * examples.x(slice(1)).nbytes))
 
     @abstractmethod
     def train(self, batches: Sequence[np.ndarray], rates: np.ndarray, first_step: int) -> np.ndarray:
