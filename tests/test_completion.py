@@ -39,6 +39,7 @@ def test_bash_completes(typed, offered, lacking):
         (["train", "net.yaml", "epochs=3"], "Write train.epochs=… instead"),
         (["init", "photos", "label"], "write --target NAME"),
         (["init", "photo/"], 'Did you mean "photos"?'),
+        (["summary", "nested.yaml"], "model.train: this setting belongs elsewhere. Remove the spaces in front of it."),
         (["summary", "open.yaml"], "the { on line 3 is never closed"),
         (["summary", "askew.yaml"], "askew.yaml:5: not valid YAML: this line does not fit the ones above it"),
     ],
@@ -48,4 +49,5 @@ def test_a_beginners_slip_gets_its_remedy(arguments, advice):
     write_config([dense(2)], "blobs", path="net.yaml")
     Path("open.yaml").write_text("model:\n  layers:\n    - {type: Dense, units: 2\ntrain: {epochs: 1}\n")
     Path("askew.yaml").write_text("model:\n  layers:\n    - type: Dense\n      units: 2\n    activation: relu\n")
+    Path("nested.yaml").write_text("model:\n  layers: [Flatten]\n  train: {epochs: 1}\n")
     assert advice in refusal(*arguments)

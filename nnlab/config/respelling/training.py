@@ -99,6 +99,11 @@ def _place_of(key: str) -> str | None:
     return _PLACES.get(key) or next((dotted((*path, key)) for path in homes), None)
 
 
+def _how_to_move(place: str) -> str:
+    *parents, _ = place.split(".")
+    return f'Move it to {place}, indented under "{parents[-1]}:"' if parents else "Remove the spaces in front of it"
+
+
 def point_to_places(draft: Draft) -> None:
     """Refuses a setting that stands in the wrong section, and names the right one."""
     for path, section in _SECTIONS.items():
@@ -109,10 +114,5 @@ def point_to_places(draft: Draft) -> None:
             if key in _ADVICE:
                 raise SettingError((*path, key), f"nnlab has no such setting. {_ADVICE[key]}")
             if place := _place_of(key):
-                parent = place.split(".")[-2]
-                way = (
-                    f"Write {place}=… instead"
-                    if draft.is_overriding
-                    else f'Move it to {place}, indented under "{parent}:"'
-                )
+                way = f"Write {place}=… instead" if draft.is_overriding else _how_to_move(place)
                 raise SettingError((*path, key), f"this setting belongs elsewhere. {way}.")
