@@ -55,6 +55,8 @@ def _draw_amounts(path: Path, predictions: Predictions) -> None:
     records = list(islice(predictions.records(), MOST_PANELS))
     names, places = predictions.head.target.names[:_MOST_TARGETS], np.arange(len(records))
     labels = [_shortened(record["id"]) for record in records]
+    if len(predictions.head.target.names) > _MOST_TARGETS:
+        notice(f"The picture shows the first {_MOST_TARGETS} targets.")
 
     def values(key: str, name: str) -> list[float]:
         found = (record.get(key, np.nan) for record in records)

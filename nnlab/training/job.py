@@ -118,8 +118,10 @@ def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> He
 
 
 def _is_large_file(file: ConfigFile) -> bool:
-    path = Path(data_of(file.with_absolute_paths(BUILT_IN).config).source)
-    return path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES
+    try:
+        return Path(data_of(file.with_absolute_paths(BUILT_IN).config).source).stat().st_size > _LARGE_FILE_BYTES
+    except (OSError, ValueError):  # Reading the data will say what is wrong.
+        return False
 
 
 def prepare(

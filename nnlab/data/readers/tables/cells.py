@@ -131,13 +131,8 @@ class Cells:
         ]
 
     def known_inputs(self, encoder: TableEncoder) -> dict[str, pl.Series]:
-        by_name = dict(
-            zip(
-                self.grid.find(encoder.column_names, "the model needs every column that it was trained on"),
-                encoder.columns,
-                strict=True,
-            )
-        )
+        names = self.grid.find(encoder.column_names, "the model needs every column that it was trained on")
+        by_name = dict(zip(names, encoder.columns, strict=True))
         if len(by_name) < len(encoder.columns):
             raise InputError(
                 f"{self.grid.origin} needs each of the columns {listing(encoder.column_names)}, spelt exactly so."
