@@ -62,6 +62,24 @@ def test_signals_save_mid_epoch_and_a_second_writer_is_refused():
     assert_same_weights("run", "undisturbed")
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+def test_ctrl_c_saves_members_that_train_side_by_side(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    layers = [dense(32, "relu"), {"type": "Dropout", "rate": 0.3}, dense(10, "softmax")]
+    config = write_config(layers, "mnist_sample", {"epochs": 30, "batch_size": 16, "folds": 3})
+    process = begin("train", config, "--out", "run", until="Training on")
+    while process.poll() is None and not Path("run/checkpoint-2.npz").exists():
+        time.sleep(0.02)
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[1].endswith("To go on:\n  nnlab resume run\n")
+    assert len(list(Path("run").glob("checkpoint*.npz"))) == 3
+    Path("run/checkpoint.npz").unlink()  # After a power cut, any of the members may be the one without.
+    nnlab_process("resume", "run")
+    nnlab_process("train", config, "--out", "whole")
+    assert_same_weights("run", "whole")
+
+
 def test_an_extended_run_equals_a_longer_one():
     settings = [SMOKE, "train.schedule=constant", "train.optimizer=rmsprop"]
     nnlab("train", *settings, "train.epochs=3", "--out", "long")
