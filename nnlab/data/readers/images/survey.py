@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nnlab.data.readers.images.file import UnreadableImage, is_deep, open_image
 from nnlab.data.readers.request import ReadRequest
+from nnlab.machine import usable_cores
 
 _SAMPLED_FILES = 64
 _LARGEST_DEFAULT_SIDE = 64
@@ -47,16 +49,28 @@ class Survey:
         return (*self._in_proportion(side, min(side, 8)), channels), False
 
 
+class _Look(NamedTuple):
+    size: tuple[int, int]
+    has_colour: bool
+    brightest: float | None
+    """Only an image of more than 8 bits has this."""
+
+
+def _look_at(file: str) -> _Look | None:
+    try:
+        image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE, keeps_depth=True)
+    except UnreadableImage:
+        return None
+    size = (image.height, image.width)
+    if is_deep(image):
+        return _Look(size, False, float(np.abs(np.asarray(image)).max()))
+    return _Look(size, bool(np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8), None)
+
+
 def survey_images(files: Sequence[str]) -> Survey:
-    sizes, brightest, has_colour = [], [], False
-    for file in files[:: max(1, len(files) // _SAMPLED_FILES)]:
-        with suppress(UnreadableImage):
-            image = open_image(file, "RGB", 2 * _LARGEST_DEFAULT_SIDE, keeps_depth=True)
-            sizes.append((image.height, image.width))
-            if is_deep(image):
-                brightest.append(float(np.abs(np.asarray(image)).max()))
-            else:
-                has_colour |= bool(np.ptp(np.asarray(image.resize((32, 32))), axis=2).max() > 8)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        looks = list(filter(None, pool.map(_look_at, files[:: max(1, len(files) // _SAMPLED_FILES)])))
+    brightest = [look.brightest for look in looks if look.brightest is not None]
     # The next power of two is the sensor's range, as 4096 is for 12 bits. Brighter pixels are kept all the same.
-    white = 2.0 ** math.ceil(math.log2(max(brightest) or 1)) if 2 * len(brightest) > len(sizes) else None
-    return Survey(sizes, has_colour, white)
+    white = 2.0 ** math.ceil(math.log2(max(brightest) or 1)) if 2 * len(brightest) > len(looks) else None
+    return Survey([look.size for look in looks], any(look.has_colour for look in looks), white)
