@@ -142,9 +142,8 @@ def prepare(
         file, stages = _plan_stages(file, shape)
     source = source_run(file) if is_fresh else None
     file, backbone = fetch_backbone(file) if is_fresh and not source else (file, None)
-    if not _is_large_file(
-        file
-    ):  # Reading one takes several times its size, which is free again by the time Keras loads.
+    # Reading a large file takes several times its size, so Keras loads only once that is free again.
+    if not _is_large_file(file):
         preload_backend(compute.backend)
 
     lender = as_lender(source) if source and not known else None
