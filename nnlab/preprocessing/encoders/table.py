@@ -132,7 +132,7 @@ class TableEncoder(Encoder):
         if not isinstance(raw.encoder, TableEncoder):
             self.check_accepts(raw)
         usual = find_usual_numbers(self.columns, raw.inputs)
-        for index, values in usual.others(raw.inputs):
+        for index, values in usual.others:
             column = self.columns[index]
             usable = values.gather(raw.rows) if len(raw.skipped) else values
             for surprise in column.surprises(usable, raw.origin):
@@ -152,13 +152,13 @@ class TableEncoder(Encoder):
         check_unpacked_size(Path(raw.origin), 8 * count * width)
         by_feature = np.zeros((width, count), np.float32)
         by_feature[[spans[index].start for index in usual.indices]] = usual.features
-        for index, values in usual.others(raw.inputs):
+        for index, values in usual.others:
             self.columns[index].transform(values, out=by_feature[spans[index]])
         return np.ascontiguousarray(by_feature.T)
 
     def notes(self, raw: Raw) -> dict[int, list[str]]:
         notes = defaultdict(list)
-        for index, values in find_usual_numbers(self.columns, raw.inputs).others(raw.inputs):
+        for index, values in find_usual_numbers(self.columns, raw.inputs).others:
             for row, note in self.columns[index].notes(values):
                 notes[row].append(note)
         return notes

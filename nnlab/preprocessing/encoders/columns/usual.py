@@ -22,22 +22,28 @@ class UsualNumbers(NamedTuple):
     """These are the columns' places in the table."""
     features: np.ndarray
     """Each of these columns has one feature, which is a row here."""
-
-    def others(self, frame: "DataFrame") -> list[tuple[int, "Series"]]:
-        """Returns the place and the values of each remaining column."""
-        indices = np.setdiff1d(np.arange(frame.width), self.indices).tolist()
-        return [(index, frame.to_series(index)) for index in indices]
+    others: list[tuple[int, "Series"]]
+    """This has the place and the values of each remaining column."""
 
 
-def find_usual_numbers(columns: Sequence[ColumnEncoder], frame: "DataFrame") -> UsualNumbers:
+def _usual_columns(columns: Sequence[ColumnEncoder], frame: "DataFrame") -> tuple[np.ndarray, np.ndarray]:
+    none = np.empty(0, int), np.empty((0, len(frame)))
+    if len(frame) > _MOST_ROWS:
+        return none
     settings = {
         index: (*column.trained_range, *column.scaling.mean, *column.scaling.scale)
         for index, column in enumerate(columns)
         if isinstance(column, NumberEncoder) and column.trained_range and not column.edges
     }
-    if not settings or len(frame) > _MOST_ROWS:
-        return UsualNumbers(np.empty(0, int), np.empty((0, len(frame))))
+    if not settings:
+        return none
     low, high, mean, scale = np.array(list(settings.values())).T
     numbers = frame[:, list(settings)].to_numpy()
     is_usual = ((low <= numbers) & (numbers <= high)).all(axis=0)
-    return UsualNumbers(np.array(list(settings))[is_usual], ((numbers - mean) * scale).T[is_usual])
+    return np.array(list(settings))[is_usual], ((numbers - mean) * scale).T[is_usual]
+
+
+def find_usual_numbers(columns: Sequence[ColumnEncoder], frame: "DataFrame") -> UsualNumbers:
+    indices, features = _usual_columns(columns, frame)
+    others = np.setdiff1d(np.arange(frame.width), indices).tolist()
+    return UsualNumbers(indices, features, [(index, frame.to_series(index)) for index in others])
