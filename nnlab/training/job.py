@@ -72,6 +72,7 @@ class Job:
         return replace(self, dataset=dataset, head=replace(self.head, target=preprocessor.target))
 
     def new_record(self, config_text: str) -> Record:
+        threads = self.threads
         versions = {name: importlib.metadata.version(name) for name in ("keras", "numpy")}
         return Record(
             name=self.file.name,
@@ -82,8 +83,8 @@ class Job:
             class_names=self.head.class_names,
             preprocessing=self.dataset.preprocessor,
             data_fingerprint=self.dataset.fingerprint(),
-            shards=self.threads.shards,
-            threads_per_operation=self.threads.per_operation,
+            shards=threads.shards,
+            threads_per_operation=threads.per_operation,
             versions={"nnlab": __version__, "python": platform.python_version()} | versions,
             settings_checksum=settings_checksum(config_text),
         )
@@ -117,9 +118,9 @@ def _checked_head(file: ConfigFile, stages: list[Stage], dataset: Dataset) -> He
     return head
 
 
-def _is_large_file(file: ConfigFile) -> bool:
+def _is_large_file(source: str) -> bool:
     try:
-        return Path(data_of(file.with_absolute_paths(BUILT_IN).config).source).stat().st_size > _LARGE_FILE_BYTES
+        return Path(source).stat().st_size > _LARGE_FILE_BYTES
     except (OSError, ValueError):  # Reading the data will say what is wrong.
         return False
 
@@ -142,12 +143,13 @@ def prepare(
         file, stages = _plan_stages(file, shape)
     source = source_run(file) if is_fresh else None
     file, backbone = fetch_backbone(file) if is_fresh and not source else (file, None)
+    located = file.with_absolute_paths(BUILT_IN).config
     # Reading a large file takes several times its size, so Keras loads only once that is free again.
-    if not _is_large_file(file):
+    if not _is_large_file(data_of(located).source):
         preload_backend(compute.backend)
 
     lender = as_lender(source) if source and not known else None
-    dataset = load_dataset(file.with_absolute_paths(BUILT_IN).config, known, lender, must_validate)
+    dataset = load_dataset(located, known, lender, must_validate)
     if dataset.rule and not known:  # The run's config then says what was found, and nothing is looked for again.
         file = file.changed(data=data_of(file.config).model_copy(update=dataset.rule.as_settings()))
     model = dataset.preprocessor.inputs.settled(file.config.model)
