@@ -99,11 +99,6 @@ class Network:
     def variables(self) -> dict[str, Any]:
         return self._variables_of(node.path for node in walk(self.plan.nodes) if node.path in self.layers)
 
-    def other_variables(self) -> dict[str, Any]:
-        """Returns the variables that lie outside this part of the network."""
-        own = {node.path for node in walk(self.plan.nodes)}
-        return self._variables_of(path for path in self.layers if path not in own)
-
     def frozen_names(self) -> list[str]:
         return list(
             self._variables_of(

@@ -74,6 +74,7 @@ class Loop:
         self._stepper = context.build_stepper(network, head, recipe, dataset)
         self._sampler = Sampler(recipe, len(dataset.train))
         self._state, self._best = copy.deepcopy(start.state), start.best
+        self._first_weights = start.weights
         # Fine-tuning goes on counting the epochs and steps of the first stage.
         self._epochs = start.state.fine_tuned_after + recipe.epochs
         self._first_step = start.state.fine_tuned_after * self._sampler.steps_per_epoch
@@ -156,7 +157,7 @@ class Loop:
         epoch["seconds"] = state.seconds + time.perf_counter() - started
         state.close_epoch(epoch, self._recipe.early_stopping)
         if state.best_epoch == number:
-            self._best = self._stepper.weights()
+            self._best = self._weights()
         self._on_epoch(epoch)
 
     def _validate(self) -> Epoch:
@@ -182,9 +183,13 @@ class Loop:
         if self._stop.is_set():
             raise Interrupted
 
+    def _weights(self) -> Weights:
+        """Any frozen layers before the stepped ones still have their first weights, which need no second copy."""
+        return self._first_weights | self._stepper.weights()
+
     def _finite_weights(self) -> Weights:
         self._calibrate()
-        weights = self._stepper.weights()
+        weights = self._weights()
         self._check_finite(*weights.values())
         return weights
 

@@ -78,13 +78,8 @@ class Stepper(ABC):
     def _optimizer_variables(self) -> dict[str, Any]:
         return {str(index): variable for index, variable in enumerate(self._optimizer.variables)}
 
-    @cached_property
-    def _frozen_weights(self) -> Weights:
-        """Returns the weights of the frozen layers before the stepped ones, which need reading only once."""
-        return read_variables(self._network.other_variables())
-
     def weights(self) -> Weights:
-        return self._frozen_weights | self._network.weights()
+        return self._network.weights()
 
     def optimizer_state(self) -> Weights:
         return read_variables(self._optimizer_variables())

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import ModelProto, helper, numpy_helper
 
 from nnlab.model.layers.catalogue import Output
 from nnlab.model.plan import Node
@@ -32,16 +32,18 @@ class Value(NamedTuple):
 class GraphBuilder(Wiring):
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        # The model is filled in place, since ONNX's helpers would copy all the weights twice more.
+        self.model = ModelProto()
+        self.nodes = self.model.graph.node
 
     def _name_of(self, given: Any) -> str:
         if isinstance(given, Value):
             return given.name
         array = np.asarray(given)
         array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return str(self.constants[-1].name)
+        constants = self.model.graph.initializer
+        constants.append(numpy_helper.from_array(array, f"constant{len(constants)}"))
+        return str(constants[-1].name)
 
     def op(self, operator: str, *inputs: Any, rank: int | None = None, **attributes: Any) -> Value:
         """The result has the layout of the first input that is a value."""

@@ -169,11 +169,13 @@ class _Graph(SequenceGraph):
 
     def serialize(self, x: Value, input_shape: Shape, output: str, output_shape: Shape) -> bytes:
         self.nodes.append(helper.make_node("Identity", [x.name], [output]))
-        inputs = [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["examples", *input_shape])]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["examples", *output_shape])]
-        body = helper.make_graph(self.nodes, "nnlab", inputs, outputs, self.constants)
-        model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-        return bytes(model.SerializeToString())
+        body = self.model.graph
+        body.name = "nnlab"
+        body.input.append(helper.make_tensor_value_info("input", TensorProto.FLOAT, ["examples", *input_shape]))
+        body.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, ["examples", *output_shape]))
+        self.model.opset_import.append(helper.make_opsetid("", _OPSET))
+        self.model.ir_version = _IR_VERSION
+        return bytes(self.model.SerializeToString())
 
 
 def graph_of(plan: Plan, nodes: Sequence[Node], scaling: Scaling | None, weights: Weights) -> bytes:
