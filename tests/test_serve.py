@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2 as httpx
+import numpy as np
 import psutil
 import pytest
 from PIL import Image
@@ -282,6 +283,50 @@ def test_after_a_restart_with_a_new_token_the_page_asks_again_and_keeps_the_form
         page.keyboard.press("Enter")
         expect(page.locator("#answer")).to_have_text(ODD_NAME)
         expect(page.get_by_label("size")).to_have_value("6.5")
+
+
+@pytest.mark.slow
+def test_a_pasted_history_gets_predicts_forecast_as_a_table_and_a_chart_of_each_series(page):
+    days, random = np.arange(200), np.random.default_rng(0)
+    rows = [
+        f"{np.datetime64('2024-01-01') + day},{shop},{level + 300 * (day % 7) + 100 * random.normal():.2f}"
+        for shop, level in ((ODD_NAME, 1000), ("north", 9000))
+        for day in days
+    ]
+    Path("sales.csv").write_text("\n".join(["day,shop,sales", *rows]))
+    nnlab("init", "sales.csv", "--target", "sales", "--forecast", 3, "--group", "shop")
+    nnlab("train", "sales.yaml", "train.folds=1", "train.epochs=5", "--out", "run")
+    lines = nnlab("predict", "run", "sales.csv", "--json").lines
+    with serving(Path("run")) as client:
+        page.goto(str(client.base_url))
+        page.get_by_label("Or rows from a spreadsheet").fill(Path("sales.csv").read_text().replace(",", "\t"))
+        # The intervals are hundreds wide, so the amounts are whole numbers.
+        expect(page.locator("#lines td:nth-child(2)")).to_have_text([f"{line['prediction']:,.0f}" for line in lines])
+    expect(page.locator("#charts figcaption")).to_have_text([f"After {ODD_NAME} 2024-07-18", "After north 2024-07-18"])
+    assert page.locator("img").count() == 0
+    drawn = page.locator("#charts figure").last.locator("polyline")
+    expect(drawn.first).to_be_visible()
+    history, forecast, low, high = drawn.evaluate_all("all => all.map(line => [...line.points].map(point => point.y))")
+    heights = [float(row.split(",")[2]) for row in rows[-len(history) :]]
+    heights += [line[key] for key in ("prediction", "low", "high") for line in lines[3:]]
+    assert np.corrcoef(heights, history + forecast + low + high)[0, 1] == pytest.approx(-1, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_typed_text_gets_its_answer_and_the_words_behind_it(page):
+    words = {"superb": "good", "dreadful": "bad"}
+    rows = [
+        f"we saw a {word} film on day {day} of the trip,{mood}" for day in range(60) for word, mood in words.items()
+    ]
+    Path("reviews.csv").write_text("\n".join(["review,mood", *rows]))
+    nnlab("init", "reviews.csv", "--target", "mood")
+    nnlab("train", "reviews.yaml", "train.folds=1", "--out", "run")
+    with serving(Path("run")) as client:
+        page.goto(str(client.base_url))
+        for word, mood in words.items():
+            page.get_by_label("review").fill(f"A {word} film")
+            expect(page.locator("#answer")).to_have_text(mood)
+            expect(page.locator("#reasons")).to_contain_text(word)
 
 
 def test_many_clients_get_their_own_answers_in_flat_memory(everything, digits):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnlab.charts import Chart, Series
-from nnlab.inference.forecasts import Forecasts, windows_of
+from nnlab.inference.forecasts import Forecasts, forecast_chart, windows_of
 from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
 from nnlab.intervals import margin_of_mean
@@ -16,7 +16,6 @@ from nnlab.preprocessing.heads.base import Metrics
 from nnlab.scoring.scores import Scores
 
 _SEASONS_SEARCHED = 16
-_SHOWN_WINDOWS = 2
 
 
 def _errors(forecasts: np.ndarray, actual: np.ndarray) -> Metrics:
@@ -115,19 +114,9 @@ class Forecaster(Predictor):
         return metrics | found
 
     def _forecast_chart(self, title: str, example: Examples, outputs: np.ndarray) -> Chart:
-        windows, steps = windows_of(example), np.arange(1, outputs.shape[1] + 1)
-        values = np.append(
-            windows.past(example.rows)[0, -_SHOWN_WINDOWS * max(len(steps), 14) :], windows.future(example.rows)
-        )
-        is_known, places = ~np.isnan(values), np.arange(len(values)) + len(steps) + 1 - len(values)
-        series = [
-            Series("actual", places[is_known], values[is_known], "line", 9),
-            Series("forecast", steps, self.in_own_units(example, outputs)[0]),
-        ]
-        if self.intervals:
-            low, high = self._bounds(example, outputs)[:, 0]
-            series += [Series("90% interval", steps, low, "guide"), Series("", steps, high, "guide")]
-        return Chart(f"{title}, made at {example.ids()[0]}", "steps ahead", series, "whole", shows_examples=True)
+        bounds = self._bounds(example, outputs)[:, 0] if self.intervals else None
+        forecast = self.in_own_units(example, outputs)[0]
+        return forecast_chart(f"{title}, made at {example.ids()[0]}", example, forecast, bounds)
 
     def charts(self, examples: Examples, outputs: np.ndarray, metrics: Metrics) -> list[Chart]:
         series = []

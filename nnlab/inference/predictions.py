@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from nnlab.charts import Chart
 from nnlab.files import check_replaceable, writing
 from nnlab.formatting import as_text_cell, format_answer
 from nnlab.preprocessing.encoders.base import Encoder
@@ -87,6 +88,10 @@ class Predictions:
 
     def _truths(self, examples: Examples) -> list[Any]:
         return self.head.answers(examples.y) if examples.y.size else [None] * len(examples)
+
+    def charts(self) -> list[Chart]:
+        """Most answers are plain enough without a chart."""
+        return []
 
     def columns(self) -> dict[str, Column]:
         columns: dict[str, Column] = {"id": self.ids, **self.head.columns(self.outputs)}

@@ -53,6 +53,7 @@ class Answer(BaseModel):
     notes: list[str]
     read: dict[str, str] | None = None
     reasons: list[str] | None = None
+    charts: str | None = None
 
 
 def _add_page(app: FastAPI) -> None:
@@ -77,14 +78,14 @@ def make_app(predictor: Predictor, token: str | None = None, on_loopback: bool =
         with gathering_notices() as notes:
             examples = preprocessor.transform(read(reading))
             predictions = predictor.predict([examples])
-        details = details_of(predictor, examples, reading) if with_details else {}
+        details = details_of(predictor, predictions, reading) if with_details else {}
         return JSONResponse({"predictions": list(predictions.records()), "notes": notes} | details)
 
     bodies = {"required": True, "content": encoder.request_bodies()}
 
     @app.post("/predict", response_model=Answer, openapi_extra={"requestBody": bodies})
     async def predict(request: Request, details: bool = False) -> Response:
-        """Predicts for rows, a text or images. With details, one row also gets its cells as read, and its reasons."""
+        """Predicts for rows, a text or images. With details, the answer also has what the page shows beside it."""
         try:
             return await anyio.to_thread.run_sync(answer, await reader_of(request), details, limiter=limiter)
         except NnlabError as error:

@@ -1,4 +1,4 @@
-"""The page shows more than a prediction: what is predicted, how each field was read, and the reasons."""
+"""The page shows more than a prediction: what is predicted, how each field was read, reasons and charts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,11 +7,13 @@ from nnlab.console import gathering_notices
 from nnlab.data.readers.received import read_json_rows
 from nnlab.data.readers.request import ReadRequest
 from nnlab.errors import quoted
+from nnlab.inference.predictions import Predictions
 from nnlab.inference.predictor import Predictor
 from nnlab.inference.reasons import Reasons, find_reasons
 from nnlab.inference.words import leading_words
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.heads.base import Head
+from nnlab.report.pages import render
 
 _MOST_COLUMNS, _MOST_REASONS, _MOST_WORDS = 300, 5, 8
 
@@ -45,7 +47,7 @@ def _sentences(reasons: Reasons, head: Head) -> Iterator[str]:
                 yield f"Words that {verb} {output}: {', '.join(map(quoted, words))}"
 
 
-def details_of(predictor: Predictor, examples: Examples, request: ReadRequest) -> dict[str, Any]:
+def _row_details(predictor: Predictor, examples: Examples, request: ReadRequest) -> dict[str, Any]:
     """The reasons compare one row with the untouched form, so the server needs no training data."""
     encoder = predictor.preprocessor.inputs
     form = encoder.form()
@@ -57,4 +59,11 @@ def details_of(predictor: Predictor, examples: Examples, request: ReadRequest) -
             row = {field["name"]: field["value"] for field in form["fields"]}
             typical = predictor.preprocessor.transform(read_json_rows([row], request))
             details["reasons"] = list(_sentences(next(find_reasons(predictor, examples, typical)), predictor.head))
+    return details
+
+
+def details_of(predictor: Predictor, predictions: Predictions, request: ReadRequest) -> dict[str, Any]:
+    details = _row_details(predictor, predictions.batches[0], request)
+    if charts := predictions.charts():
+        details["charts"] = render("charts.html", charts=charts)
     return details

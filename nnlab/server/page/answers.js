@@ -37,7 +37,16 @@ function describe(answer) {
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const asSentence = (message) => message.replace(/^the request/, "Your input").replaceAll("the request", "your input");
-const interval = ({ low, high }) => `${describe(low)} to ${describe(high)}`;
+
+// Digits far finer than an amount's interval would only suggest a precision that it lacks.
+function amount(value, { low, high }) {
+  if (typeof low !== "number" || low === high) return describe(value);
+  const decimals = Math.min(Math.max(1 - Math.floor(Math.log10(high - low)), 0), 20);
+  return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+}
+
+const answerOf = (line) => amount(line.prediction, line);
+const interval = (line) => `${amount(line.low, line)} to ${amount(line.high, line)}`;
 
 function barsOf({ probabilities = {} }) {
   const chances = model.names.filter((name) => name in probabilities).map((name) => [name, probabilities[name]]);
@@ -59,17 +68,19 @@ function rangeOf(prediction) {
 function linesOf(predictions) {
   const [first] = predictions, isForecast = model.task === "forecast";
   const last = first.low !== undefined ? ["90% interval", interval] : first.confidence ? ["Confidence", (line) => percent(line.confidence)] : null;
-  const columns = [[isForecast ? "Time" : "Input", (line) => line.id], [isForecast ? "Forecast" : "Answer", (line) => describe(line.prediction)], last].filter(Boolean);
+  const columns = [[isForecast ? "Time" : "Input", (line) => line.id], [isForecast ? "Forecast" : "Answer", answerOf], last].filter(Boolean);
   const row = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
   return [row("th", columns.map(([header]) => header)), ...predictions.map((line) => row("td", columns.map(([, cell]) => cell(line))))];
 }
 
-function show({ predictions = [], notes = [], reasons = [], error = "" }) {
+function show({ predictions = [], notes = [], reasons = [], charts = "", error = "" }) {
   const only = predictions.length === 1 && model.task !== "forecast" ? predictions[0] : null;
   const own = [...new Set(predictions.flatMap((line) => line.notes))];
-  $("answer").textContent = only ? describe(only.prediction) : "";
+  $("answer").textContent = only ? answerOf(only) : "";
   $("range").textContent = only ? rangeOf(only) : "";
   $("bars").replaceChildren(...(only ? barsOf(only) : []));
+  // The server draws these with the report's template, which escapes every name.
+  $("charts").innerHTML = charts;
   $("lines").replaceChildren(...(predictions.length && !only ? linesOf(predictions) : []));
   // For one row, the notices only repeat its own notes.
   $("notes").textContent = (only && own.length ? own : [...own, ...notes]).map(asSentence).join("\n");
