@@ -134,7 +134,7 @@ def test_of_many_rows_the_worst_errors_are_drawn_and_the_sampling_is_stated(visi
     lines = nnlab("predict", "run", "--test-index", "0-999", "--json").lines
     far_off = sum(line["actual"] - line["prediction"] > 3 for line in lines)
     chart = visit("run/report.html").locator("figure:has-text('Residuals')")
-    heights = np.array(chart.locator("circle").evaluate_all("dots => dots.map(dot => dot.cy.baseVal.value)"))
+    heights = np.array(chart.locator("g circle").evaluate_all("dots => dots.map(dot => dot.cy.baseVal.value)"))
     assert len(heights) <= 600
     assert (heights < (heights.min() + heights.max()) / 2).sum() == far_off > 1
     assert "worst of 1,000 examples, and a sample" in chart.inner_text()
@@ -143,7 +143,7 @@ def test_of_many_rows_the_worst_errors_are_drawn_and_the_sampling_is_stated(visi
 def test_regression_and_the_hidden_code(visit):
     nnlab("train", "linear_1_3_2_1", "--out", "line")
     page = visit("line/report.html")
-    assert page.locator("figure:has-text('Residuals of y') circle").count() == 200
+    assert page.locator("figure:has-text('Residuals of y') g circle").count() == 200
 
     nnlab("train", "onehot_10_3_10", "--out", "code")
     first = Path("code/report.html").read_text()
