@@ -11,7 +11,6 @@ from nnlab.console import gathering_notices
 from nnlab.errors import quoted
 from nnlab.inference.predictor import Predictor
 from nnlab.preprocessing.encoders.text.base import TextEncoder
-from nnlab.preprocessing.encoders.text.features import NgramEncoder
 from nnlab.preprocessing.encoders.text.words import words_of
 from nnlab.preprocessing.examples import Examples
 from nnlab.preprocessing.raw import Raw
@@ -53,16 +52,17 @@ def _cells(examples: Examples, index: int) -> dict[str, Any]:
 
 def word_effects(predictor: Predictor, examples: Examples, index: int, output: int) -> dict[str, dict[str, float]]:
     """Returns the words of each of a row's texts, from the one that moves this output most."""
-    found = {}
-    for column in predictor.preprocessor.inputs.text_columns:
+    encoder, found = predictor.preprocessor.inputs, {}
+    for column in encoder.text_columns:
+        assert isinstance(encoder, TextEncoder)
         cells = _cells(examples, index)
         words = words_of(cells[column])
         tried = list(dict.fromkeys(words))[:_MOST_TRIED]
         texts = [" ".join(word for word in words if word != absent) for absent in (None, *tried)]
         whole, *without = _evidence(predictor, cells, column, texts)[:, output].tolist()
         effects = {word: whole - value for word, value in zip(tried, without, strict=True)}
-        if isinstance(predictor.preprocessor.inputs, NgramEncoder):
-            # A text's n-grams share a fixed weight, so a mildly good word would seem to count against a very good text.
+        if encoder.words_share_weight:
+            # A mildly good word would then seem to count against a very good text.
             empty, *alone = _evidence(predictor, cells, column, ["", *tried])[:, output].tolist()
             agreeing = (word for word, own in zip(tried, alone, strict=True) if (own - empty) * effects[word] >= 0)
             effects = {word: effects[word] for word in agreeing}

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class TextEncoder(TableEncoder):
     """Each example was a file of its own."""
 
     takes = "text"
+    words_share_weight: ClassVar[bool] = False
+    """Where a text has a fixed weight in all, taking one word out gives the others more."""
 
     @abstractmethod
     def known_words(self, column: str) -> Mapping[str, int]:

@@ -62,6 +62,8 @@ class NgramEncoder(TextEncoder):
     most_features: int = 0
     """The n-grams get what the other columns leave of this. At 0, each text has its usual number."""
 
+    words_share_weight = True
+
     @property
     def feature_count(self) -> int:
         return sum(column.sparse_width for column in self.columns)
