@@ -35,7 +35,7 @@ test: $(VENV)/.dev
 
 # The other steppers, held on the CPU to the tests that `make test` runs on the CPU's own.
 test-steppers: $(VENV)/.dev
-	for stepper in xla mirrored jax; do $(BIN)/pytest --numprocesses 2 tests/test_stepper.py --stepper $$stepper || exit; done
+	for stepper in xla mirrored jax; do $(BIN)/pytest --numprocesses 2 --everything tests/test_stepper.py --stepper $$stepper || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

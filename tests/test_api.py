@@ -66,6 +66,7 @@ def test_a_frame_trains_and_predicts_exactly_as_its_csv_does(frame):
     assert run.evaluate()["loss"] == pytest.approx(run.metrics["test"]["loss"])
 
 
+@pytest.mark.slow
 def test_a_row_of_missing_values_keeps_its_place_and_a_skipped_row_its_index(frame):
     run = nnlab.fit(frame[["size"]], frame["sold"], overrides=QUICK, test=0.5)
     new = pd.DataFrame({"size": [1.0, None, "oops", -1.0]}, index=list("abcd"))
@@ -75,6 +76,7 @@ def test_a_row_of_missing_values_keeps_its_place_and_a_skipped_row_its_index(fra
         run.predict(new)
 
 
+@pytest.mark.slow
 def test_arrays_train_predict_and_can_be_extended():
     x, y = datasets.load_diabetes(return_X_y=True)
     run = nnlab.fit(x, y, task="regression", overrides={"train.epochs": 3, "train.early_stopping": False})

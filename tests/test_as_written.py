@@ -159,6 +159,7 @@ def test_tags_between_spaces_or_commas_are_several_labels(separator):
     assert nnlab("init", "t.csv", "--json").json["names"] == ["cloud", "road", "sun"]
 
 
+@pytest.mark.slow
 def test_markers_go_into_the_config_and_hold_in_predict_and_in_an_export():
     rows = [f"{-999 if n % 9 == 0 else n % 17},{-999 if n % 20 == 1 else n % 13 + 0.5}" for n in range(100)]
     Path("t.csv").write_text("\n".join(["a,y", *rows]))

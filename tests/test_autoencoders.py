@@ -36,6 +36,7 @@ def test_the_input_is_the_target_as_in_keras(ending, loss):
     assert [line["reconstruction_error"] for line in lines] == pytest.approx(errors[:10], 1e-4)
 
 
+@pytest.mark.slow
 def test_the_shipped_denoiser_shows_its_work_and_exports():
     nnlab("train", "autoencoder", "data.source=mnist_sample", "train.epochs=2", "--out", "run")
     page = Path("run/report.html").read_text()
@@ -67,6 +68,7 @@ def test_a_table_needs_no_target_and_an_odd_row_has_the_largest_error():
     assert "is an autoencoder" in refusal("explain", "run")
 
 
+@pytest.mark.slow
 def test_a_sequence_autoencoder():
     phases = np.random.default_rng(0).uniform(0, 6, (300, 1, 1))
     np.save("waves.npy", np.sin(np.arange(6)[:, None] + phases))

@@ -107,6 +107,7 @@ def test_recurrent_layers_train_under_xla_where_keras_would_choose_cudnn(kind, s
     assert keras.saving.load_model("run/model.keras").get_layer("rnn").use_cudnn == "auto"
 
 
+@pytest.mark.slow
 def test_apples_gpus_take_the_same_steps_without_xla(stand_in_gpu, monkeypatch):
     config = write_config([dense(16, "relu"), dense(10)], FEW_DIGITS, {"epochs": 2, "optimizer": "SGD"})
     compiled, function = [], tf.function
@@ -126,6 +127,7 @@ def test_apples_gpus_take_the_same_steps_without_xla(stand_in_gpu, monkeypatch):
         np.testing.assert_allclose(weights_of("Darwin")[name], weight, atol=1e-5, err_msg=name)
 
 
+@pytest.mark.slow
 def test_a_gpus_frozen_pass_runs_one_batch_at_a_time_in_full_float32(stand_in_gpu, tmp_path, monkeypatch):
     uses_tf32 = tf.config.experimental.tensor_float_32_execution_enabled
     forward, train = Backend.forward, xla_stepper.XlaStepper.train

@@ -91,6 +91,7 @@ def test_every_layer_exports(everything, form):
     assert failing == []
 
 
+@pytest.mark.slow
 def test_a_layer_that_the_format_lacks_is_named():
     layers = [
         {"type": "Reshape", "target_shape": [2, 1]},

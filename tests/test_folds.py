@@ -71,6 +71,7 @@ def test_every_copy_of_the_model_is_the_average_and_validation_is_out_of_fold(wi
     assert len({weights[f"members.{member}.layers.0.kernel"].tobytes() for member in range(3)}) == 3
 
 
+@pytest.mark.slow
 def test_an_ensemble_resumes_and_extends_exactly(wine, monkeypatch):
     nnlab("train", wine, "--out", "whole")
     save = RunWriter.save_checkpoint
@@ -90,6 +91,7 @@ def test_an_ensemble_resumes_and_extends_exactly(wine, monkeypatch):
     assert record_of("cut")["metrics"] == record_of("whole")["metrics"]
 
 
+@pytest.mark.slow
 def test_members_learn_the_same_side_by_side_as_in_turn(wine, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     nnlab("train", wine, "--out", "in-turn")
@@ -158,6 +160,7 @@ def test_a_tolerance_keeps_the_latest_epoch_near_the_best():
     assert (state.improved_epoch, state.best_epoch) == (2, 4)
 
 
+@pytest.mark.slow
 def test_overconfident_probabilities_are_calibrated_also_under_class_weights():
     random = np.random.default_rng(0)
     x = random.normal(size=(4000, 30))

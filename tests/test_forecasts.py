@@ -173,6 +173,7 @@ def test_explain_finds_the_column_that_foretells(sales_run):
     assert row["typical"] + sum(row["effects"].values()) == pytest.approx(row["prediction"])
 
 
+@pytest.mark.slow
 def test_refit_resume_tune_and_evaluate(sales_run):
     run = shutil.copytree(sales_run, "run")
     metrics = nnlab("evaluate", run, sales_run.parent / "sales.csv", "--json").json

@@ -63,6 +63,7 @@ def test_cached_features_train_as_the_whole_network_does(lower, monkeypatch):
     assert nnlab("evaluate", "cached", "--json").json["loss"] == pytest.approx(cached.json["test"]["loss"], 1e-5)
 
 
+@pytest.mark.slow
 def test_features_are_reused_only_for_the_same_weights_and_examples(digits_run):
     x, y = datasets.load_digits(return_X_y=True)
     images = np.kron(x.reshape(-1, 8, 8), np.ones((4, 4)))[:200, 2:30, 2:30] * 15

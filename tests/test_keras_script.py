@@ -86,6 +86,7 @@ def test_a_random_stack_comes_back_from_its_script_and_from_its_keras_file(stack
     check_both_ways(*stack)
 
 
+@pytest.mark.slow
 def test_every_layer_comes_back():
     for shape, layer in EXAMPLES:
         check_both_ways(shape, [parse_layer(layer)])
@@ -157,6 +158,7 @@ def test_an_autoencoder_is_fitted_on_its_inputs():
     assert read_keras_file(Path("net.py")).file.config.data.task == "reconstruction"
 
 
+@pytest.mark.slow
 def test_a_tables_script_learns_and_quotes_the_users_names():
     random, awkward = np.random.default_rng(0), "size\"]; open('ran', 'w') # '"
     size, colour = random.normal(50, 10, 200), random.choice(["red", "blue"], 200)
@@ -219,6 +221,7 @@ def test_a_forecast_is_refused_with_a_way_out():
     assert "layers.Dense(2)" in nnlab("script", "net.yaml", "data=null", "model.input=[7]").out
 
 
+@pytest.mark.slow
 def test_the_config_that_init_writes_for_a_mixed_table_has_a_working_script():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"size": random.normal(size=1500), "shop": [f"s{n}" for n in random.integers(0, 400, 1500)]})

@@ -67,6 +67,7 @@ def test_every_output_option_is_among_the_writers():
     st.sampled_from(["", "", ".json", ".py", "/.lock", "/search.txt", "/run.json"]),
     st.sampled_from([b"x", b"id,prediction\n1,a\n", b"id,prediction,notes,checked\n1,a,,yes\n", b"<html>Mine"]),
 )
+@pytest.mark.slow
 def test_no_output_option_loses_a_users_file(command, name, ending, content):
     shutil.rmtree("project", ignore_errors=True)
     shutil.copytree(FIXTURES, "project")
@@ -168,6 +169,7 @@ def test_dropping_a_threshold_keeps_the_split():
     assert "threshold" not in nnlab("evaluate", "run", "--json").json
 
 
+@pytest.mark.slow
 def test_a_lender_is_trained_again_when_its_data_or_epochs_change():
     layers = [dense(4, "relu"), dense(2)]
     write_config(layers, two_classes("other.npz", 5), {"epochs": 1}, transfer={"run": "source.yaml", "layers": 1})

@@ -176,6 +176,7 @@ def test_tuning_runs_the_backbone_once_and_leaves_it_as_it_is(photos, local_back
     np.testing.assert_array_equal(weights_of("run")["layers.0.layers.1.kernel"], published.transpose(2, 3, 1, 0))
 
 
+@pytest.mark.slow
 def test_grad_cam_equals_one_made_with_plain_keras(photo_run, photos):
     predictor = open_trained(photo_run)
     x = predictor.test_set().x(slice(4))

@@ -140,6 +140,7 @@ def test_of_many_rows_the_worst_errors_are_drawn_and_the_sampling_is_stated(visi
     assert "worst of 1,000 examples, and a sample" in chart.inner_text()
 
 
+@pytest.mark.slow
 def test_regression_and_the_hidden_code(visit):
     nnlab("train", "linear_1_3_2_1", "--out", "line")
     page = visit("line/report.html")

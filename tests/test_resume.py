@@ -115,6 +115,7 @@ def test_changed_data_is_refused_and_moved_data_is_not():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a process's file sizes")
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_last_checkpoint():
     import resource
 

@@ -98,6 +98,7 @@ def test_the_linear_model_is_scikit_learns(loader, units, theirs):
         np.testing.assert_allclose(predictor.head.outputs(logits), expected, atol=0.02)
 
 
+@pytest.mark.slow
 def test_verdicts_tell_a_real_difference_from_noise():
     x = np.random.default_rng(0).normal(size=(600, 2))
     write_table(x, np.where(x.prod(axis=1) > 0, "same", "differ"))

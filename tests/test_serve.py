@@ -168,6 +168,7 @@ def test_millions_of_empty_rows_are_refused_in_little_memory(digits_run):
 
 
 @pytest.mark.parametrize(("shape", "count"), [((784,), 10_000), ((28, 28, 1), 1000)])
+@pytest.mark.slow
 def test_the_largest_bodies_of_real_rows_pass(digits, shape, count):
     row = sample()[0][0].reshape(shape).tolist()
     (alone,) = digits.post("/predict", json={"rows": [row]}).json()["predictions"]
@@ -223,6 +224,7 @@ DRAWINGS = {
 }
 
 
+@pytest.mark.slow
 def test_digits_drawn_off_centre_are_recognized_and_so_is_a_picture(page, digits):
     page.goto(str(digits.base_url))
     expect(page.locator("#pad")).to_be_visible()

@@ -125,6 +125,7 @@ def test_every_layer(compare, shape, layer):
 
 
 @pytest.mark.parametrize("layers", MASKED_STACKS.values(), ids=MASKED_STACKS)
+@pytest.mark.slow
 def test_masked_padding(compare, layers):
     compare((9,), [*layers, *SOFTMAX])
 
@@ -191,6 +192,7 @@ def test_two_inputs_and_an_auxiliary_output(compare):
     compare((6,), layers, loss=["categorical_crossentropy"] * 2, loss_weights=[1, 0.3])
 
 
+@pytest.mark.slow
 def test_data_too_large_for_the_device_goes_piece_by_piece(compare, request, monkeypatch):
     kind = request.config.getoption("--stepper")
     if kind == "cpu":  # The CPU's own stepper has no feed.

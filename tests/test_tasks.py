@@ -60,6 +60,7 @@ def test_regression_in_the_targets_own_units():
     assert ours["r2"] == pytest.approx(metrics.r2_score(diabetes.target, guesses))
 
 
+@pytest.mark.slow
 def test_several_targets_from_raw_arrays_and_in_stock_keras():
     x = np.random.default_rng(0).normal([1000, 0], [50, 0.01], (400, 2))
     y = np.column_stack([x[:, 0] * 3 + 7, x[:, 1] - 5])
@@ -71,6 +72,7 @@ def test_several_targets_from_raw_arrays_and_in_stock_keras():
 
 
 @pytest.mark.parametrize("targets", [["--target", "tags"], ["--target", "big", "--target", "hot"]])
+@pytest.mark.slow
 def test_several_labels_at_once(targets):
     x = np.random.default_rng(0).normal(size=(300, 2))
     truth = x > [0, -0.5]

@@ -221,6 +221,7 @@ def test_a_folder_for_each_class():
     assert "--encoding cp1252" in refusal("init", "reviews", "-o", "again.yaml")
 
 
+@pytest.mark.slow
 def test_text_beside_numbers_beats_either_half():
     texts, labels = reviews(1200)
     random = np.random.default_rng(1)
@@ -287,6 +288,7 @@ def test_only_training_rows_give_words_and_copies_stay_on_one_side():
     assert {index for index in range(100) if f"own{index}" in known} == trained_on
 
 
+@pytest.mark.slow
 def test_tune_and_python_take_text():
     texts, labels = reviews(200)
     run = package.fit(texts, labels, overrides=["train.folds=1"])

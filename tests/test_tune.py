@@ -31,6 +31,7 @@ def outcomes(search):
     return sorted((r["trial"], r["settings"], r["state"], r.get("val_loss")) for r in search["results"])
 
 
+@pytest.mark.slow
 def test_it_mends_a_poor_rate_on_one_load_of_the_data(digits, monkeypatch):
     loads, load = [], job.load_dataset
     monkeypatch.setattr(job, "load_dataset", lambda *given: loads.append(1) or load(*given))
@@ -48,6 +49,7 @@ def test_it_mends_a_poor_rate_on_one_load_of_the_data(digits, monkeypatch):
     assert record_of(nnlab("train", search["best"], "--json").json["run"])["examples"] == {"train": 900, "test": 897}
 
 
+@pytest.mark.slow
 def test_the_test_set_has_no_say(digits):
     first = nnlab("tune", digits, "--trials", 3, "--json").json
     with np.load("digits.npz") as saved:
@@ -71,6 +73,7 @@ def test_a_killed_search_goes_on_to_the_same_trials(digits, everything):
     assert "Choose another --out" in refusal("tune", digits, "train.epochs=2", "--out", "runs/net-tune-1")
 
 
+@pytest.mark.slow
 def test_a_section_searches_any_key(digits):
     section = """
       model.layers.0.units: {low: 4, high: 40}
