@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import Phase, given, settings
 from PIL import Image
@@ -170,6 +171,66 @@ def test_a_tables_script_learns_and_quotes_the_users_names():
     assert (made["x_train"].shape, made["x_test"].shape) == ((160, 3), (40, 3))
     assert made["test_accuracy"] > 0.85
     assert not Path("ran").exists()
+
+
+def data_step(source, **settings):
+    """Returns the variables of a table's script, up to the point where it builds the model."""
+    config = write_config([dense(2)], {"source": source, "target": "kind", **settings})
+    return run_here(nnlab("script", config).out.partition("# 2. Model")[0])
+
+
+def save_below_notes(table, name):
+    with pd.ExcelWriter(name, engine="openpyxl") as book:
+        pd.DataFrame({"Notes": ["Measured in May"]}).to_excel(book, sheet_name="About", index=False)
+        table.to_excel(book, sheet_name="Plants", index=False, startrow=3, startcol=1)
+        book.sheets["Plants"]["B2"] = "Our plants"
+
+
+def save_text(change):
+    return lambda table, name: Path(name).write_text(change(table.to_csv(index=False, lineterminator="\n")))
+
+
+PLANTS = pd.DataFrame(
+    {"size": np.random.default_rng(0).normal(50, 10, 60).round(2), "colour": ["red", "blue", "pink"] * 20}
+).assign(kind=["a", "b"] * 30)
+SAVED_PLANTS = {
+    "plain.xlsx": lambda table, name: table.to_excel(name, index=False),
+    "notes.xlsx": save_below_notes,
+    "notes.xlsm": save_below_notes,
+    "rows.json": lambda table, name: table.to_json(name, orient="records"),
+    "lines.jsonl.gz": lambda table, name: table.to_json(name, orient="records", lines=True),
+    "packed.csv.gz": lambda table, name: table.to_csv(name, index=False, sep=";", decimal=","),
+    "index.csv": lambda table, name: table.to_csv(name),
+    "title.csv": save_text(lambda text: f"Our plants\n\n{text}"),
+    "spaced.csv": save_text(lambda text: text.replace(",", ", ")),
+    "spaces.data": save_text(lambda text: text.replace(",", "   ")),
+    "capital.csv": save_text(lambda text: text.replace("size", "size ").replace("kind", "Kind")),
+}
+
+
+def assert_holds_the_plants(made):
+    rows = PLANTS.loc[made["table"].index]
+    assert len(rows) == 60
+    np.testing.assert_array_equal(made["y"], rows["kind"] == "b")
+    sizes = (rows["size"] - rows["size"][:48].mean()) / rows["size"][:48].std()
+    np.testing.assert_allclose(made["x"], np.column_stack([sizes, pd.get_dummies(rows["colour"])]), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", SAVED_PLANTS)
+def test_a_script_reads_a_table_however_it_was_saved(name):
+    SAVED_PLANTS[name](PLANTS, name)
+    assert_holds_the_plants(data_step(name))
+
+
+def test_a_script_names_the_columns_of_a_table_without_a_header():
+    PLANTS.to_csv("plants.csv", index=False, header=False)
+    assert_holds_the_plants(data_step("plants.csv", target="column_3"))
+
+
+def test_a_script_says_what_pandas_needs_for_parquet():
+    pl.DataFrame(PLANTS.to_dict("list")).write_parquet("plants.pq")
+    code = nnlab("script", write_config([dense(2)], {"source": "plants.pq", "target": "kind"})).out
+    assert "pip install pandas pyarrow\ntable = pd.read_parquet(" in code
 
 
 def test_arrays_are_standardized_and_so_are_their_amounts():

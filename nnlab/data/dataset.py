@@ -31,6 +31,7 @@ class Dataset:
     partition: Partition
     hint_for_units: str = ""
     rule: SplitRule | None = None
+    target_columns: tuple[str, ...] = ()
 
     @property
     def splits(self) -> dict[str, Examples]:
@@ -220,4 +221,5 @@ def load_dataset(
         inherited = lender.partition if lender else None
         partition = record_partition(rows, encoded["train"], inherited, is_own, is_own and repeats_by_chance(pool))
         partition = replace(partition, folds=folds)
-    return Dataset(train, examples.get("validation"), examples.get("test"), preprocessor, partition, hint, pool.rule)
+    validation, test = examples.get("validation"), examples.get("test")
+    return Dataset(train, validation, test, preprocessor, partition, hint, pool.rule, pool.target_columns)

@@ -1,57 +1,14 @@
-"""These lines read a table with pandas, and turn its columns into features or its text into tokens."""
+"""These lines split a table with pandas, and turn its columns into features or its text into tokens."""
 
-import csv
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from nnlab.config.sections import Config, Data, data_of
+from nnlab.config.sections import Config, data_of
 from nnlab.data.dataset import Dataset
-from nnlab.errors import SettingError, listing
+from nnlab.errors import SettingError
 from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.teaching.keras_out.code import Code, Examples, call, comment, literal, statement
+from nnlab.teaching.keras_out.table_files import reading_lines
 from nnlab.teaching.keras_out.training import Goal
-
-_READERS = {".parquet": "read_parquet", ".xlsx": "read_excel", ".xls": "read_excel", ".json": "read_json"}
-_TARGETS = ("target", "label", "labels", "class", "y")
-
-
-def _first_row(path: str, data: Data) -> tuple[list[str], str]:
-    """Returns the names and the separator of a text file."""
-    with Path(path).open(encoding=data.encoding or "utf-8-sig", errors="replace", newline="") as file:
-        line = file.readline(1_000_000)
-    separator = max(",;\t|", key=line.count)
-    with suppress(csv.Error):
-        return next(csv.reader([line], delimiter=separator), []), separator
-    return [], separator
-
-
-def _reading(path: str, data: Data, table: TableEncoder, needed: list[str]) -> Code:
-    suffix, options = Path(path).suffix.lower(), dict[str, Any]()
-    if suffix in (".jsonl", ".ndjson"):
-        return call("pd.read_json", path, lines=True)
-    if suffix in _READERS:
-        return call(f"pd.{_READERS[suffix]}", path, **({"sheet_name": data.sheet} if data.sheet else {}))
-    names, separator = _first_row(path, data) if Path(path).is_file() else ([], ",")
-    if missing := [name for name in needed if name not in names]:
-        problem = f"pandas would not find {listing(missing)} in the first row of {path}."
-        raise SettingError(("data", "source"), f"{problem} Save the table as a plain CSV file with its names on top.")
-    options |= {"sep": separator} if separator != "," else {}
-    options |= {"decimal": ","} if table.decimal == "," else {}
-    options |= {"encoding": data.encoding} if data.encoding else {}
-    options |= {"na_values": {name: list(own) for name, own in table.markers.items()}} if table.markers else {}
-    return call("pd.read_csv", path, **options)
-
-
-def _targets(data: Data, goal: Goal) -> list[str]:
-    if data.target or goal.task == "reconstruction":
-        return list(data.target)
-    if goal.task != "classification":
-        return list(goal.names)
-    names = [] if Path(data.source).suffix.lower() in _READERS else _first_row(data.source, data)[0]
-    if found := [name for name in names if name.casefold() in _TARGETS]:
-        return found[:1]
-    raise SettingError(("data",), "the script needs the name of the column to predict. Add data.target.")
 
 
 def _label_lines(targets: list[str], goal: Goal) -> list[str]:
@@ -154,12 +111,12 @@ def text_lines(config: Config, shape: tuple[int, ...], examples: Examples) -> li
 
 def table_examples(config: Config, dataset: Dataset, table: TableEncoder, goal: Goal, test_share: float) -> Examples:
     data, examples = data_of(config), Examples()
-    targets = _targets(data, goal)
+    targets = list(dataset.target_columns)
     needed = [*table.column_names, *targets]
-    lines = [f"table = {_reading(data.source, data, table, needed)}"]
+    lines = reading_lines("table", data.source, data, table, needed)
     lines += _order_lines(dataset, table, config.train.seed if data.seed is None else data.seed)
     if isinstance(data.test, str):
-        lines.append(f"test_table = {_reading(data.test, data, table, needed)}")
+        lines += reading_lines("test_table", data.test, data, table, needed)
         lines.append('table = pd.concat([table, test_table], keys=["train", "test"])')
     if targets:
         lines.append(f"table = table.dropna(subset={literal(targets)})")

@@ -25,6 +25,11 @@ class Grid:
     flaws: dict[str, np.ndarray] = field(default_factory=dict)
     """Each of these reasons has the rows that it makes unusable."""
     has_header: bool = True
+    first_row: int = 1
+    """This is the number of the file's first row below the title and the header, even if that row is blank."""
+    renamed: Sequence[str] = ()
+    """If the header does not spell each name as the grid does, these name all of the file's columns in order."""
+    sheet: str | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -96,4 +101,6 @@ def assemble(
         separator,
         {"it has more cells than the header": overlong} | flawed,
         has_header=bool(header),
+        first_row=first,
+        renamed=() if names == header else names,
     )

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -88,4 +89,4 @@ def read_workbook(path: Path, known_names: Collection[str], sheet_name: str | No
         for cells in zip(*([*row, ""] for row in rows[start + has_header :] or [[]]), strict=True)
     ]
     first = (sheet.start or (0, 0))[0] + start + has_header + 1
-    return assemble(str(path), head[start] if has_header else None, columns, first)
+    return replace(assemble(str(path), head[start] if has_header else None, columns, first), sheet=sheet.name)
