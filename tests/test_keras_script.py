@@ -233,6 +233,15 @@ def test_a_script_says_what_pandas_needs_for_parquet():
     assert "pip install pandas pyarrow\ntable = pd.read_parquet(" in code
 
 
+def test_no_subject_is_on_both_sides_of_a_scripts_split():
+    plants = pd.concat([PLANTS] * 3, ignore_index=True).assign(bed=[f"bed {row // 7}" for row in range(180)])
+    plants.assign(size=plants["size"] + plants.index).to_csv("plants.csv", index=False)
+    made = data_step("plants.csv", group="bed")
+    beds, split = made["table"]["bed"], len(made["x_train"])
+    assert set(beds[:split]).isdisjoint(beds[split:])
+    assert 144 - 7 < split <= 144
+
+
 def test_arrays_are_standardized_and_so_are_their_amounts():
     x = np.random.default_rng(0).normal(100, 20, (200, 3))
     np.savez("d.npz", features=x, targets=1000 + 5 * x[:, 0])

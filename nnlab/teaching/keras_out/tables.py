@@ -56,6 +56,15 @@ def _order_lines(dataset: Dataset, table: TableEncoder, seed: int) -> list[str]:
     return lines
 
 
+def _split_lines(dataset: Dataset, has_test_table: bool, test_share: float) -> list[str]:
+    count = 'len(table.loc["train"])' if has_test_table else f"int(len(table) * {1 - test_share:g})"
+    lines = [f"split = {count}  # The rows before this one are for training."]
+    if dataset.rule and dataset.rule.group and test_share and not has_test_table:
+        lines.append(f"subjects = pd.factorize(table[{literal(dataset.rule.group)}])[0]")
+        lines.append("split = np.argmax(subjects == subjects[split])  # Go back to this subject's first row.")
+    return lines
+
+
 def _feature_lines(table: TableEncoder, standardizes: bool) -> list[str]:
     """The training rows alone decide the means, so that nothing of the test leaks into training."""
     kinds: dict[str, list[str]] = {}
@@ -121,8 +130,7 @@ def table_examples(config: Config, dataset: Dataset, table: TableEncoder, goal: 
     if targets:
         lines.append(f"table = table.dropna(subset={literal(targets)})")
     lines += _label_lines(targets, goal)
-    count = 'len(table.loc["train"])' if isinstance(data.test, str) else f"int(len(table) * {1 - test_share:g})"
-    lines.append(f"split = {count}  # The rows before this one are for training.")
+    lines += _split_lines(dataset, isinstance(data.test, str), test_share)
     lines += (features := _feature_lines(table, not config.model.has_hand_set_weights))
     if table.text_columns:
         lines.append(
