@@ -88,7 +88,8 @@ def serving(run, *options, **environment):
         finally:
             process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
         if sys.platform != "win32":  # Windows cannot send Ctrl+C to one process alone.
-            assert (process.stderr.read().strip(), process.wait()) == (b"Interrupted.", 130)
+            said = process.stderr.read().decode().strip()
+            assert (said, process.wait()) == ("Interrupted.", 130), said
 
 
 def use_export(lines, row=None):

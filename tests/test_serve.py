@@ -4,7 +4,9 @@ import io
 import math
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2 as httpx
@@ -194,6 +196,25 @@ def test_winsocks_errors_are_told_in_words(digits_run, monkeypatch, number, word
 
     monkeypatch.setattr(socket.socket, "bind", bind)
     assert f"port 8123: {cause or words}. Choose another" in refusal("serve", digits_run, "--port", 8123)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl+C to one process alone")
+@pytest.mark.parametrize("attempt", range(6))  # The signal finds a request inside Polars about one time in three.
+@pytest.mark.slow
+def test_ctrl_c_lets_the_requests_in_progress_finish(table_run, attempt):
+    row, statuses = {"size": 1, "colour": "red", "day": "2024-01-05", "ripe": "no"}, []
+
+    def ask_until_refused(address):
+        with httpx.Client(base_url=address, trust_env=False, timeout=60) as own, suppress(httpx.TransportError):
+            while True:
+                statuses.append(own.post("/predict", json=row).status_code)
+
+    with ThreadPoolExecutor() as clients, serving(table_run) as client:
+        for _ in range(4):
+            clients.submit(ask_until_refused, client.base_url)
+        client.post("/predict", json=row)
+        time.sleep(0.3)
+    assert set(statuses) == {200}
 
 
 def test_a_token_guards_all_that_tells_of_the_model(table, table_run):

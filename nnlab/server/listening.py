@@ -55,6 +55,9 @@ def serve(predictor: Predictor, host: str, port: int, token: str | None, on_read
         shape = predictor.preprocessor.model_shape
         zeros = Examples(np.zeros((1, *shape)), np.arange(1), shape, np.empty((1, 0)), str)
         predictor.logits(zeros)  # This loads the model, so that the first request need not wait for it.
+        if predictor.preprocessor.inputs.column_names:
+            # Importing Polars makes Ctrl-C abort its work. Uvicorn must take the signal later, so that requests finish.
+            import polars  # noqa: F401
         app = make_app(predictor, token, is_loopback(host))
         settings = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=3)
         address = f"[{host}]" if ":" in host else host
