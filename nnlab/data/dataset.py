@@ -97,6 +97,7 @@ def _joined(splits: RawSplits, targets: dict[str, np.ndarray]) -> tuple[RawSplit
         index = int(np.searchsorted(starts, row, side="right")) - 1
         return raws[index].name_of(row - int(starts[index]))
 
+    times = [raw.times for raw in raws if raw.times is not None]
     joined = replace(
         raws[0],
         inputs=raws[0].encoder.concatenate([raw.inputs for raw in raws]),
@@ -105,7 +106,7 @@ def _joined(splits: RawSplits, targets: dict[str, np.ndarray]) -> tuple[RawSplit
         skipped=np.concatenate([raw.skipped + start for raw, start in zip(raws, starts, strict=False)]),
         hashes=None,
         groups=None,
-        times=None if any(raw.times is None for raw in raws) else np.concatenate([raw.times for raw in raws]),
+        times=np.concatenate(times) if len(times) == len(raws) else None,
     )
     return {"train": joined}, {"train": np.concatenate([targets[name] for name in order])}
 

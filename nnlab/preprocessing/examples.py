@@ -90,7 +90,7 @@ class Examples:
         """Pixels stay bytes until the model takes them."""
         if not isinstance(self.store, np.ndarray):
             return self.store[self.rows[picked]].reshape(-1, *self.shape)
-        batch = np.take(np.asarray(self.store), self.rows[picked], axis=0).reshape(-1, *self.shape)
+        batch: np.ndarray = np.take(np.asarray(self.store), self.rows[picked], axis=0).reshape(-1, *self.shape)
         release_pages(self.store)
         return batch if batch.dtype == np.uint8 else batch.astype(np.float32, copy=False)
 

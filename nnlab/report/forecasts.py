@@ -31,7 +31,7 @@ def _draw(axes: Axes, windows: Windows, place: int, forecast: np.ndarray, bounds
         )
     ticks = [
         tick
-        for tick in MaxNLocator(5, integer=True).tick_values(first - place, ahead[-1])
+        for tick in MaxNLocator(5, integer=True).tick_values(first - place, int(ahead[-1]))
         if first - place <= tick <= ahead[-1]
     ]
     axes.set_xticks(ticks, [label.replace(" ", "\n") for label in history.labels(place, np.array(ticks, int))])

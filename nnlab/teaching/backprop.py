@@ -104,6 +104,7 @@ def backward(layers: Sequence[DenseLayer], target: np.ndarray, loss: str) -> flo
     last.deltas = last.errors if loss in ("cross_entropy", "perceptron") else _through_activation(last)
     if loss != "perceptron":
         for layer, above in zip(layers[-2::-1], layers[::-1], strict=False):
+            assert above.deltas is not None
             layer.errors = above.kernel @ above.deltas
             layer.deltas = _through_activation(layer)
     return value

@@ -120,7 +120,7 @@ def init(
     lines = [
         *map(comment, textwrap.wrap(description, 110)),
         *data_lines(splits, data, task, starter, path.parent),
-        *network_lines(raw, starter, counts.max() > _IMBALANCE * counts.min(), fine_tune),
+        *network_lines(raw, starter, bool(counts.max() > _IMBALANCE * counts.min()), fine_tune),
     ]
     write_text(path, "\n".join(lines) + "\n")
     return Draft(path, task, len(y), names, raw.left_out, description, raw.rule, download)

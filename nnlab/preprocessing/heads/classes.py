@@ -138,7 +138,7 @@ class ClassHead(ProbabilityHead):
         return np.take_along_axis(outputs, self.decide(outputs)[:, None], axis=1)[:, 0]
 
     def badness(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.where(self.decide(outputs) == y, 0, outputs.max(axis=1))
+        return np.asarray(np.where(self.decide(outputs) == y, 0, outputs.max(axis=1)))
 
     def charts(self, outputs: np.ndarray, y: np.ndarray) -> list[Chart]:
         if not len(self.target.names) == len(np.unique(y)) == 2:

@@ -38,7 +38,7 @@ def precision_recall_chart(name: str, positive: np.ndarray, probability: np.ndar
 def reliability_chart(probability: np.ndarray, came_true: np.ndarray) -> Chart:
     bins = (probability * 10).astype(int).clip(0, 9)
     sizes = np.bincount(bins)
-    is_shown = sizes >= min(_FEWEST_IN_A_BIN, sizes.max())
+    is_shown = sizes >= min(_FEWEST_IN_A_BIN, int(sizes.max()))
     said, found = (np.bincount(bins, values)[is_shown] / sizes[is_shown] for values in (probability, came_true))
     series = [
         Series("", said, found),

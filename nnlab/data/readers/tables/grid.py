@@ -80,7 +80,7 @@ def assemble(
     rows = np.flatnonzero(~is_blank)
     if not len(rows):
         raise InputError(f"{origin} has no rows of data.")
-    if between := rows[-1] - rows[0] + 1 - len(rows):
+    if between := int(rows[-1] - rows[0]) + 1 - len(rows):
         notice(f"Passing over {counted(between, 'empty row')} in {origin}.")
     columns = [column.gather(rows) for column in columns] if is_blank.any() else columns
     width = len(header) if header else len(columns) - 1

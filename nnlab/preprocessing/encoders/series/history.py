@@ -40,7 +40,8 @@ class History:
     @cached_property
     def filled(self) -> np.ndarray:
         """A missing value is taken from the last known one, and never from a later one."""
-        return np.where(self._last_known >= self.starts[self.series], self.values[self._last_known], np.nan)
+        has_a_past = self._last_known >= self.starts[self.series]
+        return np.asarray(np.where(has_a_past, self.values[self._last_known], np.nan))
 
     def times(self, steps_later: int = 0) -> np.ndarray:
         size, lengths = self.frequency.size, np.diff(self.starts)

@@ -37,7 +37,8 @@ class _Padded:
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         places = self.starts[rows + 1, None] + np.arange(-self.length, 0)
-        return np.where(places >= self.starts[rows, None], self.tokens[places.clip(0)], 0).astype(np.float32)
+        padded = np.where(places >= self.starts[rows, None], self.tokens[places.clip(0)], 0)
+        return np.asarray(padded, np.float32)
 
 
 class TextTokenEncoder(TextEncoder):
