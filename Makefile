@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "nnlab needs Python 3.11 to 3.14: make PYTHON=python3.13")'
+$(VENV)/.installed: pyproject.toml constraints.txt .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 13) <= sys.version_info < (3, 15))' || \
+	{ echo "nnlab needs Python 3.14. Install it, or name Python 3.13 instead: make PYTHON=python3.13"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .
 	@touch $@
