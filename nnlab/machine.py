@@ -19,7 +19,7 @@ def _cgroup_numbers(*files: str) -> list[int]:
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 

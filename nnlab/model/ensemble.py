@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Literal, TypeVar
+from typing import Literal
 
 from nnlab.errors import KeyPath
 from nnlab.model.frozen import never_changes, unfrozen
 from nnlab.model.layers.base import Block, Layer, LayerStats, Shape
 from nnlab.model.layers.core import Activation
 from nnlab.model.plan import Node, Plan, logit_nodes
-
-T = TypeVar("T")
 
 
 class Average(Block):
@@ -55,12 +53,12 @@ def ensemble_plan(plan: Plan, members: int, shared: int) -> Plan:
     return Plan(plan.input_shape, tuple(nodes))
 
 
-def shared_weights(weights: Mapping[str, T], shared: int) -> dict[str, T]:
+def shared_weights[T](weights: Mapping[str, T], shared: int) -> dict[str, T]:
     prefixes = tuple(f"layers.{index}." for index in range(shared))
     return {name: array for name, array in weights.items() if name.startswith(prefixes)}
 
 
-def ensemble_weights(members: Sequence[Mapping[str, T]], shared: int) -> dict[str, T]:
+def ensemble_weights[T](members: Sequence[Mapping[str, T]], shared: int) -> dict[str, T]:
     common = shared_weights(members[0], shared)
     return common | {
         f"members.{member}.{name}": array
@@ -70,7 +68,7 @@ def ensemble_weights(members: Sequence[Mapping[str, T]], shared: int) -> dict[st
     }
 
 
-def first_member_weights(weights: Mapping[str, T]) -> dict[str, T]:
+def first_member_weights[T](weights: Mapping[str, T]) -> dict[str, T]:
     """A single network is its own first member."""
     renamed = {name.removeprefix("members.0."): array for name, array in weights.items()}
     return {name: array for name, array in renamed.items() if not name.startswith("members.")}

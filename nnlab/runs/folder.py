@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +35,6 @@ FILES = (CONFIG, SPLIT, LINEAR_MODEL, SCORES, VALIDATION, INTERVALS, *MODEL_FILE
 EXTENSION = RUN_EXTENSION
 """A finished run goes on in this folder, which is a run of its own, so that its model stays whole meanwhile."""
 RUNS = Path("runs")
-
-T = TypeVar("T")
 
 
 def checkpoint_name(member: int) -> str:
@@ -92,7 +90,7 @@ class Run:
     def checkpoints(self) -> list[Checkpoint | None]:
         return [self.checkpoint(member) for member in range(self.file.config.train.folds)]
 
-    def _optional(self, name: str, make: Callable[..., T]) -> T | None:
+    def _optional[T](self, name: str, make: Callable[..., T]) -> T | None:
         """Runs of format versions 1 and 2 lack some files."""
         if not (self.path / name).exists():
             return None

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -15,8 +15,6 @@ from nnlab.backend.device import Device
 from nnlab.backend.distributed.cluster import Cluster, meet, patience
 from nnlab.backend.framework import native_output_hidden
 from nnlab.errors import Failure, InputError, listing
-
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -35,7 +33,7 @@ class Workers:
         name = f"{len(cluster.addresses)} workers, here on {device.name}"
         self.device = replace(device, name=name, strategy=strategy)
 
-    def together(self, work: Callable[[], Result]) -> Result:
+    def together[Result](self, work: Callable[[], Result]) -> Result:
         """A call that waits for a missing worker may never return, so it runs in a thread that can be left behind."""
         outcome: Future[Result] = Future()
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from keras import ops
@@ -16,8 +16,6 @@ from nnlab.backend.step.learner import Learner
 from nnlab.backend.step.optimizers import keras_optimizer
 from nnlab.preprocessing.examples import Examples
 from nnlab.runs.checkpoint import Weights
-
-Key = TypeVar("Key")
 
 _BYTES_PER_CALL = 4_000_000
 
@@ -88,7 +86,7 @@ class Stepper(ABC):
         fill_variables(self._optimizer_variables(), state)
 
 
-def equal_runs(keys: Sequence[Key]) -> Iterator[tuple[Key, slice]]:
+def equal_runs[Key](keys: Sequence[Key]) -> Iterator[tuple[Key, slice]]:
     """Yields each run of equal keys, with its place."""
     start = 0
     for key, run in groupby(keys):

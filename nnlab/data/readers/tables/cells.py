@@ -4,7 +4,7 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,6 @@ from nnlab.preprocessing.encoders.table import TableEncoder
 from nnlab.preprocessing.encoders.text.features import NgramEncoder
 from nnlab.preprocessing.raw import Labels
 
-T = TypeVar("T")
 _MOST_SEARCHED_COLUMNS = 700
 """A wider table holds pixels or the like, which have no units and no markers."""
 
@@ -50,7 +49,7 @@ class Cells:
         """Returns the grid's spelling of each name. Later files need not have columns that training set aside."""
         return self.grid.spellings(names) if self._request.encoder else self.grid.find(names, role)
 
-    def _by_own_name(self, values: Mapping[str, T], role: str = "") -> dict[str, T]:
+    def _by_own_name[T](self, values: Mapping[str, T], role: str = "") -> dict[str, T]:
         pairs = zip(self.own(values, role), values.values(), strict=True)
         return {name: value for name, value in pairs if name in self.grid.columns}
 
