@@ -72,7 +72,7 @@ class Splitter:
                     )
                 if leaks.any():
                     notice(
-                        f"Not training on {counted(leaks.sum(), 'example')} with {link} in the {split} set, first "
+                        f"Not training on {counted(int(leaks.sum()), 'example')} with {link} in the {split} set, first "
                         f"{pool.where(rows[leaks][0])}."
                     )
                 rows = rows[~leaks]

@@ -31,7 +31,7 @@ def row_hashes(x: np.ndarray) -> np.ndarray:
     content = x.reshape(len(x), -1).view(np.uint8)
     words = np.pad(content, [(0, 0), (0, -content.shape[1] % 4)]).view("<u4").astype(np.uint64)
     words ^= words >> np.uint64(15)
-    factors = np.random.RandomState(0).randint(0, 2**63, words.shape[1], np.uint64) * np.uint64(2) + np.uint64(1)
+    factors = np.random.RandomState(0).randint(0, 2**63, words.shape[1], dtype=np.uint64) * np.uint64(2) + np.uint64(1)
     return np.asarray(words @ factors)
 
 
