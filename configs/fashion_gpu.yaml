@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 # A wide residual network for a GPU; on a CPU it takes hours. The count is derived.
-# The recipe has not been run on a GPU with this code: docs/gpu.md gives the command.
+# docs/gpu.md gives its measured accuracy and time.
 data:
   source: fashion_mnist
   validation: 0
